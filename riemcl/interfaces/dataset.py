@@ -1,0 +1,41 @@
+"""Datasets: what a reader hands to a run."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+Layout = Literal["spd", "channels_time", "time_channels", "frames"]
+
+
+@dataclass(frozen=True)
+class Data:
+    """N recordings and what is known about each. Provisional.
+
+    One recording is (n, n) under `spd`, (C, T) under `channels_time`, (T, C) under `time_channels`,
+    and (T, H, W) or (T, H, W, 3) under `frames`. T may differ between recordings. Frames of 8 or 16
+    unsigned bits are read as fractions of their range. `recordings` may load on access.
+
+    A label of -1 or "" means unlabelled. `names` identify samples in messages and CSV files; the
+    default is the index. `settled` holds options that reading decided, such as an image size or
+    channel names: a model saves them, so that later input is read the same way.
+    """
+
+    recordings: Sequence[np.ndarray] | np.ndarray
+    layout: Layout
+    labels: Sequence[Any] | np.ndarray | None = None
+    names: Sequence[str] | None = None
+    groups: Sequence[Any] | np.ndarray | None = None
+    domains: Sequence[Any] | np.ndarray | None = None
+    is_train: Sequence[bool] | np.ndarray | None = None
+    sfreq: float | None = None
+    settled: dict[str, Any] = field(default_factory=dict)
+
+
+class Dataset(ABC):
+    """Reads recordings. The constructor only keeps its options. Provisional."""
+
+    @abstractmethod
+    def read(self) -> Data: ...
