@@ -1,0 +1,40 @@
+"""Checks the arrays that come with the recordings, such as labels."""
+
+import numpy as np
+
+from riemcl import UserError
+
+from ._files import compose_accents
+
+
+def one_per_sample(values: np.ndarray, count: int, where: str) -> np.ndarray:
+    """`count` whole numbers or texts. NaN becomes -1, which marks a sample as unlabelled."""
+    if values.size != count or np.squeeze(values).ndim > 1:
+        raise UserError(f"{where} has shape {values.shape}: it needs one value for each of {count} samples.")
+    values = np.asarray(values).reshape(count)
+    if values.dtype.kind == "S":
+        values = np.char.decode(values, "utf-8")
+    if values.dtype.kind == "U":
+        return np.array([compose_accents(value) for value in values.tolist()])
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), -1, values)
+        fractional = values[~np.isfinite(values) | (values != np.round(values))]
+        if fractional.size:
+            raise UserError(f"{where} holds {fractional[0]}: it needs whole numbers or text.")
+    elif values.dtype.kind not in "biu":
+        raise UserError(f"{where} holds {values.dtype}: it needs whole numbers or text.")
+    return values.astype(np.int64)
+
+
+def require_numbers(values: np.ndarray, where: str) -> None:
+    if values.dtype.kind not in "biufc":
+        raise UserError(f"{where} holds {values.dtype}, not numbers.")
+    if values.size == 0:
+        raise UserError(f"{where} is empty: its shape is {values.shape}.")
+
+
+def looks_symmetric(matrix: np.ndarray) -> bool:
+    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
+        return False
+    matrix = np.nan_to_num(matrix.astype(np.complex128), posinf=0, neginf=0)
+    return bool(np.abs(matrix - matrix.conj().T).max() <= 1e-4 * np.abs(matrix).max())

@@ -1,0 +1,73 @@
+"""Finds the files under a path and names them."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from riemcl import UserError
+
+from ._guards import reading
+
+_STRAY_PREFIXES = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, or a folder of frames. `name` is its posix path from the dataset's root."""
+
+    path: Path
+    name: str
+    first_frame: str | None = None
+
+    @property
+    def spellings(self) -> tuple[str, ...]:
+        """The ways in which a pattern or a table may refer to it."""
+        if self.first_frame:
+            return self.name, f"{self.name}/{self.first_frame}"
+        return re.sub(r"\.[^./]+(\.gz)?$", "", self.name), self.name
+
+    def sample_name(self, index: int | None) -> str:
+        return self.name if index is None else f"{self.name}#{index}"
+
+
+def compose_accents(text: str) -> str:
+    """macOS spells é as two characters and other systems as one."""
+    return unicodedata.normalize("NFC", text)
+
+
+def natural_key(text: str) -> tuple[list[str | int], str]:
+    """Sorts 2.png before 10.png."""
+    pieces = re.split(r"([0-9]+)", compose_accents(text).casefold())
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text
+
+
+def find_files(root: Path, suffixes: tuple[str, ...], advice: str) -> list[Source]:
+    """The files with these suffixes, in natural order. `advice` says how to lay the data out."""
+    if not root.exists():
+        raise UserError(f"data.path: {root} does not exist. {advice}")
+    with reading(root):
+        paths = list(_walk(root, frozenset())) if root.is_dir() else [root]
+    base = root if root.is_dir() else root.parent
+    sources = [
+        Source(path, compose_accents(path.relative_to(base).as_posix()))
+        for path in paths
+        if path.name.lower().endswith(suffixes)
+    ]
+    if not sources:
+        raise UserError(f"data.path: found no {', '.join(suffixes)} file at {root}. {advice}")
+    return sources
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    real = folder.resolve()
+    if real in ancestors:  # a link that points back up the tree
+        return
+    for path in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+        if path.name.startswith(_STRAY_PREFIXES):
+            continue
+        if path.is_dir():
+            yield from _walk(path, ancestors | {real})
+        else:
+            yield path

@@ -1,0 +1,84 @@
+"""Pictures to frames of one size and range, for images and videos alike."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riemcl import warn
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_WHITE_16_BIT = 65535
+
+
+@dataclass(frozen=True)
+class FrameFormat:
+    height: int
+    width: int
+    color: bool
+    equalize: bool
+
+    def convert(self, image: "Image") -> np.ndarray:
+        """(H, W) or (H, W, 3): uint8 where that loses nothing, else float32 from 0 to 1."""
+        if image.mode == "F" or image.mode.startswith("I"):
+            white = 1 if image.mode == "F" else _WHITE_16_BIT
+            planes = [np.asarray(image, dtype=np.float32)]
+        else:
+            white = 255
+            planes = self._eight_bit_planes(image)
+        planes = [self._resized(plane) for plane in planes]
+        if self.equalize or any(plane.dtype != np.uint8 for plane in planes):
+            planes = [plane.astype(np.float32) / white for plane in planes]
+        if self.equalize:
+            planes = [_equalized(plane) for plane in planes]
+        return np.stack(planes * (3 // len(planes)), axis=-1) if self.color else planes[0]
+
+    def _eight_bit_planes(self, image: "Image") -> list[np.ndarray]:
+        if image.mode in ("1", "L", "LA"):
+            return [np.asarray(image.convert("L"))]
+        if image.mode == "P":  # Pillow warns if a transparent palette goes straight to RGB
+            image = image.convert("RGBA")
+        image = image.convert("RGB")
+        return [np.asarray(plane) for plane in (image.split() if self.color else [image.convert("F")])]
+
+    def _resized(self, plane: np.ndarray) -> np.ndarray:
+        from PIL import Image
+
+        if plane.shape == (self.height, self.width):
+            return plane
+        # Pillow's bilinear filter averages when it shrinks, and never leaves the range of its input.
+        image = Image.fromarray(plane.astype(np.float32))
+        return np.asarray(image.resize((self.width, self.height), Image.Resampling.BILINEAR))
+
+
+def _equalized(plane: np.ndarray) -> np.ndarray:
+    # Rounding keeps the float noise of a resized flat area from being spread over the whole range.
+    _, level, counts = np.unique(np.round(plane * _WHITE_16_BIT), return_inverse=True, return_counts=True)
+    if len(counts) == 1 or not np.isfinite(plane).all():
+        return plane
+    above_darkest = np.cumsum(counts) - counts[0]
+    return (above_darkest / above_darkest[-1]).astype(np.float32)[level].reshape(plane.shape)
+
+
+def settle_size(size: int | list[int] | None, found: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    """The height and width asked for, else the most common of `found`, which is only then read."""
+    if size is not None:
+        return (size, size) if isinstance(size, int) else (size[0], size[1])
+    counts = Counter(found)
+    height, width = counts.most_common(1)[0][0]
+    if len(counts) > 1:
+        warn(
+            f"The frames come in {len(counts)} sizes and are all resized to the most common, "
+            f"[{height}, {width}]. Set data.size to choose another."
+        )
+    return height, width
+
+
+def of_one_type(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    if all(array.dtype == np.uint8 for array in arrays):
+        return arrays
+    return [array.astype(np.float32) / 255 if array.dtype == np.uint8 else array for array in arrays]

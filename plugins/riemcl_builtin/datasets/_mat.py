@@ -1,0 +1,56 @@
+"""The variables of a MATLAB file that hold samples."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riemcl import UserError
+
+from ._files import natural_key
+from ._guards import reading, some
+
+
+def read_variables(path: Path) -> dict[str, Any]:
+    """Every variable, with a struct's fields as `struct.field`."""
+    from pymatreader import read_mat
+
+    with reading(path):
+        return dict(_flattened(read_mat(path), ""))
+
+
+def _flattened(struct: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+    for name, value in struct.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif not name.startswith(("__", "#")):
+            yield prefix + name, value
+
+
+def arrays_in(value: Any) -> list[np.ndarray]:
+    """A numeric array, or the cells of a cell array; nothing for text and single numbers."""
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.dtype == object):
+        return [array for cell in value for array in arrays_in(cell)]
+    return [value] if isinstance(value, np.ndarray) and value.dtype.kind in "biufc" else []
+
+
+def split_of(variable: str) -> str | None:
+    return next((split for split in ("train", "test") if split in variable.lower()), None)
+
+
+def choose_variables(variables: dict[str, Any], key: str | list[str] | None, path: Path) -> list[str]:
+    """Those that `key` names; else the only matrix, or a set of train and test variables."""
+    axes = {name: arrays[0].ndim for name, value in variables.items() if (arrays := arrays_in(value))}
+    listing = some(sorted(axes), 8) or "none"
+    if key:
+        keys = [key] if isinstance(key, str) else key
+        if missing := [name for name in keys if name not in axes]:
+            raise UserError(f"data.key: {path} has no array '{missing[0]}'. Its arrays: {listing}.")
+        return keys
+    # Vectors beside a matrix are labels or time stamps.
+    names = [name for name in axes if axes[name] > 1] or list(axes)
+    splits = [split_of(name) for name in names]
+    if len(names) == 1 or (len(names) == 2 and set(splits) == {"train", "test"}):
+        return sorted(names, key=lambda name: (split_of(name) != "train", natural_key(name)))
+    raise UserError(f"Set data.key to the variable of {path} that holds the samples. Its arrays: {listing}.")

@@ -1,0 +1,44 @@
+"""NumPy's files, without ever unpickling."""
+
+import zipfile
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from riemcl import UserError
+
+from ._guards import MemoryBudget, reading
+
+
+def map_npy(path: Path) -> np.ndarray:
+    with reading(path), _explaining_objects(path):
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def read_npz(path: Path, wanted: Collection[str]) -> tuple[dict[str, np.ndarray], list[str]]:
+    """The wanted arrays, and the names of all."""
+    budget = MemoryBudget("Save the arrays as .npy files in a folder: those are mapped, not loaded.")
+    arrays = {}
+    with reading(path), zipfile.ZipFile(path) as archive:
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        names = [name for name in members if name in wanted]
+        budget.spend(sum(members[name].file_size for name in names), path)
+        for name in names:
+            with archive.open(members[name]) as stream, _explaining_objects(f"{path}: {name}"):
+                arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+    return arrays, list(members)
+
+
+@contextmanager
+def _explaining_objects(where: object) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        if "Object arrays" not in str(error) and "Python objects" not in str(error):
+            raise
+        raise UserError(
+            f"{where} holds Python objects, which are unsafe to load. Save text with .astype(str); "
+            "join samples of unequal length and add `lengths`, or save one file for each."
+        ) from error

@@ -1,0 +1,45 @@
+"""Templates such as `{split}/{label}/*` that read tags from a file's name."""
+
+import re
+from difflib import get_close_matches
+
+from riemcl import UserError
+
+from ._files import Source, compose_accents
+from ._roles import ROLES, SPLITS, Tags, tags_from
+
+
+class Pattern:
+    """Matches the end of a path. A `{field}` takes as little as it can, and a `*` as much."""
+
+    def __init__(self, template: str) -> None:
+        self._fields: list[list[str]] = []
+        regex = "(?:.*/)?"
+        for piece in re.split(r"(\{[^{}]*\}|\*+)", compose_accents(template).removeprefix("./").rstrip("/")):
+            if piece.startswith("*"):
+                regex += "[^/]*"
+            elif piece.startswith("{") and piece.endswith("}"):
+                names = [_checked(name.strip().lower()) for name in piece[1:-1].split("+")]
+                self._fields.append(names)
+                regex += f"({'|'.join(SPLITS)})" if "split" in names else "([^/]+?)"
+            elif "{" in piece or "}" in piece:
+                raise UserError(f"data.pattern: '{template}' has a brace without its partner.")
+            else:
+                regex += re.escape(piece)
+        if not any(name in ROLES for names in self._fields for name in names):
+            raise UserError(f"data.pattern: '{template}' needs one of {{{'}, {'.join(ROLES)}}}.")
+        self._regex = re.compile(regex, re.IGNORECASE)
+
+    def match(self, source: Source) -> Tags | None:
+        for spelling in source.spellings:
+            if found := self._regex.fullmatch(spelling):
+                values = zip(self._fields, found.groups(), strict=True)
+                return tags_from((name, value.strip()) for names, value in values for name in names)
+        return None
+
+
+def _checked(field: str) -> str:
+    """Other fields only hold a place, so a misspelt {subject} would put one subject on both sides."""
+    if field not in ROLES and (close := get_close_matches(field, ROLES, n=1, cutoff=0.75)):
+        raise UserError(f"data.pattern: unknown field {{{field}}}. Did you mean {{{close[0]}}}?")
+    return field

@@ -1,0 +1,39 @@
+"""The words that give a sample its label, group, domain and split."""
+
+from collections.abc import Iterable
+
+# What a field of a pattern, or a column of a table, sets.
+ROLES = {
+    "label": ("label",),
+    "class": ("label",),
+    "group": ("group",),
+    "domain": ("domain",),
+    "subject": ("group", "domain"),
+    "session": ("domain",),
+    "split": ("split",),
+}
+
+SPLITS = {
+    "train": "train",
+    "training": "train",
+    "val": "val",
+    "valid": "val",
+    "validation": "val",
+    "dev": "val",
+    "test": "test",
+    "testing": "test",
+    "eval": "test",
+}
+
+UNLABELLED = ("", "-1", "n/a", "unlabelled", "unlabeled")
+
+Tags = dict[str, str]
+
+
+def tags_from(fields: Iterable[tuple[str, str]]) -> Tags:
+    """Values that share a role are joined, so that session 1 of two subjects is two domains."""
+    values: dict[str, list[str]] = {}
+    for field, value in fields:
+        for role in ROLES.get(field, ()):
+            values.setdefault(role, []).append(value)
+    return {role: "/".join(filter(None, parts)) for role, parts in values.items()}

@@ -1,0 +1,106 @@
+"""CSV files with a header and a row about each file: label tables and crop boxes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from riemcl import UserError, warn
+
+from ._csv import Row, read_rows
+from ._files import Source
+from ._guards import some
+
+_FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
+
+
+@dataclass(frozen=True)
+class Entry:
+    row: Row
+    file: str
+    values: dict[str, str]
+
+
+def column_names(row: Row) -> list[str]:
+    return [re.sub(r"[\s-]+", "_", cell.lstrip("# ").lower()) for cell in row.cells]
+
+
+def find_header(rows: list[Row], columns: Collection[str]) -> Row | None:
+    """The row that names the file column and one of `columns`. A title may stand above it."""
+    for row in rows[:20]:
+        names = set(column_names(row))
+        if names.intersection(_FILE_COLUMNS) and names.intersection(columns):
+            return row
+    return None
+
+
+def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]:
+    if not path.is_file():
+        raise UserError(f"data.{option}: there is no file {path}.")
+    rows = read_rows(path)
+    header = find_header(rows, columns)
+    if header is None:
+        found = f"It starts with: {some(rows[0].cells, 6)}" if rows else "It is empty."
+        raise UserError(f"{path} needs a header with 'file' and columns among {', '.join(columns)}. {found}")
+    names = column_names(header)
+    file_column = next(name for name in _FILE_COLUMNS if name in names)
+    for name in (file_column, *columns):
+        if names.count(name) > 1:
+            raise header.error(f"the column '{name}' appears twice.")
+    entries = []
+    for row in rows:
+        if row.line <= header.line or row.cells == header.cells:
+            continue
+        if any(row.cells[len(names) :]):
+            raise row.error("more cells than the header has. Put quotes round a cell that holds a delimiter.")
+        cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        file = cells[file_column].replace("\\", "/").removeprefix("./").rstrip("/")
+        entries.append(Entry(row, file, {name: cells[name] for name in names if name in columns}))
+    if not entries:
+        raise UserError(f"{path} has a header but no rows.")
+    return entries
+
+
+def entries_by_name(entries: list[Entry], sources: Sequence[Source]) -> dict[str, list[Entry]]:
+    """Keys entries by the name of the source they refer to, with `#k` where they pick one sample."""
+    index = _SourceIndex(sources)
+    matched: dict[str, list[Entry]] = defaultdict(list)
+    unmatched = []
+    for entry in entries:
+        sample = re.fullmatch(r"(.+)#([0-9]+)", entry.file)
+        if source := index.find(entry.file, entry.row):
+            matched[source.name].append(entry)
+        elif sample and (source := index.find(sample[1], entry.row)):
+            matched[source.sample_name(int(sample[2]))].append(entry)
+        else:
+            unmatched.append(f"'{entry.file}' (line {entry.row.line})")
+    message = f"{entries[0].row.path} names files that are not under data.path: {some(unmatched)}."
+    if not matched:
+        raise UserError(f"{message} The names there look like '{sources[0].name}'.")
+    if unmatched:
+        warn(message)
+    return dict(matched)
+
+
+class _SourceIndex:
+    """Finds a source by its name, else by a unique end of its full path in any letter case."""
+
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._exact = {source.name: source for source in sources}
+        self._by_ending: dict[str, set[Source]] = defaultdict(set)
+        for source in sources:
+            root = source.path.absolute().parents[source.name.count("/")].as_posix()
+            for spelling in source.spellings:
+                parts = f"{root}/{spelling}".casefold().split("/")
+                for start in range(len(parts)):
+                    self._by_ending["/".join(parts[start:])].add(source)
+
+    def find(self, file: str, row: Row) -> Source | None:
+        if file in self._exact:
+            return self._exact[file]
+        found = self._by_ending.get(file.casefold(), set())
+        if len(found) > 1:
+            names = sorted(source.name for source in found)
+            raise row.error(f"'{file}' could be {some(names)}. Give its path from data.path.")
+        return next(iter(found), None)

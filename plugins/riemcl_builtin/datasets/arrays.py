@@ -1,0 +1,110 @@
+"""Samples that are already NumPy arrays."""
+
+from pathlib import Path
+
+import numpy as np
+
+from riemcl import Data, Dataset, Layout, UserError, warn
+
+from ._columns import looks_symmetric, one_per_sample, require_numbers
+from ._guards import reading, some
+from ._npy import map_npy, read_npz
+
+_NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
+_ADVICE = "Give a file from numpy.savez(FILE, X=X, y=y), or a folder with X.npy and y.npy."
+_SHAPES = {
+    "spd": "(N, n, n)",
+    "channels_time": "(N, C, T)",
+    "time_channels": "(N, T, C)",
+    "frames": "(N, T, H, W) or (N, T, H, W, 3)",
+}
+
+
+class Arrays(Dataset):
+    """An .npz file, or a folder of .npy files, with X and y.
+
+    `X` holds the samples. Optional: `y` (-1 or "" is unlabelled), `groups`, `domains`, `is_train`, and
+    `lengths` for ragged samples joined along the first axis. A folder's files are mapped, not loaded.
+    `layout` says what the axes of X are; symmetric matrices and frames need none.
+    """
+
+    def __init__(self, *, path: Path, layout: Layout | None = None) -> None:
+        self.path = Path(path)
+        self.layout = layout
+
+    def read(self) -> Data:
+        arrays = self._load()
+        X = arrays.pop("X")
+        require_numbers(X, f"{self.path}: X")
+        lengths = arrays.pop("lengths", None)
+        if lengths is None and self.layout in (None, "spd") and looks_symmetric(X):
+            X = X[None]
+        layout = self.layout or self._obvious_layout(X, ragged=lengths is not None)
+        self._check_shape(X, layout, ragged=lengths is not None)
+        recordings = X if lengths is None else self._cut(X, lengths)
+        with reading(self.path):
+            columns = {
+                name: one_per_sample(values, len(recordings), f"{self.path}: {name}")
+                for name, values in arrays.items()
+            }
+        is_train = columns.get("is_train")
+        if is_train is not None and not set(is_train.tolist()) <= {0, 1}:
+            raise UserError(f"{self.path}: is_train must hold True or False for each sample.")
+        return Data(
+            recordings,
+            layout,
+            labels=columns.get("y"),
+            groups=columns.get("groups"),
+            domains=columns.get("domains"),
+            is_train=None if is_train is None else is_train.astype(bool),
+            settled={"layout": layout},
+        )
+
+    def _load(self) -> dict[str, np.ndarray]:
+        if not self.path.exists():
+            raise UserError(f"data.path: {self.path} does not exist. {_ADVICE}")
+        if self.path.is_dir():
+            files = {file.stem: file for file in self.path.glob("[!.]*") if file.suffix.lower() == ".npy"}
+            arrays, found = {name: map_npy(files[name]) for name in _NAMES if name in files}, sorted(files)
+        elif self.path.suffix.lower() == ".npy":
+            return {"X": map_npy(self.path)}
+        elif self.path.suffix.lower() == ".npz":
+            arrays, found = read_npz(self.path, _NAMES)
+        else:
+            raise UserError(f"data.path: {self.path} is not an .npz or .npy file. {_ADVICE}")
+        if "X" not in arrays:
+            raise UserError(f"{self.path} has no array X (found: {some(found, 8) or 'none'}). {_ADVICE}")
+        if unused := [name for name in found if name not in _NAMES]:
+            warn(f"{self.path}: ignored {some(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}.")
+        return arrays
+
+    def _obvious_layout(self, X: np.ndarray, *, ragged: bool) -> Layout:
+        if X.ndim + ragged >= 4:
+            return "frames"
+        if ragged:
+            return "time_channels"
+        if X.ndim == 3 and all(looks_symmetric(matrix) for matrix in X[:8]):
+            return "spd"
+        choices = "; ".join(f"{name} for {shape}" for name, shape in _SHAPES.items())
+        raise UserError(f"{self.path}: X has shape {X.shape}. Set data.layout: {choices}.")
+
+    def _check_shape(self, X: np.ndarray, layout: Layout, *, ragged: bool) -> None:
+        if ragged and layout in ("spd", "channels_time"):
+            raise UserError(
+                f"{self.path}: `lengths` cuts the first axis of X as time, so data.layout must be "
+                f"time_channels or frames, not {layout}."
+            )
+        axes = X.ndim + ragged
+        if layout == "frames":
+            fits = axes == 4 or (axes == 5 and X.shape[-1] == 3)
+        else:
+            fits = axes == 3 and (layout != "spd" or X.shape[1] == X.shape[2])
+        if not fits:
+            shape = _SHAPES[layout].replace("N, T", "sum of lengths") if ragged else _SHAPES[layout]
+            raise UserError(f"{self.path}: X has shape {X.shape}, but data.layout {layout} means {shape}.")
+
+    def _cut(self, X: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+        lengths = one_per_sample(lengths, lengths.size, f"{self.path}: lengths")
+        if lengths.dtype.kind != "i" or (lengths < 1).any() or lengths.sum() != len(X):
+            raise UserError(f"{self.path}: lengths must be positive and add up to the {len(X)} rows of X.")
+        return np.split(X, np.cumsum(lengths)[:-1])

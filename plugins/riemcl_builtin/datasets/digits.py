@@ -1,0 +1,50 @@
+"""The handwritten digits that ship with scikit-learn."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from riemcl import Data, Dataset
+
+from .arrays import Arrays
+from .image_sets import ImageSets
+
+
+class Digits(Dataset):
+    """Sets of 8×8 images of one digit, from scikit-learn; nothing is downloaded.
+
+    Each set has `set_size` images, and no image is in two sets. `path` is for `riemcl predict`: it reads
+    your own digits (light on dark) instead, from folders of images or an .npz file of frames.
+    """
+
+    def __init__(
+        self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None
+    ) -> None:
+        self.set_size = set_size
+        self.path = Path(path) if path else None
+
+    def read(self) -> Data:
+        if self.path is None:
+            return self._bundled()
+        if self.path.suffix.lower() in (".npz", ".npy"):
+            data = Arrays(path=self.path, layout="frames").read()
+        else:
+            data = ImageSets(path=self.path, size=8).read()
+        data.settled.clear()  # those are the other reader's options
+        return data
+
+    def _bundled(self) -> Data:
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        # The images come writer by writer. RandomState, unlike default_rng, never changes its stream.
+        order = np.random.RandomState(0).permutation(len(digits.target))
+        sets = []
+        for digit in range(10):
+            images = order[digits.target[order] == digit]
+            sets.append(images[: len(images) - len(images) % self.set_size].reshape(-1, self.set_size))
+        members = np.concatenate(sets)
+        frames = (digits.images[members] / 16).astype(np.float32)
+        return Data(frames, "frames", labels=digits.target[members[:, 0]])

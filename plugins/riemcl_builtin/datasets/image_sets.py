@@ -1,0 +1,98 @@
+"""Folders of images, each folder one sample."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riemcl import Data, Dataset, warn
+
+from ._files import Source, compose_accents, find_files
+from ._frames import FrameFormat, of_one_type, settle_size
+from ._guards import MemoryBudget, reading, some
+from ._options import Size
+from ._tagging import Tagger, tagged_data
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
+_ADVICE = "Lay the images out as PATH/<class>/<set>/<n>.png, with one folder for each set or clip."
+
+
+class ImageSets(Dataset):
+    """Folders of images, as PATH/<class>/<set>/<n>.png; each innermost folder is one sample.
+
+    `size` is a side or [height, width]; by default, the most common size. `equalize` flattens each
+    frame's histogram. `color` keeps red, green and blue instead of grey. `pattern` (such as
+    "{subject}/{label}/*") or `table` (a CSV file) gives labels, groups, domains and the split.
+    """
+
+    def __init__(
+        self,
+        *,
+        path: Path,
+        size: Size | None = None,
+        equalize: bool = False,
+        color: bool = False,
+        pattern: str | None = None,
+        table: Path | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self.size = size
+        self.equalize = equalize
+        self.color = color
+        self.pattern = pattern
+        self.table = Path(table) if table else None
+
+    def read(self) -> Data:
+        sets = self._find_sets()
+        tagger = Tagger(list(sets), self.pattern, self.table)
+        sizes = (_upright_size(file) for files in sets.values() for file in files)
+        height, width = settle_size(self.size, sizes)
+        frame_format = FrameFormat(height, width, self.color, self.equalize)
+        budget = MemoryBudget("Set a smaller data.size.")
+        recordings = []
+        for files in sets.values():
+            frames = []
+            for file in files:
+                with reading(file):
+                    for page in _pages(file):
+                        frames.append(frame_format.convert(page))
+                        budget.spend(frames[-1].nbytes, file)
+            recordings.append(np.stack(of_one_type(frames)))
+        names, tags = [source.name for source in sets], [tagger.tags(source) for source in sets]
+        return tagged_data(of_one_type(recordings), "frames", names, tags, {"size": [height, width]})
+
+    def _find_sets(self) -> dict[Source, list[Path]]:
+        images = find_files(self.path, _SUFFIXES, _ADVICE)
+        if self.path.is_file():
+            return {images[0]: [self.path]}
+        folders: dict[Path, list[Source]] = {}
+        for image in images:
+            folders.setdefault(image.path.parent, []).append(image)
+        outer = {parent for folder in folders for parent in folder.parents}
+        if loose := [image.name for image in images if image.path.parent in outer]:
+            warn(f"Ignored {some(loose)}: only the images in an innermost folder make a set.")
+        sets = {}
+        for folder, members in folders.items():
+            if folder not in outer:
+                name, _, first_frame = members[0].name.rpartition("/")
+                source = Source(folder, name or compose_accents(folder.resolve().name), first_frame)
+                sets[source] = [member.path for member in members]
+        return sets
+
+
+def _upright_size(file: Path) -> tuple[int, int]:
+    return next((page.height, page.width) for page in _pages(file))
+
+
+def _pages(file: Path) -> Iterator["Image"]:
+    """The image turned as its EXIF says; every page of a TIFF stack or an animation."""
+    from PIL import Image, ImageOps, ImageSequence
+
+    with reading(file), Image.open(file) as image:
+        # The further pictures in a camera's JPEG are previews and depth maps.
+        for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
+            yield ImageOps.exif_transpose(page)

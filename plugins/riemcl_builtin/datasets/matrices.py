@@ -1,0 +1,160 @@
+"""Matrices or signals in .npy, .mat and CSV files."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from riemcl import Data, Dataset, UserError, warn
+
+from ._columns import looks_symmetric, one_per_sample, require_numbers
+from ._csv import read_rows
+from ._csv_matrix import read_csv_matrix
+from ._files import Source, find_files
+from ._guards import MemoryBudget, reading
+from ._mat import arrays_in, choose_variables, read_variables, split_of
+from ._npy import map_npy
+from ._roles import ROLES, Tags
+from ._table import find_header
+from ._tagging import Tagger, tagged_data
+
+_TEXT_SUFFIXES = (".csv", ".tsv")
+_ADVICE = (
+    "Lay the files out as PATH/<class>/<sample>.npy or PATH/{train,test}/<class>/<sample>.mat, "
+    "or in one folder with data.pattern or data.table."
+)
+
+
+class Matrices(Dataset):
+    """SPD matrices or signals in .npy, .mat or CSV files, as PATH/<class>/<sample>.npy.
+
+    `layout` says what one sample is; a vector is a signal of one channel. A cell array or a 3-D array
+    holds many samples, and `stack` says whether its first or last axis counts them. In a .mat file, `key`
+    names the variables with the samples and `label_key` those with their labels; variables named
+    *train* and *test* give the split. `pattern` (such as "*_{label}.npy") or `table` (a CSV file) gives
+    labels, groups, domains and the split.
+    """
+
+    def __init__(
+        self,
+        *,
+        path: Path,
+        layout: Literal["spd", "channels_time", "time_channels"] = "spd",
+        key: str | list[str] | None = None,
+        label_key: str | list[str] | None = None,
+        stack: Literal["first", "last"] | None = None,
+        pattern: str | None = None,
+        table: Path | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self.layout = layout
+        self.key = key
+        self.label_key = label_key
+        self.stack = stack
+        self.pattern = pattern
+        self.table = Path(table) if table else None
+
+    def read(self) -> Data:
+        sources = self._find()
+        tagger = Tagger(sources, self.pattern, self.table)
+        budget = MemoryBudget("Use the `arrays` dataset with a folder of .npy files: those are mapped.")
+        recordings, names, stored, given = [], [], [], []
+        for source in sources:
+            samples = self._samples(source.path, budget)
+            for position, (recording, tags) in enumerate(samples):
+                index = position if len(samples) > 1 else None
+                recordings.append(recording)
+                names.append(source.sample_name(index))
+                stored.append(tags)
+                given.append(tagger.tags(source, index))
+        self._require_one_size(recordings, names)
+        if not all("split" in tags for tags in stored):  # then a name such as `latest` was chance
+            stored = [{role: value for role, value in tags.items() if role != "split"} for tags in stored]
+        # label_key is asked for by name, so it outranks a folder; a variable's name outranks nothing.
+        merged = [
+            own | outer | ({"label": own["label"]} if "label" in own else {})
+            for own, outer in zip(stored, given, strict=True)
+        ]
+        return tagged_data(recordings, self.layout, names, merged, {})
+
+    def _find(self) -> list[Source]:
+        found = find_files(self.path, (".npy", ".mat", *_TEXT_SUFFIXES), _ADVICE)
+        sources = [source for source in found if not self._is_table(source.path)]
+        if not sources:
+            raise UserError(f"data.path: found only a table of labels at {self.path}. {_ADVICE}")
+        return sources
+
+    def _is_table(self, file: Path) -> bool:
+        """A table of labels often lies among the samples, whether or not this run uses it."""
+        if self.table and file.resolve() == self.table.resolve():
+            return True
+        return file.suffix.lower() in _TEXT_SUFFIXES and find_header(read_rows(file), ROLES) is not None
+
+    def _samples(self, file: Path, budget: MemoryBudget) -> list[tuple[np.ndarray, Tags]]:
+        if file.suffix.lower() == ".mat":
+            return self._mat_samples(file, budget)
+        array = map_npy(file) if file.suffix.lower() == ".npy" else read_csv_matrix(file)
+        budget.spend(array.nbytes, file)
+        # A copy, since every map holds a file open and a folder may have thousands.
+        return [(sample, {}) for sample in self._unstacked(np.array(array), str(file), "first")]
+
+    def _mat_samples(self, file: Path, budget: MemoryBudget) -> list[tuple[np.ndarray, Tags]]:
+        variables = read_variables(file)
+        samples: list[tuple[np.ndarray, Tags]] = []
+        for name in choose_variables(variables, self.key, file):
+            split = split_of(name)
+            for array in arrays_in(variables[name]):
+                budget.spend(array.nbytes, file)
+                for sample in self._unstacked(array, f"{file}: {name}", None):
+                    samples.append((sample, {"split": split} if split else {}))
+        for (_, tags), label in zip(samples, self._labels(variables, len(samples), file), strict=False):
+            tags["label"] = str(label).strip()
+        return samples
+
+    def _labels(self, variables: dict[str, Any], count: int, file: Path) -> list[int | str]:
+        keys = [self.label_key] if isinstance(self.label_key, str) else self.label_key or []
+        if missing := [key for key in keys if key not in variables]:
+            warn(f"data.label_key: {file} has no variable '{missing[0]}', so it gives no labels.")
+        if missing or not keys:
+            return []
+        with reading(file):
+            labels = np.concatenate([np.atleast_1d(variables[key]) for key in keys])
+            return one_per_sample(labels, count, f"{file}: {', '.join(keys)}").tolist()
+
+    def _unstacked(self, array: np.ndarray, where: str, usual_stack: str | None) -> list[np.ndarray]:
+        require_numbers(array, where)
+        if array.ndim == 1 and self.layout != "spd":
+            return [array[None] if self.layout == "channels_time" else array[:, None]]
+        if array.ndim == 3:
+            stack = self.stack or self._obvious_stack(array) or usual_stack
+            if stack is None:
+                raise UserError(
+                    f"{where} has shape {array.shape}. Set data.stack to first or last: the axis that "
+                    "counts the samples. For signals, set data.layout too."
+                )
+            samples = list(array if stack == "first" else np.moveaxis(array, -1, 0))
+        else:
+            samples = [array]
+        shape = samples[0].shape
+        if len(shape) != 2 or (self.layout == "spd" and shape[0] != shape[1]):
+            raise UserError(
+                f"{where} has shape {array.shape}. A sample is a square matrix under data.layout spd, "
+                "and a vector or a matrix under channels_time or time_channels."
+            )
+        return samples
+
+    def _obvious_stack(self, array: np.ndarray) -> str | None:
+        if self.layout != "spd":
+            return None
+        if looks_symmetric(array[0]):
+            return "first"
+        return "last" if looks_symmetric(array[..., 0]) else None
+
+    def _require_one_size(self, recordings: list[np.ndarray], names: list[str]) -> None:
+        axis = int(self.layout == "time_channels")
+        for recording, name in zip(recordings, names, strict=True):
+            if recording.shape[axis] != recordings[0].shape[axis]:
+                raise UserError(
+                    f"{name} has shape {recording.shape} but {names[0]} has {recordings[0].shape}. "
+                    f"Under data.layout {self.layout}, all need as many {('rows', 'columns')[axis]}."
+                )

@@ -1,0 +1,95 @@
+"""Video files, each one sample."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riemcl import Data, Dataset, UserError
+
+from ._boxes import VideoBoxes, read_boxes
+from ._files import find_files
+from ._frames import FrameFormat, of_one_type, settle_size
+from ._guards import MemoryBudget, import_extra, reading
+from ._options import Count, Size
+from ._tagging import Tagger, tagged_data
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv", ".mts")
+_ADVICE = "Lay the videos out as PATH/<class>/<clip>.avi, or in one folder with data.pattern or data.table."
+
+
+class Videos(Dataset):
+    """Video files, as PATH/<class>/<clip>.avi; needs the `video` extra.
+
+    `size` is a side or [height, width]; by default, the most common size. `equalize` flattens each
+    frame's histogram. `color` keeps red, green and blue instead of grey. Every `stride`-th frame is
+    kept, up to `max_frames`. `boxes` is a CSV file of crops (file, x, y, width, height, and optionally
+    frame): faces are not detected. `pattern` (such as "{index}_{label}.avi") or `table` (a CSV file)
+    gives labels, groups, domains and the split.
+    """
+
+    def __init__(
+        self,
+        *,
+        path: Path,
+        size: Size | None = None,
+        equalize: bool = False,
+        color: bool = False,
+        stride: Count = 1,
+        max_frames: Count | None = None,
+        boxes: Path | None = None,
+        pattern: str | None = None,
+        table: Path | None = None,
+    ) -> None:
+        self.path = Path(path)
+        self.size = size
+        self.equalize = equalize
+        self.color = color
+        self.stride = stride
+        self.max_frames = max_frames
+        self.boxes = Path(boxes) if boxes else None
+        self.pattern = pattern
+        self.table = Path(table) if table else None
+
+    def read(self) -> Data:
+        videos = find_files(self.path, _SUFFIXES, _ADVICE)
+        tagger = Tagger(videos, self.pattern, self.table)
+        boxes = read_boxes(self.boxes, videos) if self.boxes else {}
+        firsts = (next(self._images(video.path, boxes.get(video.name))) for video in videos)
+        height, width = settle_size(self.size, ((image.height, image.width) for image in firsts))
+        frame_format = FrameFormat(height, width, self.color, self.equalize)
+        budget = MemoryBudget("Set a smaller data.size or data.max_frames, or a larger data.stride.")
+        recordings = []
+        for video in videos:
+            frames = []
+            for image in islice(self._images(video.path, boxes.get(video.name)), self.max_frames):
+                frames.append(frame_format.convert(image))
+                budget.spend(frames[-1].nbytes, video.path)
+            recordings.append(np.stack(of_one_type(frames)))
+        names, tags = [video.name for video in videos], [tagger.tags(video) for video in videos]
+        return tagged_data(of_one_type(recordings), "frames", names, tags, {"size": [height, width]})
+
+    def _images(self, file: Path, boxes: VideoBoxes | None) -> Iterator["Image"]:
+        """At least one image, upright and cropped."""
+        av = import_extra("av", "video")
+        usable = 0
+        # A playlist under a video's name must not make FFmpeg open a network address.
+        with reading(file), av.open(str(file), options={"protocol_whitelist": "file"}) as container:
+            if not container.streams.video:
+                raise UserError(f"{file} has no video stream.")
+            for number, frame in enumerate(container.decode(video=0)):
+                box = boxes.get(number, boxes.get(None)) if boxes else None
+                if boxes and box is None:
+                    continue
+                if usable % self.stride == 0:
+                    # Phones store the picture sideways, with a note on how to turn it.
+                    image = frame.to_image().rotate(getattr(frame, "rotation", 0), expand=True)
+                    yield box.crop(image) if box else image
+                usable += 1
+        if not usable:
+            raise UserError(f"{file} has no frames" + (" that data.boxes lists." if boxes else "."))

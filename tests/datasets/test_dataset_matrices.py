@@ -1,0 +1,103 @@
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+from riemcl import UserError
+from riemcl_builtin.datasets import Matrices
+
+MATRIX = np.array([[2.5, -0.5], [-0.5, 1000.0]])
+STACK = np.stack([MATRIX, 2 * MATRIX, 3 * MATRIX])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2.5,-0.5\n-0.5,1e3",
+        "\ufeff2,5;-0,5\r\n-0,5;1000\r\n\r\n",
+        "# from numpy, with care\n  2.5  -0.5 \n -0.5 1000\n",
+        "Title\nCz, Pz,\n2.5, -0.5,\n-0.5, 1000,\n",
+        ",Cz,Pz\nCz,2.5,-0.5\nPz,-0.5,1000\n",
+        ",0,1\n0,2.5,-0.5\n1,-0.5,1000\n",
+        "0,1\n2.5,-0.5\n-0.5,1000\n",
+        '"2,5","−0,5"\n"-0,5","1000"\n',
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, text):
+    (tmp_path / "a.CSV").write_bytes(text.encode())
+    np.testing.assert_array_equal(Matrices(path=tmp_path).read().recordings, [MATRIX])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("1,2\n3,x\n", "line 2: column 2 holds 'x'"),
+        ("1,2\n3\n", "line 2: 1 cells"),
+        ("1,\n3,4\n", "line 1: column 2 is empty"),
+        ("1.5;0\n0;1,000\n", "line 2.*one decimal mark"),
+        ("", "no numbers"),
+        ("1,2,3\n4,5,6\n", "data.layout"),
+    ],
+)
+def test_a_wrong_csv_is_refused(tmp_path, text, message):
+    (tmp_path / "a.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        Matrices(path=tmp_path).read()
+
+
+@pytest.mark.parametrize("stack", [STACK, np.moveaxis(STACK, 0, -1)])
+def test_a_stack_with_its_labels(tmp_path, stack):
+    savemat(tmp_path / "a.mat", {"study": {"covs": stack}, "y": [1.0, 2.0, 1.0], "rate": 3})
+    data = Matrices(path=tmp_path, label_key="y").read()
+    np.testing.assert_array_equal(data.recordings, STACK)
+    assert (data.names, data.labels) == (["a.mat#0", "a.mat#1", "a.mat#2"], ["1", "2", "1"])
+
+
+def test_a_stack_of_signals_needs_its_axis(tmp_path):
+    savemat(tmp_path / "a.mat", {"X": np.ones((3, 9, 5))})
+    with pytest.raises(UserError, match=r"Set data\.stack"):
+        Matrices(path=tmp_path, layout="channels_time").read()
+    assert np.shape(Matrices(path=tmp_path, layout="channels_time", stack="last").read().recordings) == (
+        5,
+        3,
+        9,
+    )
+
+
+def test_cells_give_samples_and_their_variables_the_split(tmp_path):
+    cells = np.empty(2, object)
+    cells[:] = [np.ones((3, 4)), np.ones((3, 6))]
+    savemat(tmp_path / "a.mat", {"a_test": cells[:1], "b_train": cells})
+    (tmp_path / "t.csv").write_text("sample,label\na.mat#0,x\na.mat#2,y\n")
+    data = Matrices(path=tmp_path, layout="channels_time", table=tmp_path / "t.csv").read()
+    assert [sample.shape[1] for sample in data.recordings] == [4, 6, 4]
+    assert (data.is_train, data.labels) == ([True, True, False], ["x", "", "y"])
+
+
+def test_key_chooses_among_variables(tmp_path):
+    savemat(tmp_path / "a.mat", {"Y1": MATRIX, "Y2": 2 * MATRIX})
+    for key in (None, "Y3"):
+        with pytest.raises(UserError, match=r"data\.key.*Y1, Y2"):
+            Matrices(path=tmp_path, key=key).read()
+    np.testing.assert_array_equal(Matrices(path=tmp_path, key="Y2").read().recordings, [2 * MATRIX])
+
+
+def test_a_complex_vector_is_one_channel(tmp_path):
+    signal = np.exp(1j * np.arange(9))
+    np.save(tmp_path / "x_2.npy", signal)
+    np.testing.assert_array_equal(
+        Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]]
+    )
+
+
+def test_an_odd_size_is_named(tmp_path):
+    np.save(tmp_path / "a.npy", np.eye(2))
+    np.save(tmp_path / "b.npy", np.eye(3))
+    with pytest.raises(UserError, match=r"b.npy has shape \(3, 3\)"):
+        Matrices(path=tmp_path).read()
+
+
+@pytest.mark.parametrize("name", ["bad.npy", "bad.mat"])
+def test_a_corrupt_file_is_named(tmp_path, name):
+    (tmp_path / name).write_bytes(b"not what it says")
+    with pytest.raises(UserError, match=f"Cannot read .*{name}"):
+        Matrices(path=tmp_path).read()
