@@ -78,6 +78,13 @@ def test_files_are_matched_by_channel_name_and_rate(tmp_path, mne, make_raw):
     np.testing.assert_array_equal(again.recordings[0], data.recordings[1])
 
 
+def test_a_pattern_labels_whole_recordings_and_each_stays_one_group(tmp_path, make_raw):
+    for name in ("patient_raw.fif", "well_raw.fif"):
+        make_raw(stim=True).save(tmp_path / name)
+    data = MneFiles(path=tmp_path, events=[2], tmax=1, pattern="{label}_raw").read()
+    assert (data.labels, data.groups) == (["patient", "well"], ["patient_raw.fif", "well_raw.fif"])
+
+
 def test_trials_that_are_bad_or_cut_short_are_counted(tmp_path, mne, make_raw):
     notes = mne.Annotations([1, 3, 3.5, 9.5], [0, 0, 0.2, 0], ["a", "b", "BAD_blink", "c"])
     make_raw().set_annotations(notes).save(tmp_path / "a_raw.fif")

@@ -122,6 +122,7 @@ def test_frames_without_a_box_are_left_out(clip):
     [
         ("a,,20,0,4,4", "line 2: the box is outside"),
         ("a,,0.1,0.1,0.5,0.5", "pixels"),
+        ('a,,"1,100",0,4,4', "thousands separator"),
         ("a,,0,0,wide,4", "width is 'wide'"),
         ("a,,0,0,4,4\na,,1,1,4,4", "same video and frame"),
         ("a,99,0,0,4,4", "no frames that data.boxes lists"),

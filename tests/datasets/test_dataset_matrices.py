@@ -35,6 +35,8 @@ def test_csv_as_people_save_it(tmp_path, text):
         ("1,\n3,4\n", "line 1: column 2 is empty"),
         ("1.5;0\n0;1,000\n", "line 2.*one decimal mark"),
         ("", "no numbers"),
+        ("#DIV/0!,2\n3,4\n", "line 1: column 1 holds '#DIV/0!'"),
+        ("a,b,c\n1,2,\n3,4,\n", "line 2: column 3 is empty"),
         ("1,2,3\n4,5,6\n", "data.layout"),
     ],
 )
@@ -87,6 +89,13 @@ def test_a_complex_vector_is_one_channel(tmp_path):
     np.testing.assert_array_equal(
         Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]]
     )
+
+
+def test_columns_in_another_order_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("Cz,Pz\n1,2\n")
+    (tmp_path / "b.csv").write_text("Pz,Cz\n2,1\n")
+    with pytest.raises(UserError, match="in another order"):
+        Matrices(path=tmp_path, layout="time_channels").read()
 
 
 def test_an_odd_size_is_named(tmp_path):

@@ -52,13 +52,13 @@ def test_eth80_cells():
 def test_ssvep_recording(tmp_path, monkeypatch):
     monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))
     pytest.importorskip("mne")
-    events = {"rest": 1, "13": 2, "21": 3, "17": 4}
+    events = {"rest": 1, "13Hz": 2, "21Hz": 3, "17Hz": 4}
     data = MneFiles(path=DATA / "ssvep_fif", events=events, tmax=5, resample=128).read()
     assert np.shape(data.recordings) == (32, 8, 640)
-    power = np.abs(np.fft.rfft(data.recordings)) ** 2
-    for hertz in (13, 17, 21):
-        at_hertz = power[:, :, 5 * hertz].sum(axis=1)
-        assert max(events, key=lambda name: at_hertz[np.array(data.labels) == name].mean()) == str(hertz)
+    archive = np.load(DATA / "ssvep.npz")
+    session = archive["domains"] == "01-2012.07.06-19.02.16"
+    assert data.labels == archive["y"][session].tolist()
+    assert np.corrcoef(np.ravel(data.recordings), archive["X"][session].ravel())[0, 1] > 0.98
 
 
 def test_videos():

@@ -109,6 +109,7 @@ def test_a_file_that_the_table_lacks_is_unlabelled(tmp_path):
         ("file,label\nc.npy,x\n", "not under data.path"),
         ("file,label\na/1,x\na/1.npy,y\n", "line 3.*also on line 2"),
         ("file,label\na/1,x,y\n", "more cells"),
+        ('file,label\na/1,"x\nb/1,y\n', "line break"),
         ("file,split\na/1,2\n", "the split is '2'"),
         ("file,split\na/1,train\nb/1,\n", "but not b/1.npy"),
         ("file,label\na/1,é\n".encode("cp1252"), "not UTF-8"),

@@ -1,6 +1,7 @@
 """Where to crop each video, from a CSV file."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +43,9 @@ VideoBoxes = dict[int | None, Box]
 
 def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
     boxes: dict[str, VideoBoxes] = {}
-    for name, entries in entries_by_name(read_table(path, "boxes", _COLUMNS), videos).items():
+    table = read_table(path, "boxes", _COLUMNS)
+    _refuse_thousands(table)
+    for name, entries in entries_by_name(table, videos).items():
         boxes[name] = {}
         for entry in entries:
             frame, box = _frame(entry), _box(entry)
@@ -52,6 +55,15 @@ def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
     if uncropped := [video.name for video in videos if video.name not in boxes]:
         warn(f"{path} has no box for {some(uncropped)}: whole frames are used.")
     return boxes
+
+
+def _refuse_thousands(table: list[Entry]) -> None:
+    """1,100 may be a pixel or a thousand, unless other cells show that its mark is decimal."""
+    for mark in ",.":
+        marked = [(entry.row, cell) for entry in table for cell in entry.values.values() if mark in cell]
+        if marked and all(re.fullmatch(r"[1-9][0-9]?[,.][0-9]{3}", cell) for _, cell in marked):
+            row, cell = marked[0]
+            raise row.error(f"'{cell}' may have a thousands separator. Write whole pixels without one.")
 
 
 def _frame(entry: Entry) -> int | None:

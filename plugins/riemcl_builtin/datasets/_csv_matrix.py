@@ -1,5 +1,6 @@
 """One matrix from a CSV file."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,21 +9,25 @@ from riemcl import UserError
 
 from ._csv import Row, read_rows, to_number
 
+# A spreadsheet's #DIV/0! or #N/A is a value gone wrong, not a comment.
+_COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 
-def read_csv_matrix(path: Path) -> np.ndarray:
-    """The numbers, without titles, column names or row names."""
-    rows = _without_empty_columns([row for row in read_rows(path) if not row.cells[0].startswith("#")])
+
+def read_csv_matrix(path: Path) -> tuple[np.ndarray, list[str]]:
+    """The numbers, and the names of the columns if it has any. Titles and row names are left out."""
+    rows = _without_empty_columns([row for row in read_rows(path) if not _COMMENT.match(row.cells[0])])
     start = next((index for index, row in enumerate(rows) if not _is_heading(row)), None)
     if start is None:
         raise UserError(f"{path} holds no numbers.")
     if _counts_columns(rows[start:]):
         start += 1
-    body = _without_empty_columns(rows[start:])
+    body = rows[start:]
     # pandas and R leave the corner above the row names empty.
     empty_corner = start > 0 and rows[start - 1].cells[0] == "" and any(row.cells[0] for row in rows[start:])
     first = int(empty_corner or all(to_number(row.cells[0]) is None for row in body))
     _refuse_mixed_marks(body, first)
-    return np.array([_numbers(row, first, len(body[0].cells)) for row in body])
+    matrix = np.array([_numbers(row, first, len(body[0].cells)) for row in body])
+    return matrix, rows[start - 1].cells[first:] if start else []
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -66,3 +71,17 @@ def _numbers(row: Row, first: int, width: int) -> list[float]:
             raise row.error(f"column {column} " + (f"holds '{cell}', not a number." if cell else "is empty."))
         numbers.append(number)
     return numbers
+
+
+class ColumnOrder:
+    """Refuses a file that has an earlier file's columns in another order."""
+
+    def __init__(self) -> None:
+        self._first: dict[frozenset[str], tuple[Path, list[str]]] = {}
+
+    def check(self, path: Path, columns: list[str]) -> None:
+        earlier, order = self._first.setdefault(frozenset(columns), (path, columns))
+        if columns != order:
+            raise UserError(
+                f"{path} has the columns of {earlier} in another order. Give all files one order."
+            )

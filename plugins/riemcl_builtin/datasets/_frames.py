@@ -24,6 +24,7 @@ class FrameFormat:
 
     def convert(self, image: "Image") -> np.ndarray:
         """(H, W) or (H, W, 3): uint8 where that loses nothing, else float32 from 0 to 1."""
+        planes: list[np.ndarray]
         if image.mode == "F" or image.mode.startswith("I"):
             white = 1 if image.mode == "F" else _WHITE_16_BIT
             planes = [np.asarray(image, dtype=np.float32)]

@@ -13,6 +13,7 @@ from ._files import Source
 from ._guards import some
 
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
+_CONTROL = re.compile(r"[\x00-\x1f]")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]
         if any(row.cells[len(names) :]):
             raise row.error("more cells than the header has. Put quotes round a cell that holds a delimiter.")
         cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        if garbled := [cells[name] for name in names if name in columns and _CONTROL.search(cells[name])]:
+            raise row.error(f"{garbled[0]!r} holds a line break or another control character.")
         file = cells[file_column].replace("\\", "/").removeprefix("./").rstrip("/")
         entries.append(Entry(row, file, {name: cells[name] for name in names if name in columns}))
     if not entries:

@@ -9,7 +9,7 @@ from riemcl import Data, Dataset, UserError, warn
 
 from ._columns import looks_symmetric, one_per_sample, require_numbers
 from ._csv import read_rows
-from ._csv_matrix import read_csv_matrix
+from ._csv_matrix import ColumnOrder, read_csv_matrix
 from ._files import Source, find_files
 from ._guards import MemoryBudget, reading
 from ._mat import arrays_in, choose_variables, read_variables, split_of
@@ -58,9 +58,10 @@ class Matrices(Dataset):
         sources = self._find()
         tagger = Tagger(sources, self.pattern, self.table)
         budget = MemoryBudget("Use the `arrays` dataset with a folder of .npy files: those are mapped.")
+        order = ColumnOrder()
         recordings, names, stored, given = [], [], [], []
         for source in sources:
-            samples = self._samples(source.path, budget)
+            samples = self._samples(source.path, budget, order)
             for position, (recording, tags) in enumerate(samples):
                 index = position if len(samples) > 1 else None
                 recordings.append(recording)
@@ -90,10 +91,14 @@ class Matrices(Dataset):
             return True
         return file.suffix.lower() in _TEXT_SUFFIXES and find_header(read_rows(file), ROLES) is not None
 
-    def _samples(self, file: Path, budget: MemoryBudget) -> list[tuple[np.ndarray, Tags]]:
+    def _samples(self, file: Path, budget: MemoryBudget, order: ColumnOrder) -> list[tuple[np.ndarray, Tags]]:
         if file.suffix.lower() == ".mat":
             return self._mat_samples(file, budget)
-        array = map_npy(file) if file.suffix.lower() == ".npy" else read_csv_matrix(file)
+        if file.suffix.lower() == ".npy":
+            array = map_npy(file)
+        else:
+            array, columns = read_csv_matrix(file)
+            order.check(file, columns)
         budget.spend(array.nbytes, file)
         # A copy, since every map holds a file open and a folder may have thousands.
         return [(sample, {}) for sample in self._unstacked(np.array(array), str(file), "first")]

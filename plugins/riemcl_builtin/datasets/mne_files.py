@@ -86,7 +86,7 @@ class MneFiles(Dataset):
                 windows.add(window)
         if not recordings:
             raise UserError(f"{self.path} gives no trials. Check data.events, data.tmin and data.tmax.")
-        if not self.pattern and not self.table:
+        if not (self.pattern or self.table) or not any("group" in own for own in tags):
             _default_groups(names, tags)
         settled: dict[str, Any] = {"channels": channels, "resample": sfreq}
         if len(windows) == 1:
