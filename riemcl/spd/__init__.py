@@ -1,0 +1,36 @@
+"""Spectral functions, and the batch types behind the fast path."""
+
+from riemcl.spd.batch import Batch, Dense, as_batch, as_dense
+from riemcl.spd.dense import add_identity, compose, eigh, gram_function, sym, trace
+from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
+from riemcl.spd.karcher import karcher_root
+from riemcl.spd.low_rank import LowRank, from_rows
+from riemcl.spd.scalars import Log, Power
+from riemcl.spd.sets import Sets
+
+__all__ = [
+    "Batch",
+    "Dense",
+    "Log",
+    "LowRank",
+    "Power",
+    "Sets",
+    "add_identity",
+    "as_batch",
+    "as_dense",
+    "compose",
+    "differential",
+    "eigh",
+    "expm",
+    "from_rows",
+    "gram_function",
+    "identity_like",
+    "karcher_root",
+    "logm",
+    "powm",
+    "reeig",
+    "squared_distances",
+    "sym",
+    "trace",
+    "vectorize",
+]

@@ -1,0 +1,124 @@
+"""Decompositions and derivatives for dense symmetric matrices."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from riemcl.spd.parallel import map_batch
+from riemcl.spd.scalars import ScalarFunction
+
+
+def sym(X: Tensor) -> Tensor:
+    """(X + Xᵀ) / 2."""
+    return (X + X.mT).mul_(0.5)
+
+
+def add_identity(X: Tensor, amount: Tensor | float) -> Tensor:
+    """X + amount·I, with one amount for all matrices or one for each."""
+    result = X.clone()
+    result.diagonal(dim1=-2, dim2=-1).add_(amount[..., None] if isinstance(amount, Tensor) else amount)
+    return result
+
+
+def trace(X: Tensor) -> Tensor:
+    return X.diagonal(dim1=-2, dim2=-1).sum(-1)
+
+
+def eigh_with_retry(X: Tensor) -> tuple[Tensor, Tensor]:
+    try:
+        return torch.linalg.eigh(X)
+    except torch.linalg.LinAlgError:
+        # Another precision, order of elimination and device: one of them nearly always converges.
+        values, vectors = torch.linalg.eigh(X.to("cpu", torch.float64), UPLO="U")
+        return values.to(X), vectors.to(X)
+
+
+def eigh(X: Tensor) -> tuple[Tensor, Tensor]:
+    """Ascending eigenvalues (..., n) and eigenvectors (..., n, n), without gradients."""
+    values, vectors = map_batch(eigh_with_retry, X.detach().reshape(-1, *X.shape[-2:]))
+    return values.reshape(X.shape[:-1]), vectors.reshape(X.shape)
+
+
+def eigvalsh(X: Tensor) -> Tensor:
+    """Ascending eigenvalues (B, n), without gradients."""
+    return map_batch(lambda chunk: (torch.linalg.eigvalsh(chunk),), X)[0]
+
+
+def exceeds(X: Tensor, threshold: Tensor | float) -> Tensor:
+    """Whether each matrix has all eigenvalues above the threshold: a Cholesky test, not an eigh."""
+    return torch.linalg.cholesky_ex(add_identity(X.detach(), -threshold)).info == 0
+
+
+def compose(values: Tensor, vectors: Tensor) -> Tensor:
+    """U diag(values) Uᵀ."""
+    return (vectors * values[..., None, :]) @ vectors.mT
+
+
+class _Differential(torch.autograd.Function):
+    """df_X(V). A function of its own, so that Riemannian log and exp have gradients in their base point."""
+
+    @staticmethod
+    def forward(ctx: Any, X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+        ctx.save_for_backward(X, V, values, U)
+        ctx.f = f
+        return U @ sym(U.mT @ V @ U).mul_(f.pairwise(values)) @ U.mT
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        X, V, values, U = ctx.saved_tensors
+        grad_X = None
+        if ctx.needs_input_grad[0]:
+            turned_grad, turned_V = sym(U.mT @ grad @ U), sym(U.mT @ V @ U)
+            half = torch.einsum("...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V)
+            grad_X = U @ (half + half.mT) @ U.mT
+        return grad_X, _Differential.apply(X, grad, values, U, ctx.f), None, None, None
+
+
+class Spectral(torch.autograd.Function):
+    """f(X) from a decomposition of X that the caller already has."""
+
+    @staticmethod
+    def forward(ctx: Any, X: Tensor, values: Tensor, vectors: Tensor, f: ScalarFunction) -> Tensor:
+        ctx.save_for_backward(X, values, vectors)
+        ctx.f = f
+        return compose(f(values), vectors)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        X, values, vectors = ctx.saved_tensors
+        return _Differential.apply(X, grad, values, vectors, ctx.f), None, None, None
+
+
+def gram_eigh(F: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
+    """The decomposition of gram = FFᵀ, taken from F's singular values where the product lost digits."""
+    values, vectors = eigh(gram)
+    lossy = values[..., 0] < values[..., -1] * torch.finfo(F.dtype).eps ** 0.4
+    if lossy.any():
+        left, singular, _ = torch.linalg.svd(F.detach()[lossy], full_matrices=False)
+        values[lossy], vectors[lossy] = singular.flip(-1) ** 2, left.flip(-1)
+    return values, vectors
+
+
+def gram_function(F: Tensor, f: ScalarFunction) -> Tensor:
+    """f(FFᵀ), finite even where FFᵀ is too ill-conditioned to decompose."""
+    gram = F @ F.mT
+    return Spectral.apply(gram, *gram_eigh(F, gram), f)
+
+
+class Congruence(torch.autograd.Function):
+    """WᵀXW for symmetric X. Symmetry lets the backward reuse XW, which halves the work."""
+
+    @staticmethod
+    def forward(ctx: Any, X: Tensor, W: Tensor) -> Tensor:
+        half = X @ W
+        ctx.save_for_backward(half, W)
+        return half.mT @ W
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        half, W = ctx.saved_tensors
+        grad = sym(grad)
+        grad_X = (grad @ W.mT).mT @ W.mT if ctx.needs_input_grad[0] else None
+        grad_W = 2 * (half @ grad).sum(0) if ctx.needs_input_grad[1] else None
+        return grad_X, grad_W

@@ -1,0 +1,100 @@
+"""The affine-invariant mean."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from riemcl.spd.dense import compose, eigh, gram_eigh, gram_function, sym
+from riemcl.spd.functions import expm
+from riemcl.spd.scalars import Log
+
+_CHUNK_NUMBERS = 4_000_000
+
+
+def _chunks(roots: Tensor) -> tuple[Tensor, ...]:
+    return roots.split(max(2, _CHUNK_NUMBERS // roots[0].numel()))
+
+
+def _coth_ratio(h: Tensor) -> Tensor:
+    return torch.where(h == 0, 1.0, h / h.tanh())
+
+
+def _mean_log(roots: Tensor, whitener: Tensor | None) -> tuple[Tensor, float]:
+    """The mean log of the whitened matrices, and a step length that is always safe."""
+    total, stiffness = torch.zeros_like(roots[0]), 0.0
+    for chunk in _chunks(roots):
+        F = chunk if whitener is None else whitener @ chunk
+        values, vectors = gram_eigh(F, F @ F.mT)
+        logs = values.log()
+        total += compose(logs, vectors).sum(0)
+        stiffness += float(_coth_ratio((logs[:, -1] - logs[:, 0]) / 2).sum())
+    return sym(total) / len(roots), 2 / (1 + stiffness / len(roots))
+
+
+def _whitener_of_mean(roots: Tensor, tolerance: float, max_steps: int) -> Tensor:
+    """G with G·mean·Gᵀ = I. Updating G transports gradients, so Barzilai–Borwein steps apply."""
+    whitener = expm(-_mean_log(roots, None)[0] / 2)
+    gradient, step = _mean_log(roots, whitener)
+    for _ in range(max_steps):
+        if gradient.norm() <= tolerance:
+            break
+        moved = expm(-step * gradient / 2) @ whitener
+        new_gradient, safe_step = _mean_log(roots, moved)
+        if new_gradient.norm() >= gradient.norm():
+            if step <= safe_step / 4:
+                break  # rounding error is all that is left
+            step = min(step / 2, safe_step)
+            continue
+        change = gradient - new_gradient
+        step = min(1.0, step * float((gradient * change).sum() / change.square().sum()))
+        whitener, gradient = moved, new_gradient
+    return whitener
+
+
+class _NewtonStep(torch.autograd.Function):
+    """Zero at the mean, with the derivative H⁻¹ that the implicit function theorem gives."""
+
+    @staticmethod
+    def forward(ctx: Any, gradient: Tensor, whitened: Tensor) -> Tensor:
+        ctx.save_for_backward(whitened)
+        return torch.zeros_like(gradient)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        (F,) = ctx.saved_tensors
+        values, U = gram_eigh(F, F @ F.mT)
+        weights = _coth_ratio((values.log()[:, :, None] - values.log()[:, None, :]) / 2)
+        residual = sym(grad)
+        solution, direction = torch.zeros_like(residual), residual
+        enough = residual.norm() * torch.finfo(F.dtype).eps * 100
+        for _ in range(100):  # conjugate gradients
+            if residual.norm() <= enough:
+                break
+            image = (U @ (weights * (U.mT @ direction @ U)) @ U.mT).mean(0)
+            size = residual.square().sum()
+            length = size / (direction * image).sum()
+            solution, residual = solution + length * direction, residual - length * image
+            direction = residual + direction * residual.square().sum() / size
+        return solution, None
+
+
+def karcher_root(roots: Tensor, *, tolerance: float = 1e-11, max_steps: int = 200) -> Tensor:
+    """A factor G (n, n) of the mean GGᵀ of the matrices FFᵀ, from their factors F (N, n, n)."""
+    with torch.no_grad():
+        whitener = _whitener_of_mean(roots, tolerance, max_steps)
+        root = torch.linalg.inv(whitener)
+    if not (roots.requires_grad and torch.is_grad_enabled()):
+        return root
+    whitened = whitener @ roots
+    return root + root @ _NewtonStep.apply(gram_function(whitened, Log()).mean(0), whitened.detach()) / 2
+
+
+def square_root_factor(X: Tensor) -> Tensor:
+    """Some F with FFᵀ = X, without gradients: Cholesky's where it exists."""
+    factor, failed = torch.linalg.cholesky_ex(X.detach())
+    if failed.any():
+        values, vectors = eigh(X)
+        smallest = values[..., -1:] * torch.finfo(X.dtype).eps
+        return vectors * torch.maximum(values, smallest).sqrt()[..., None, :]
+    return factor

@@ -1,0 +1,116 @@
+"""Matrices of the form BMBᵀ + cI, whose spectral functions need an r×r eigenproblem only."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from riemcl.spd.batch import Batch, Dense, Stored
+from riemcl.spd.dense import add_identity, eigh_with_retry, sym
+from riemcl.spd.parallel import map_batch
+from riemcl.spd.scalars import ScalarFunction
+
+
+def _decompose(rows: Tensor, core: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
+    Q, R = torch.linalg.qr(rows.mT)
+    _, V = eigh_with_retry((R if core is None else R @ core) @ R.mT)
+    T = V.mT @ R
+    # diag(TMTᵀ) keeps small eigenvalues that eigh's own values round away.
+    excess = ((T if core is None else T @ core) * T).sum(-1)
+    return excess, V.mT @ Q.mT, T
+
+
+class _LowRankSpectral(torch.autograd.Function):
+    """(B, M, c) to (U, E) with f(BMBᵀ + cI) = UEUᵀ + f(c)I. Only that sum is differentiable.
+
+    The backward needs no derivative of QR, so it holds for padding and repeated frames too.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        rows: Tensor,
+        core: Tensor | None,
+        shift: Tensor,
+        spectrum: tuple[Tensor, ...],
+        f: ScalarFunction,
+    ) -> tuple[Tensor, Tensor]:
+        excess, axes, T = spectrum
+        values = shift[:, None] + excess
+        ctx.save_for_backward(core, excess, values, axes, T)
+        ctx.f = f
+        return axes.view_as(axes), torch.diag_embed(excess * f.divided(values, shift[:, None]))
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad_axes: Tensor, grad_E: Tensor) -> tuple[Tensor | None, ...]:
+        core, excess, values, axes, T = ctx.saved_tensors
+        S = sym(grad_E).mul_(ctx.f.pairwise(values))
+        Z = grad_axes / excess.masked_fill(excess == 0, torch.inf)[..., None]
+        inside = torch.baddbmm(S, Z, axes.mT, beta=2, alpha=-1)
+        grad_rows = (T if core is None else T @ core).mT @ Z.baddbmm_(inside, axes)
+        return grad_rows, T.mT @ S @ T if ctx.needs_input_grad[1] else None, None, None, None
+
+
+class LowRank(Stored):
+    """X = rowsᵀ · core · rows + shift · I, with r < n. Provisional.
+
+    `rows` is (B, r, n), and rows of zeros pad it. `core` is symmetric (B, r, r), or None for the
+    identity. `shift` is (B,) and a constant to autograd.
+    """
+
+    def __init__(self, rows: Tensor, core: Tensor | None, shift: Tensor, floor: Tensor) -> None:
+        self.rows, self.core, self.shift, self.floor = rows, core, shift, floor
+        self.size = rows.shape[-1]
+
+    def spectrum(self) -> tuple[Tensor, ...]:
+        """Eigenvalues less the shift (B, r), eigenvectors as rows (B, r, n), and `rows` in that basis."""
+
+        def decompose(batch: LowRank) -> tuple[Tensor, ...]:
+            factors = (batch.rows,) if batch.core is None else (batch.rows, batch.core)
+            return map_batch(_decompose, *factors)
+
+        return self._shared("spectrum", decompose)
+
+    def scaled(self, factors: Tensor) -> LowRank:
+        rows = self.rows * factors.sqrt()[:, None, None]
+        return LowRank(rows, self.core, self.shift * factors, self.floor * factors)
+
+    def to(self, dtype: torch.dtype) -> LowRank:
+        if dtype == self.rows.dtype:
+            return self
+        core = None if self.core is None else self.core.to(dtype)
+        return LowRank(self.rows.to(dtype), core, self.shift.to(dtype), self.floor.to(dtype))
+
+    def _rows(self, index: Tensor) -> LowRank:
+        core = None if self.core is None else self.core[index]
+        return LowRank(self.rows.index_select(0, index), core, self.shift[index], self.floor[index])
+
+    def _weighted_rows(self) -> Tensor:
+        return self.rows if self.core is None else self.core @ self.rows
+
+    def trace(self) -> Tensor:
+        return (self.rows * self._weighted_rows()).sum((1, 2)) + self.size * self.shift
+
+    def normalized_sum(self) -> Tensor:
+        unit = self.scaled(1 / self.trace())
+        return add_identity(unit.rows.flatten(0, 1).mT @ unit._weighted_rows().flatten(0, 1), unit.shift.sum())
+
+    def _dense(self) -> Tensor:
+        return add_identity(self.rows.mT @ self._weighted_rows(), self.shift)
+
+    def _map(self, f: ScalarFunction) -> Batch:
+        axes, E = _LowRankSpectral.apply(self.rows, self.core, self.shift, self.spectrum(), f)
+        return LowRank(axes, E, f(self.shift), self._floor_after(f))
+
+    def _project(self, W: Tensor) -> Batch:
+        return from_rows(self.rows @ W, self.core, self.shift, self.floor)
+
+
+def from_rows(rows: Tensor, core: Tensor | None, shift: Tensor, floor: Tensor) -> Stored:
+    """rowsᵀ · core · rows + shift · I: low-rank while that is smaller, and dense otherwise."""
+    batch = LowRank(rows, core, shift, floor)
+    return batch if rows.shape[1] < batch.size else Dense(batch._dense(), floor)

@@ -1,0 +1,116 @@
+"""The scalar functions that act on eigenvalues, each with its divided difference.
+
+The divided difference f[a, b] = (f(a) − f(b)) / (a − b) is the whole derivative of a spectral
+function. Each one is written so that it stays accurate as a approaches b, which leaves no
+threshold for "equal eigenvalues" to choose.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+def _ratio(numerator: Tensor, gap: Tensor, limit: float) -> Tensor:
+    return (numerator / gap).masked_fill_(gap == 0, limit)
+
+
+class ScalarFunction(ABC):
+    @abstractmethod
+    def __call__(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def divided(self, a: Tensor, b: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def curvature(self, x: Tensor) -> Tensor:
+        """The second derivative."""
+
+    def pairwise(self, x: Tensor) -> Tensor:
+        """(..., n) to the (..., n, n) matrix of f[x_i, x_j]."""
+        return self.divided(x[..., :, None], x[..., None, :])
+
+    def threefold(self, x: Tensor) -> Tensor:
+        """(..., n) to the (..., n, n, n) second divided differences."""
+        triples = torch.broadcast_tensors(x[..., :, None, None], x[..., None, :, None], x[..., None, None, :])
+        low, middle, high = torch.stack(triples).sort(dim=0).values
+        # At this gap the quotient's rounding error equals the limit's truncation error.
+        close = high - low <= torch.finfo(x.dtype).eps ** (1 / 3) * self._scale(high)
+        quotient = (self.divided(high, middle) - self.divided(middle, low)) / (high - low)
+        return torch.where(close, self.curvature((low + middle + high) / 3) / 2, quotient)
+
+    def _scale(self, x: Tensor) -> Tensor | float:
+        """The distance over which the function changes near x."""
+        return x.abs()
+
+
+@dataclass(frozen=True)
+class Log(ScalarFunction):
+    def __call__(self, x: Tensor) -> Tensor:
+        return x.log()
+
+    def divided(self, a: Tensor, b: Tensor) -> Tensor:
+        low = torch.minimum(a, b)
+        gap = (a - b).abs_().div_(low)
+        return _ratio(gap.log1p(), gap, 1.0).div_(low)
+
+    def curvature(self, x: Tensor) -> Tensor:
+        return -(x**-2)
+
+
+@dataclass(frozen=True)
+class Exp(ScalarFunction):
+    def __call__(self, x: Tensor) -> Tensor:
+        return x.exp()
+
+    def divided(self, a: Tensor, b: Tensor) -> Tensor:
+        gap = -(a - b).abs()
+        return _ratio(gap.expm1(), gap, 1.0) * torch.maximum(a, b).exp()
+
+    def curvature(self, x: Tensor) -> Tensor:
+        return x.exp()
+
+    def _scale(self, x: Tensor) -> float:
+        return 1.0
+
+
+@dataclass(frozen=True)
+class Power(ScalarFunction):
+    exponent: float
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return x**self.exponent
+
+    def divided(self, a: Tensor, b: Tensor) -> Tensor:
+        low = torch.minimum(a, b)
+        if self.exponent in (0.5, -0.5):
+            root_a, root_b = a.sqrt(), b.sqrt()
+            return 1 / (root_a + root_b) if self.exponent > 0 else -1 / ((root_a + root_b) * root_a * root_b)
+        gap = (a - b).abs() / low
+        return _ratio((self.exponent * gap.log1p()).expm1(), gap, self.exponent) * low ** (self.exponent - 1)
+
+    def curvature(self, x: Tensor) -> Tensor:
+        return self.exponent * (self.exponent - 1) * x ** (self.exponent - 2)
+
+
+@dataclass(frozen=True)
+class Clamp(ScalarFunction):
+    """max(x, threshold), followed by another function if one is given."""
+
+    threshold: float
+    then: ScalarFunction | None = None
+
+    def __call__(self, x: Tensor) -> Tensor:
+        raised = x.clamp_min(self.threshold)
+        return self.then(raised) if self.then else raised
+
+    def divided(self, a: Tensor, b: Tensor) -> Tensor:
+        raised_a, raised_b = a.clamp_min(self.threshold), b.clamp_min(self.threshold)
+        slope = torch.where(a == b, (a > self.threshold).to(a.dtype), (raised_a - raised_b) / (a - b))
+        return slope * self.then.divided(raised_a, raised_b) if self.then else slope
+
+    def curvature(self, x: Tensor) -> Tensor:
+        if self.then is None:
+            return torch.zeros_like(x)
+        return self.then.curvature(x.clamp_min(self.threshold)) * (x > self.threshold)

@@ -1,0 +1,66 @@
+"""Sets of vectors or frames of different lengths, in one padded tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+
+@dataclass(frozen=True)
+class Sets:
+    """`values` (B, T, ...) with zeros after each set's length, and `lengths` (B,). Provisional."""
+
+    values: Tensor
+    lengths: Tensor
+
+    @staticmethod
+    def of(sets: Tensor | Sequence[Tensor]) -> Sets:
+        if isinstance(sets, Tensor):
+            return Sets(sets, torch.full(sets.shape[:1], sets.shape[1], device=sets.device))
+        lengths = torch.tensor([len(one) for one in sets], device=sets[0].device)
+        return Sets(pad_sequence(list(sets), batch_first=True), lengths)
+
+    @property
+    def padded(self) -> bool:
+        return bool((self.lengths < self.values.shape[1]).any())
+
+    def __getitem__(self, index: Tensor) -> Sets:
+        return Sets(self.values.index_select(0, index), self.lengths[index])
+
+    def vectors(self) -> Sets:
+        """(B, T, K, n), with K vectors for each frame, as (B, T·K, n)."""
+        if self.values.ndim == 3:
+            return self
+        return Sets(self.values.flatten(1, 2), self.lengths * self.values.shape[2])
+
+    def mask(self) -> Tensor:
+        """(B, T): true for what is not padding."""
+        return torch.arange(self.values.shape[1], device=self.lengths.device) < self.lengths[:, None]
+
+    def with_values(self, values: Tensor) -> Sets:
+        """New values of the same lengths, with their padding cleared."""
+        if self.padded:
+            values = values * self.mask().reshape(*values.shape[:2], *[1] * (values.ndim - 2))
+        return Sets(values, self.lengths)
+
+    def take(self, positions: Tensor, lengths: Tensor) -> Sets:
+        """From each set, the members at its first `lengths` of `positions` (B, T')."""
+        count, longest = self.values.shape[:2]
+        positions = positions[:, : int(lengths.max())].clamp_max(longest - 1)
+        flat = positions + longest * torch.arange(count, device=positions.device)[:, None]
+        values = self.values.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, positions.shape)
+        return Sets(values, lengths).with_values(values)
+
+    def map_dense(self, function: Callable[[Tensor], Tensor]) -> Sets:
+        """Applies a function of (B, T, ...) tensors to the sets of each length, never to padding."""
+        if not self.padded:
+            return Sets.of(function(self.values))
+        results: dict[int, Tensor] = {}
+        for length in self.lengths.unique().tolist():
+            members = (self.lengths == length).nonzero()[:, 0]
+            results.update(zip(members.tolist(), function(self.values[members, :length]), strict=True))
+        return Sets.of([results[member] for member in range(len(results))])
