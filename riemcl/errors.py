@@ -1,12 +1,18 @@
 """What riemcl raises and warns with."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+from typing import Any
 
 
 class UserError(ValueError):
     """A mistake in the user's config or data. The command line prints it without a traceback."""
+
+
+class TrainingError(RuntimeError):
+    """Training cannot go on, as when a loss turns NaN."""
 
 
 class DataWarning(UserWarning):
@@ -24,3 +30,27 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Lists the data warnings of a block, each once. They are still shown."""
+    messages: list[str] = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", DataWarning)
+        show = warnings.showwarning
+
+        def keep(message: Warning | str, category: type[Warning], *where: Any) -> None:
+            if issubclass(category, DataWarning):
+                if str(message) in messages:
+                    return
+                messages.append(str(message))
+            show(message, category, *where)
+
+        warnings.showwarning = keep  # type: ignore[assignment]
+        yield messages
+
+
+def listing(names: Iterable[object], most: int = 5) -> str:
+    names = [str(name) for name in names]
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

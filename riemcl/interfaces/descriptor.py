@@ -1,0 +1,92 @@
+"""Descriptors: from a recording to one SPD matrix."""
+
+from abc import ABC, abstractmethod
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, PositiveFloat
+from torch import Tensor
+
+from riemcl import spd
+from riemcl.interfaces.dataset import Layout
+
+Shrinkage = Annotated[float, Field(ge=0, lt=1)] | Literal["auto"]
+
+
+class Descriptor(ABC):
+    """`prepare` turns recordings into sets of vectors, and `pool` turns sets into matrices. Provisional.
+
+    `ridge` is a share of each matrix's mean eigenvalue; `ridge_absolute` replaces it with a fixed
+    amount. `shrinkage` moves the covariance towards a multiple of the identity, by the
+    oracle-approximating estimate under `auto`. Without `center`, the mean stays in the matrix.
+    """
+
+    layouts: tuple[Layout, ...] = ("channels_time", "time_channels", "frames")
+    unbiased: bool = True
+
+    def __init__(
+        self,
+        *,
+        ridge: PositiveFloat = 1e-3,
+        ridge_absolute: PositiveFloat | None = None,
+        shrinkage: Shrinkage = 0.0,
+        center: bool = True,
+    ) -> None:
+        self.ridge, self.ridge_absolute = ridge, ridge_absolute
+        self.shrinkage, self.center = shrinkage, center
+
+    @abstractmethod
+    def prepare(self, x: Tensor) -> Tensor:
+        """Recordings (B, T, C) or (B, T, H, W) to vectors (B, T', n), which may be complex.
+
+        Return (B, T', K, n) where each frame gives K vectors, so that views keep or drop whole frames.
+        """
+
+    def recenter(self, samples: Tensor, whiteners: Tensor) -> Tensor:
+        """Prepared samples under each one's symmetric whitener (B, n, n)."""
+        return (samples.flatten(1, -2) @ whiteners).reshape(samples.shape)
+
+    def ridge_for(self, mean_eigenvalue: Tensor) -> Tensor:
+        if self.ridge_absolute is not None:
+            return torch.full_like(mean_eigenvalue, self.ridge_absolute)
+        # A view may be constant where its sample is not. Scaled data has eigenvalues near 1.
+        return self.ridge * mean_eigenvalue.masked_fill(mean_eigenvalue <= 0, 1)
+
+    def pool(self, samples: spd.Sets) -> spd.Dense | spd.LowRank:
+        """The covariance of each set, plus the ridge."""
+        samples = samples.vectors()
+        rows = _centred_rows(samples) if self.center else samples.values
+        degrees = (samples.lengths - int(self.center and self.unbiased)).clamp_min(1).to(rows.dtype)
+        size = rows.shape[-1]
+        low_rank = rows.shape[1] < size
+        gram = rows.mT @ rows if not low_rank else rows @ rows.mT if self.shrinkage == "auto" else None
+        squares = rows.square().sum((1, 2)) if gram is None else spd.trace(gram)
+        mean_eigenvalue = squares / degrees / size
+        if self.shrinkage == "auto":
+            assert gram is not None
+            shrinkage = _oracle_shrinkage(gram, degrees, size)
+        else:
+            shrinkage = torch.full_like(degrees, self.shrinkage)
+        shift = (self.ridge_for(mean_eigenvalue) + shrinkage * mean_eigenvalue).detach()
+        weight = ((1 - shrinkage) / degrees)[:, None, None]
+        if gram is None or low_rank:
+            return spd.LowRank(rows * weight.sqrt(), None, shift, shift)
+        return spd.Dense(spd.add_identity(gram * weight, shift), shift)
+
+
+def _centred_rows(samples: spd.Sets) -> Tensor:
+    """T − 1 rows with the scatter of the T centred vectors: a Householder reflection drops the null one."""
+    values = samples.values
+    if values.shape[1] == 1:
+        return torch.zeros_like(values)
+    count = samples.lengths.to(values.dtype)[:, None, None]
+    mean = values.sum(1, keepdim=True) / count
+    rows = values[:, 1:] - (mean + (values[:, :1] - mean) / (1 + count.sqrt()))
+    return spd.Sets(rows, samples.lengths - 1).with_values(rows).values
+
+
+def _oracle_shrinkage(gram: Tensor, count: Tensor, size: int) -> Tensor:
+    """Oracle approximating shrinkage (Chen et al. 2010), in scikit-learn's form."""
+    squares, squared_trace = gram.square().sum((1, 2)), spd.trace(gram) ** 2
+    amount = (squares + squared_trace) / ((count + 1) * (squares - squared_trace / size))
+    return amount.abs().nan_to_num(1.0).clamp_max(1)

@@ -1,0 +1,90 @@
+"""Encoders, and the encodings that they hand to losses and heads."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+from torch import Tensor, nn
+
+from riemcl.spd import Batch, as_batch, as_dense, logm, vectorize
+
+Value = Tensor | Batch
+Lazy = Value | Callable[[], Value]
+Inputs = Callable[[], Iterable[tuple[Any, Tensor]]]
+
+
+def _read(value: Lazy) -> Value:
+    return value() if callable(value) else value
+
+
+class _Taps(Mapping[str, Tensor]):
+    def __init__(self, taps: Mapping[str, Lazy]) -> None:
+        self._taps = dict(taps)
+
+    def batch(self, name: str) -> Value:
+        """A tap as the encoder gave it, which may be a `spd.Batch`."""
+        self._taps[name] = value = _read(self._taps[name])
+        return value
+
+    def __getitem__(self, name: str) -> Tensor:
+        return as_dense(self.batch(name))
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._taps
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._taps)
+
+    def __len__(self) -> int:
+        return len(self._taps)
+
+
+class Encoding:
+    """`spd` (B, n, n), `features` (B, d) and `taps`, each computed when first read.
+
+    Give each as a value, or as a function without arguments. `features` defaults to the vectorised
+    log of `spd`. `batch` is `spd` as a `spd.Batch`.
+    """
+
+    def __init__(self, spd: Lazy, features: Lazy | None = None, taps: Mapping[str, Lazy] | None = None) -> None:
+        self._spd, self._features = spd, features
+        self.taps = taps if isinstance(taps, _Taps) else _Taps(taps or {})
+
+    @cached_property
+    def batch(self) -> Batch:
+        return as_batch(_read(self._spd))
+
+    @property
+    def spd(self) -> Tensor:
+        return self.batch.dense()
+
+    @cached_property
+    def features(self) -> Tensor:
+        return vectorize(logm(self.batch)) if self._features is None else as_dense(_read(self._features))
+
+
+class Encoder(nn.Module, ABC):
+    """Maps matrices (B, n, n), or samples (B, T, n) if `takes` says so, to an `Encoding`.
+
+    `domains` (B,) numbers each input's session. `output_size` is the size of the output matrices,
+    `provides` names the taps, and with `low_rank` set, matrices come as a `spd.Batch`.
+    An encoder with `per_domain` set must be calibrated on a domain before it encodes that domain.
+    """
+
+    output_size: int
+    takes: Literal["spd", "samples"] = "spd"
+    provides: tuple[str, ...] = ()
+    low_rank: bool = False
+    per_domain: bool = False
+
+    @abstractmethod
+    def forward(self, x: Any, domains: Tensor) -> Encoding: ...
+
+    def initialize(self, inputs: Inputs) -> None:
+        """Chooses starting weights. Each call of `inputs()` walks the training part as (x, domains)."""
+
+    def calibrate(self, inputs: Inputs) -> None:
+        """Refits statistics without labels: around training, and on each new domain if `per_domain`."""
