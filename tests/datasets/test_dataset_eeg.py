@@ -17,9 +17,7 @@ FAKE = {"n_subjects": 2, "n_runs": 1, "duration": 30, "n_events": 6, "seed": 0}
 def mne(tmp_path_factory, monkeypatch):
     """MNE, with a scratch home and no network."""
     home = str(tmp_path_factory.mktemp("home"))
-    monkeypatch.setattr(
-        os, "environ", os.environ | {"HOME": home, "_MNE_FAKE_HOME_DIR": home, "MNE_DATA": home}
-    )
+    monkeypatch.setattr(os, "environ", os.environ | {"HOME": home, "_MNE_FAKE_HOME_DIR": home, "MNE_DATA": home})
     monkeypatch.setattr(tempfile, "tempdir", home)
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("opened a connection"))
     module = pytest.importorskip("mne")

@@ -27,9 +27,7 @@ def test_sets_are_innermost_folders_with_frames_in_natural_order(tmp_path):
     np.testing.assert_array_equal(data.recordings[0], [RAMP + 1, RAMP + 2, RAMP + 10])
 
 
-@pytest.mark.parametrize(
-    ("path", "name"), [("ann", "clip"), ("ann/clip", "clip"), ("ann/clip/1.png", "1.png")]
-)
+@pytest.mark.parametrize(("path", "name"), [("ann", "clip"), ("ann/clip", "clip"), ("ann/clip/1.png", "1.png")])
 def test_part_of_a_tree_is_unlabelled(tmp_path, path, name):
     save(tmp_path / "ann/clip/1.png", RAMP)
     data = ImageSets(path=tmp_path / path).read()

@@ -86,9 +86,7 @@ def test_key_chooses_among_variables(tmp_path):
 def test_a_complex_vector_is_one_channel(tmp_path):
     signal = np.exp(1j * np.arange(9))
     np.save(tmp_path / "x_2.npy", signal)
-    np.testing.assert_array_equal(
-        Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]]
-    )
+    np.testing.assert_array_equal(Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]])
 
 
 def test_columns_in_another_order_are_refused(tmp_path):

@@ -87,8 +87,6 @@ def test_afew_index(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         savemat(tmp_path / name, {"Y1": np.eye(2)})
     data = Matrices(path=tmp_path, key="Y1").read()
-    expected = {
-        (n, str(y), part == 1) for n, y, part in zip(names, index["label"], index["set"], strict=True)
-    }
+    expected = {(n, str(y), part == 1) for n, y, part in zip(names, index["label"], index["set"], strict=True)}
     assert set(zip(data.names, data.labels, data.is_train, strict=True)) == expected
     assert Counter(data.is_train) == {True: 1747, False: 371}

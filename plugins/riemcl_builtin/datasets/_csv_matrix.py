@@ -82,6 +82,4 @@ class ColumnOrder:
     def check(self, path: Path, columns: list[str]) -> None:
         earlier, order = self._first.setdefault(frozenset(columns), (path, columns))
         if columns != order:
-            raise UserError(
-                f"{path} has the columns of {earlier} in another order. Give all files one order."
-            )
+            raise UserError(f"{path} has the columns of {earlier} in another order. Give all files one order.")

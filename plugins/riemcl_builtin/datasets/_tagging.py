@@ -29,8 +29,7 @@ class Tagger:
     ) -> None:
         entries = read_table(table, "table", ROLES) if table else []
         self._listed = {
-            name: _agreed_tags(rows)
-            for name, rows in (entries_by_name(entries, sources) if entries else {}).items()
+            name: _agreed_tags(rows) for name, rows in (entries_by_name(entries, sources) if entries else {}).items()
         }
         table_roles = set().union(*self._listed.values())
         if pattern:
@@ -144,9 +143,7 @@ def _is_train(names: list[str], labels: list[str], tags: list[Tags]) -> list[boo
     splits = [SPLITS.get(own.get("split", "").lower()) for own in tags]
     if not any(splits):
         return None
-    if missing := [
-        name for name, label, split in zip(names, labels, splits, strict=True) if label and not split
-    ]:
+    if missing := [name for name, label, split in zip(names, labels, splits, strict=True) if label and not split]:
         raise UserError(f"Other samples are marked train or test, but not {some(missing)}.")
     held_out = "test" if "test" in splits else "val"
     if held_out == "test" and "val" in splits:

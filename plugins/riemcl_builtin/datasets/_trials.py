@@ -35,9 +35,7 @@ class TrialFormat:
     sfreq: float
     band: list[float] | None
 
-    def cut(
-        self, recording: Any, name: str, events: list[Event], window: tuple[float, float]
-    ) -> dict[int, np.ndarray]:
+    def cut(self, recording: Any, name: str, events: list[Event], window: tuple[float, float]) -> dict[int, np.ndarray]:
         """The (C, T) trials by their event's index. The window leaves out its end."""
         import mne
 
@@ -77,9 +75,7 @@ class TrialFormat:
         if self.band:
             nyquist = min(self.sfreq, recording.info["sfreq"]) / 2
             if not self.band[0] < self.band[1] < nyquist:
-                raise UserError(
-                    f"data.band must be [low, high] below {nyquist:g} Hz, half the sampling rate."
-                )
+                raise UserError(f"data.band must be [low, high] below {nyquist:g} Hz, half the sampling rate.")
             # MNE's default IIR filter, as in MOABB: zero-phase Butterworth of order 4.
             recording.filter(*self.band, picks="all", method="iir")
         if recording.info["sfreq"] != self.sfreq:
@@ -89,9 +85,7 @@ class TrialFormat:
     def _own_names(self, recording: Any, name: str) -> list[str]:
         own = {channel.casefold(): channel for channel in recording.ch_names}
         if missing := [channel for channel in self.channels if channel.casefold() not in own]:
-            raise UserError(
-                f"{name} lacks the channels {some(missing, 8)}. It has {some([*own.values()], 8)}."
-            )
+            raise UserError(f"{name} lacks the channels {some(missing, 8)}. It has {some([*own.values()], 8)}.")
         picks = [own[channel.casefold()] for channel in self.channels]
         if len(set(picks)) < len(picks):
             raise UserError("data.channels names a channel twice.")

@@ -44,8 +44,7 @@ class Arrays(Dataset):
         recordings = X if lengths is None else self._cut(X, lengths)
         with reading(self.path):
             columns = {
-                name: one_per_sample(values, len(recordings), f"{self.path}: {name}")
-                for name, values in arrays.items()
+                name: one_per_sample(values, len(recordings), f"{self.path}: {name}") for name, values in arrays.items()
             }
         is_train = columns.get("is_train")
         if is_train is not None and not set(is_train.tolist()) <= {0, 1}:

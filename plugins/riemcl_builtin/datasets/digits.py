@@ -19,9 +19,7 @@ class Digits(Dataset):
     your own digits (light on dark) instead, from folders of images or an .npz file of frames.
     """
 
-    def __init__(
-        self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None
-    ) -> None:
+    def __init__(self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None) -> None:
         self.set_size = set_size
         self.path = Path(path) if path else None
 

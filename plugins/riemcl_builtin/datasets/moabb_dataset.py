@@ -90,9 +90,7 @@ class MoabbDataset(Dataset):
     def _require_known(self, option: str, asked: list[Any] | None, known: Any) -> None:
         names = [str(name) for name in known]
         if unknown := [name for name in asked or [] if str(name) not in names]:
-            raise UserError(
-                f"data.{option}: {self.dataset} has no {some(unknown)}. It has {some(names, 20)}."
-            )
+            raise UserError(f"data.{option}: {self.dataset} has no {some(unknown)}. It has {some(names, 20)}.")
 
     def _read(self, source: Any) -> Data:
         tmax = float(source.interval[1] - source.interval[0]) if self.tmax is None else self.tmax
@@ -106,9 +104,7 @@ class MoabbDataset(Dataset):
             sfreq = sfreq or float(raw.info["sfreq"])
             channels_of[run] = self.channels or good_eeg_channels(raw)
             with reading(f"{self.dataset}, {run}"):
-                trials = TrialFormat(channels_of[run], sfreq, self.band).cut(
-                    raw, run, events, (self.tmin, tmax)
-                )
+                trials = TrialFormat(channels_of[run], sfreq, self.band).cut(raw, run, events, (self.tmin, tmax))
             for index, trial in trials.items():
                 budget.spend(trial.nbytes, self.dataset)
                 recordings.append(trial)

@@ -1,0 +1,26 @@
+import torch
+from torch import Tensor
+
+from riemcl import spd
+from riemcl_builtin.augmentations.noise import uniform
+from riemcl_builtin.augmentations.on_sets import Selection
+
+
+class Crop(Selection):
+    """Keeps one random stretch, a `fraction` of the recording. `disjoint` views do not overlap."""
+
+    def _from(self, starts: Tensor, sets: spd.Sets) -> Tensor:
+        return starts[:, None] + torch.arange(int(self.kept(sets).max()), device=starts.device)
+
+    def positions(self, sets: spd.Sets, generator: torch.Generator) -> Tensor:
+        slack = sets.lengths - self.kept(sets)
+        return self._from((uniform(slack, generator) * (slack + 1)).long(), sets)
+
+    def disjoint_positions(self, sets: spd.Sets, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        kept = self.kept(sets)
+        slack = (sets.lengths - 2 * kept).clamp_min(0)
+        one, other = (uniform(slack, generator, 2, len(slack)) * (slack + 1)).long()
+        later = torch.maximum(one, other).add(kept).minimum(sets.lengths - kept)
+        starts = torch.stack([torch.minimum(one, other), later])
+        first, second = torch.where(uniform(slack, generator) < 0.5, starts, starts.flip(0))
+        return self._from(first, sets), self._from(second, sets)

@@ -1,0 +1,21 @@
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from riemcl import Augmentation, spd
+from riemcl_builtin.augmentations.noise import normal
+
+
+class MatrixScaling(Augmentation):
+    """SymCL's MS: kX, where log k is Gaussian with standard deviation `sigma`."""
+
+    stage = "spd"
+    low_rank = True
+
+    def __init__(self, *, sigma: NonNegativeFloat = 0.3) -> None:
+        self.sigma = sigma
+
+    def __call__(self, x: Tensor | spd.Dense | spd.LowRank, *, generator: torch.Generator) -> Tensor | spd.Batch:
+        batch = spd.Dense(x) if isinstance(x, Tensor) else x
+        view = batch.scaled((self.sigma * normal(batch.floor, generator)).exp())
+        return view.dense() if isinstance(x, Tensor) else view

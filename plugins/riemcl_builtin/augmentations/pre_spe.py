@@ -1,0 +1,20 @@
+import torch
+from pydantic import NonNegativeFloat
+
+from riemcl import spd
+from riemcl_builtin.augmentations.noise import normal
+from riemcl_builtin.augmentations.on_sets import SetAugmentation
+
+
+class PreSPE(SetAugmentation):
+    """SymCL's Pre-SPE: Gaussian noise on the vectors before pooling, `sigma` times their spread."""
+
+    def __init__(self, *, sigma: NonNegativeFloat = 0.1) -> None:
+        self.sigma = sigma
+
+    def change(self, sets: spd.Sets, generator: torch.Generator) -> spd.Sets:
+        sets = sets.vectors()
+        count = sets.lengths[:, None, None]
+        centred = sets.with_values(sets.values - sets.values.sum(1, keepdim=True) / count).values
+        spread = (centred.square().sum(1, keepdim=True) / count).mean(2, keepdim=True).sqrt()
+        return sets.with_values(sets.values + self.sigma * spread * normal(centred, generator))

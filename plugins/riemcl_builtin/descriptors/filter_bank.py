@@ -1,0 +1,52 @@
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor
+
+from riemcl import Descriptor, Shrinkage
+
+_RHYTHMS = [(4.0, 8.0), (8.0, 12.0), (12.0, 16.0), (16.0, 20.0), (20.0, 24.0), (24.0, 32.0)]
+
+
+class FilterBank(Descriptor):
+    """The covariance of the channels stacked over frequency `bands`, given as [low, high] in Hz.
+
+    Filters are zero-phase Butterworth band-passes of `order`. The first `skip` seconds are dropped
+    after filtering. The default bands cover 4 to 32 Hz.
+    """
+
+    layouts = ("channels_time", "time_channels")
+
+    def __init__(
+        self,
+        *,
+        sfreq: float,
+        bands: list[tuple[PositiveFloat, PositiveFloat]] | None = None,
+        order: PositiveInt = 4,
+        skip: NonNegativeFloat = 0.0,
+        ridge: PositiveFloat = 1e-3,
+        ridge_absolute: PositiveFloat | None = None,
+        shrinkage: Shrinkage = 0.0,
+    ) -> None:
+        from scipy.signal import butter
+
+        super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)
+        # Below 80 Hz, the default bands shrink in proportion, to stay under the Nyquist frequency.
+        squeeze = min(1.0, sfreq / 80)
+        bands = bands or [(low * squeeze, high * squeeze) for low, high in _RHYTHMS]
+        for low, high in bands:
+            if not low < high < sfreq / 2:
+                raise ValueError(f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz")
+        self.settled = {"bands": bands}
+        self.filters = [butter(order, band, "bandpass", fs=sfreq, output="sos") for band in bands]
+        self.skip = round(skip * sfreq)
+
+    def prepare(self, x: Tensor) -> Tensor:
+        from scipy.signal import sosfiltfilt
+
+        needed = max(self.skip + 2, 6 * len(self.filters[0]) + 4)
+        if x.shape[1] < needed:
+            raise ValueError(f"filter_bank needs {needed} time points, but there are {x.shape[1]}")
+        signals = x.mT.cpu().contiguous().numpy()
+        stacked = np.concatenate([sosfiltfilt(sos, signals)[..., self.skip :] for sos in self.filters], axis=1)
+        return torch.from_numpy(stacked).to(x).mT.contiguous()

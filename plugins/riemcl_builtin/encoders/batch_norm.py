@@ -1,0 +1,86 @@
+"""Riemannian batch norm under any metric."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from riemcl import Metric, spd
+
+
+class BatchNorm(nn.Module):
+    """SPDNetBN (Brooks et al. 2019): moves the batch's mean to a learned matrix.
+
+    Outside training it uses the mean of the whole training part, so a batch of one is answered alike.
+    """
+
+    mean: Tensor
+
+    def __init__(self, size: int, metric: Metric) -> None:
+        super().__init__()
+        metric.require("mean", purpose="batch norm")
+        self.metric = metric
+        self.log_bias = nn.Parameter(torch.zeros(size, size, dtype=torch.float64))
+        self.register_buffer("mean", torch.eye(size, dtype=torch.float64))
+
+    def forward(self, X: Tensor) -> Tensor:
+        mean = self.metric.batch_mean(X) if self.training and len(X) > 1 else self.mean
+        return self.metric.recenter(self.metric.recenter(X, mean), spd.expm(-spd.sym(self.log_bias)))
+
+    def fit(self, X: Tensor) -> None:
+        self.mean = self.metric.mean(X)
+
+
+class DomainBatchNorm(nn.Module):
+    """SPDDSMBN (Kobler et al. 2022): moves each domain's mean to I, and its spread to one learned value.
+
+    Training blends each batch's statistics into its domain's, by `momentum`.
+    """
+
+    means: Tensor
+    variances: Tensor
+
+    def __init__(self, size: int, metric: Metric, momentum: float) -> None:
+        super().__init__()
+        metric.require("mean", "geodesic", purpose="batch norm per domain")
+        self.metric, self.momentum = metric, momentum
+        self.log_spread = nn.Parameter(torch.zeros((), dtype=torch.float64))
+        self.register_buffer("means", torch.zeros(0, size, size, dtype=torch.float64))
+        self.register_buffer("variances", torch.zeros(0, dtype=torch.float64))
+
+    def forward(self, X: Tensor, domains: Tensor) -> Tensor:
+        """The logarithms of the normalised matrices."""
+        members = {int(domain): (domains == domain).nonzero()[:, 0] for domain in domains.unique()}
+        means, variances = self.means.clone(), self.variances.clone()
+        centred = torch.empty_like(X)
+        for domain, rows in members.items():
+            mean = self.means[domain]
+            if self.training:
+                mean = self.metric.geodesic(mean, self.metric.batch_mean(X[rows]), self.momentum)
+                means[domain] = mean.detach()
+            centred[rows] = self.metric.recenter(X[rows], mean)
+        logs = spd.logm(centred)
+        if self.training:
+            counts = torch.bincount(domains, minlength=len(variances))
+            seen = torch.zeros_like(variances).index_add(0, domains, logs.square().sum((1, 2)))
+            variances = torch.where(counts > 0, variances.lerp(seen / counts.clamp_min(1), self.momentum), variances)
+            self.means, self.variances = means, variances.detach()
+        # Variances of logarithms have no unit, so a fixed guard suits data of any scale.
+        return logs * (self.log_spread.exp() * (variances[domains] + 1e-5).rsqrt())[:, None, None]
+
+    def fit(self, X: Tensor, domains: Tensor) -> None:
+        self._hold(max(len(self.means), int(domains.max()) + 1))
+        for domain in domains.unique():
+            own = X[domains == domain]
+            self.means[domain] = mean = self.metric.mean(own)
+            self.variances[domain] = spd.logm(self.metric.recenter(own, mean)).square().sum((1, 2)).mean()
+
+    def _hold(self, count: int) -> None:
+        extra = max(count - len(self.means), 0)
+        self.means = torch.cat([self.means, spd.identity_like(self.means).expand(extra, -1, -1)])[:count]
+        self.variances = torch.cat([self.variances, self.variances.new_ones(extra)])[:count]
+
+    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *args: Any) -> None:
+        self._hold(len(state.get(f"{prefix}means", ())))
+        super()._load_from_state_dict(state, prefix, *args)

@@ -1,0 +1,95 @@
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from riemcl import Encoder, Encoding, Inputs, Metric, spd, warn
+from riemcl_builtin.encoders.batch_norm import BatchNorm
+from riemcl_builtin.encoders.bimap import bimap_weight
+
+
+class SPDNet(Encoder):
+    """SPDNet (Huang and Van Gool 2017): blocks of BiMap and ReEig, then LogEig.
+
+    `dims` starts with the descriptor's size; the default is one BiMap to at most 64. `threshold` is
+    ReEig's, and `final_reeig: false` leaves the last one out. `batch_norm` follows each BiMap:
+    true for SPDNetBN, or a metric. `init: principal` starts from the training part's principal axes.
+    """
+
+    low_rank = True
+    provides = ("bimap_output", "projected_log")
+
+    def __init__(
+        self,
+        *,
+        size: int,
+        dims: list[PositiveInt] | None = None,
+        threshold: PositiveFloat = 1e-4,
+        final_reeig: bool = True,
+        batch_norm: Metric | bool = False,
+        init: Literal["random", "principal"] = "random",
+    ) -> None:
+        super().__init__()
+        dims = dims or [size, min(size, 64)]
+        if dims[0] != size:
+            raise ValueError(f"dims starts with {dims[0]}, but the descriptor gives {size}×{size} matrices")
+        if len(dims) < 2 or any(wide < narrow for wide, narrow in pairwise(dims)):
+            raise ValueError(f"dims needs two or more sizes that never grow, not {dims}")
+        self.settled = {"dims": dims}
+        self.output_size = dims[-1]
+        self.threshold, self.final_reeig, self.init = threshold, final_reeig, init
+        self.weights = nn.ParameterList(bimap_weight(*shape) for shape in pairwise(dims))
+        metric = Metric.of("aim") if batch_norm is True else batch_norm
+        self.norms = nn.ModuleList([BatchNorm(size, metric) for size in dims[1:]] if metric else [])
+
+    def _block(self, x: spd.Batch, depth: int) -> tuple[spd.Batch, spd.Batch]:
+        """A block's BiMap output and its own. The batch skips each ReEig that cannot clamp."""
+        output = mapped = x.project(self.weights[depth])
+        if self.norms:
+            output = spd.Dense(self.norms[depth](mapped.dense()))
+        if self.final_reeig or depth < len(self.weights) - 1:
+            output = output.clamp(self.threshold)
+        return mapped, output
+
+    def _before(self, x: Tensor | spd.Batch, depth: int) -> spd.Batch:
+        batch = spd.as_batch(x).tested_against(self.threshold)
+        for earlier in range(depth):
+            batch = self._block(batch, earlier)[1]
+        return batch
+
+    def forward(self, x: Tensor | spd.Batch, domains: Tensor | None = None) -> Encoding:
+        last = len(self.weights) - 1
+        before = self._before(x, last)
+        mapped, output = self._block(before, last)
+        return Encoding(
+            output,
+            taps={
+                "bimap_output": mapped,
+                "projected_log": lambda: before.map(spd.Log()).project(self.weights[last]),
+            },
+        )
+
+    def initialize(self, inputs: Inputs) -> None:
+        if self.init == "principal":
+            # Each matrix counts alike, whatever its scale.
+            axes = spd.eigh(torch.stack([x.normalized_sum() for x, _ in inputs()]).sum(0))[1].flip(-1)
+            for depth, weight in enumerate(self.weights):
+                start = axes if depth == 0 else spd.identity_like(weight.mT)
+                weight.copy_(start[:, : weight.shape[1]])
+        if self.norms or (len(self.weights) == 1 and not self.final_reeig):
+            return
+        sample = next(iter(inputs()))[0].project(self.weights[0]).dense()
+        largest = float(spd.eigh(sample[:8])[0].max())
+        if largest <= self.threshold:
+            warn(
+                f"ReEig clamps everything: the largest eigenvalue is {largest:.3g} and encoder.threshold is "
+                f"{self.threshold:g}. Lower the threshold or set `scale: auto`."
+            )
+
+    def calibrate(self, inputs: Inputs) -> None:
+        for depth, norm in enumerate(self.norms):
+            assert isinstance(norm, BatchNorm)
+            weight = self.weights[depth]
+            norm.fit(torch.cat([self._before(x, depth).project(weight).dense() for x, _ in inputs()]))

@@ -1,0 +1,80 @@
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+from riemcl import Encoder, Encoding, Inputs, Metric, spd
+from riemcl_builtin.encoders.batch_norm import DomainBatchNorm
+from riemcl_builtin.encoders.bimap import bimap_weight
+
+_BLOCK = 32
+
+
+def _uniform(*shape: int) -> nn.Parameter:
+    """The start that torch gives a convolution's weights."""
+    weight = torch.empty(shape, dtype=torch.float64)
+    bound = weight[0].numel() ** -0.5
+    return nn.Parameter(weight.uniform_(-bound, bound))
+
+
+class TSMNet(Encoder):
+    """TSMNet (Kobler et al. 2022): learned temporal and spatial filters, covariance, BiMap, ReEig,
+    and batch norm per domain under `metric`, which refits on a new domain without labels.
+
+    `momentum` is the weight of each training batch in its domain's statistics.
+    """
+
+    takes = "samples"
+    per_domain = True
+    provides = ("bimap_output",)
+
+    def __init__(
+        self,
+        *,
+        size: int,
+        temporal_filters: PositiveInt = 4,
+        kernel: PositiveInt = 25,
+        spatial_filters: PositiveInt = 40,
+        output_size: PositiveInt = 20,
+        threshold: PositiveFloat = 1e-4,
+        momentum: Annotated[float, Field(gt=0, le=1)] = 0.2,
+        metric: Metric | str = "aim",
+    ) -> None:
+        super().__init__()
+        if output_size > spatial_filters:
+            raise ValueError(f"output_size ({output_size}) exceeds spatial_filters ({spatial_filters})")
+        self.output_size, self.threshold = output_size, threshold
+        # Biases would cancel in the covariance, so there are none.
+        self.temporal = _uniform(temporal_filters, kernel)
+        self.spatial = _uniform(spatial_filters, temporal_filters, size)
+        self.weight = bimap_weight(spatial_filters, output_size)
+        self.norm = DomainBatchNorm(output_size, Metric.of(metric), momentum)
+
+    def _filtered(self, x: Tensor) -> Tensor:
+        """(B, T, C) to (B, T, filters·C), as products of short windows with a banded matrix."""
+        (count, length, _), (filters, kernel) = x.shape, self.temporal.shape
+        if length < kernel:
+            raise ValueError(f"tsmnet needs at least kernel={kernel} time points, not {length}")
+        x = pad(x.mT, ((kernel - 1) // 2, kernel // 2), mode="reflect").mT
+        windows = pad(x, (0, 0, 0, -length % _BLOCK)).unfold(1, _BLOCK + kernel - 1, _BLOCK).mT
+        band = pad(self.temporal, (_BLOCK - 1, _BLOCK - 1)).unfold(1, _BLOCK + kernel - 1, 1).flip(1)
+        filtered = band.transpose(0, 1).flatten(0, 1) @ windows
+        return filtered.reshape(count, -1, filters * x.shape[-1])[:, :length]
+
+    def _mapped(self, x: Tensor) -> spd.Batch:
+        # The spatial filters, the covariance and BiMap commute, so BiMap folds into the filters.
+        signals = self._filtered(x) @ (self.spatial.flatten(1).mT @ self.weight)
+        signals = signals - signals.mean(1, keepdim=True)
+        return spd.Dense(signals.mT @ signals / (x.shape[1] - 1))
+
+    def forward(self, x: Tensor, domains: Tensor) -> Encoding:
+        # The covariance has no ridge, so it may be singular until ReEig.
+        rectified = self._mapped(x).clamp(self.threshold)
+        logs = self.norm(rectified.dense(), domains)
+        return Encoding(lambda: spd.expm(logs), lambda: spd.vectorize(logs), {"bimap_output": rectified})
+
+    def calibrate(self, inputs: Inputs) -> None:
+        pairs = [(self._mapped(x).clamp(self.threshold).dense(), domains) for x, domains in inputs()]
+        self.norm.fit(*(torch.cat(parts) for parts in zip(*pairs, strict=True)))

@@ -1,0 +1,61 @@
+from typing import Any, Literal
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from riemcl import Encoding, Loss, LossBatch, Metric, spd
+
+
+def _mean(values: Tensor) -> Tensor:
+    return values.sum() / max(values.numel(), 1)
+
+
+class RML(Loss):
+    """Riemannian metric learning (SymCL, equation 8, with its sign corrected).
+
+    mean max(D(positives), positive_margin) + mean max(negative_margin − D(negatives), 0), where D and
+    both margins are squared distances. Positives are a sample's two views or, with labels, samples
+    of one class. `space: output` measures the last BiMap's output with `metric`;
+    `space: projected_log` is equation 9 as printed, ‖Wᵀ(log X − log Y)W‖².
+    """
+
+    compares_matrices = True
+
+    def __init__(
+        self,
+        *,
+        positive_margin: NonNegativeFloat = 0.1,
+        negative_margin: NonNegativeFloat = 10.0,
+        space: Literal["output", "projected_log"] = "output",
+        metric: Metric | str = "lem",
+    ) -> None:
+        super().__init__()
+        self.positive_margin, self.negative_margin = positive_margin, negative_margin
+        self.metric = Metric.of(metric)
+        self.projected = space == "projected_log"
+        if self.projected:
+            self.needs = ("projected_log",)
+            if not isinstance(self.metric, type(Metric.of("lem"))):
+                raise ValueError("`space: projected_log` is log-Euclidean; use `space: output` for other metrics")
+
+    def _points(self, view: Encoding) -> Any:
+        if self.projected:
+            return self.metric.isometric(view.taps["projected_log"]).flatten(1)
+        return view.taps.batch("bimap_output") if "bimap_output" in view.taps else view.batch
+
+    def forward(self, batch: LossBatch) -> Tensor:
+        anchors = self._points(batch.views[0])
+        between = (spd.squared_distances if self.projected else self.metric.pairwise)(anchors, anchors)
+        pairs = ~torch.eye(len(between), dtype=torch.bool, device=between.device)
+        known = batch.labels >= 0
+        if known.any():
+            pairs &= known[:, None] & known
+            same = batch.labels[:, None] == batch.labels
+            positives, negatives = between[pairs & same], between[pairs & ~same]
+        else:
+            views = self._points(batch.views[1])
+            positives = (anchors - views).square().sum(1) if self.projected else self.metric.paired(anchors, views)
+            negatives = between[pairs]
+        pull = _mean(positives.clamp_min(self.positive_margin))
+        return pull + _mean((self.negative_margin - negatives).clamp_min(0))

@@ -1,0 +1,65 @@
+from functools import partial
+
+from torch import Tensor
+
+from riemcl import Metric, spd
+from riemcl_builtin.metrics.parameters import Alpha, Theta
+
+
+class AffineInvariant(Metric):
+    """The (θ, α, β) affine-invariant metric: the norm of log(P^(−θ/2) S^θ P^(−θ/2))/θ.
+
+    Needs θ ≠ 0, α > 0 and α + nβ > 0. At (1, 1, 0) its head is Gyro-AIM.
+    """
+
+    # Whitened matrices are handled through a factor F of FFᵀ, which has half the condition number's digits.
+
+    def __init__(self, *, theta: Theta = 1.0, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1) -> None:
+        self.theta, self.alpha, self.beta = theta, alpha, beta
+        self.check_size(size)
+
+    def _root(self, X: Tensor) -> Tensor:
+        return spd.powm(X, self.theta / 2)
+
+    def _whitened_root(self, P: Tensor, X: Tensor) -> Tensor:
+        return spd.powm(P, -self.theta / 2) @ self._root(X)
+
+    def _whitened_log(self, P: Tensor, X: Tensor) -> Tensor:
+        return spd.gram_function(self._whitened_root(P, X), spd.Log())
+
+    def _from_root(self, root: Tensor) -> Tensor:
+        return root @ root.mT if self.theta == 1 else spd.gram_function(root, spd.Power(1 / self.theta))
+
+    def squared_dist(self, X: Tensor, Y: Tensor) -> Tensor:
+        return self.isometric(self._whitened_log(X, Y)).square().sum((-2, -1)) / self.theta**2
+
+    def mean(self, X: Tensor) -> Tensor:
+        return self._from_root(spd.karcher_root(self._root(X)))
+
+    def batch_mean(self, X: Tensor) -> Tensor:
+        """One Karcher step from the arithmetic mean, as SPDNetBN and TSMNet take."""
+        powers = spd.powm(X, self.theta)
+        start = spd.Dense(powers.mean(0, keepdim=True))
+        whitener = spd.powm(start, -0.5)[0]
+        step = spd.logm(whitener @ powers @ whitener).mean(0)
+        return self._from_root(spd.powm(start, 0.5)[0] @ spd.expm(step / 2))
+
+    def log(self, P: Tensor, X: Tensor) -> Tensor:
+        root = self._root(P)
+        return spd.differential(self._from_root, root, root @ self._whitened_log(P, X) / 2)
+
+    def exp(self, P: Tensor, V: Tensor) -> Tensor:
+        if self.theta != 1:
+            V = spd.differential(partial(spd.powm, exponent=self.theta), P, V)
+        whitener = spd.powm(P, -self.theta / 2)
+        return self._from_root(self._root(P) @ spd.expm(whitener @ V @ whitener / 2))
+
+    def geodesic(self, X: Tensor, Y: Tensor, t: float) -> Tensor:
+        return self._from_root(self._root(X) @ spd.gram_function(self._whitened_root(X, Y), spd.Power(t / 2)))
+
+    def recenter(self, X: Tensor, P: Tensor) -> Tensor:
+        return super().recenter(X, P) if self.theta == 1 else self._from_root(self._whitened_root(P, X))
+
+    def mlr_logits(self, S: Tensor, P: Tensor, A: Tensor) -> Tensor:
+        normals = self.isometric(self.isometric(A)) / self.theta
+        return (self._whitened_log(P[None], S[:, None]) * normals).sum((-2, -1))

@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from riemcl import Protocol
+from riemcl_builtin.protocols.splitting import Splits, require_groups, require_per_class, seed_from
+
+
+class KFold(Protocol):
+    """Stratified cross-validation in `folds` parts that keeps each group whole."""
+
+    def __init__(self, *, folds: Annotated[int, Field(ge=2)] = 5) -> None:
+        self.folds = folds
+
+    def split(
+        self, labels: np.ndarray, groups: np.ndarray | None, is_train: np.ndarray | None, rng: np.random.Generator
+    ) -> Splits:
+        from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+        require_per_class(labels, self.folds)
+        if groups is not None:
+            require_groups(groups, self.folds)
+        splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
+        return list(splitter(self.folds, shuffle=True, random_state=seed_from(rng)).split(labels, labels, groups))

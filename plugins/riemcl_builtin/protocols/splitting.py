@@ -1,0 +1,23 @@
+"""What the protocols share."""
+
+import numpy as np
+
+from riemcl import UserError
+
+Splits = list[tuple[np.ndarray, np.ndarray]]
+
+
+def require_per_class(labels: np.ndarray, needed: int, what: str = "samples") -> None:
+    classes, counts = np.unique(labels, return_counts=True)
+    if counts.min() < needed:
+        name = classes[counts.argmin()]
+        raise UserError(f"class '{name}' has {counts.min()} labelled {what}, but the protocol needs {needed}")
+
+
+def require_groups(groups: np.ndarray, needed: int) -> None:
+    if (count := len(np.unique(groups))) < needed:
+        raise UserError(f"the data has {count} labelled group(s), but the protocol needs {needed}")
+
+
+def seed_from(rng: np.random.Generator) -> int:
+    return int(rng.integers(2**32))
