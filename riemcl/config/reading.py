@@ -1,0 +1,154 @@
+"""From a file and `dotted.key=value` overrides to one plain mapping."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from copy import deepcopy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from riemcl.errors import UserError, did_you_mean
+
+Source = str | Path | Mapping[str, Any]
+KEYED_BY_NAME = ("augmentations", "losses")
+# Marks a set of augmentations or losses that overrides began, and that therefore changes the default set.
+ON_DEFAULTS = "+defaults"
+_MAX_BYTES = 2**20
+_MAX_VALUES = 100_000
+
+
+class _Loader(yaml.SafeLoader):
+    """YAML without its surprises: `010` and `no` stay text, and a repeated key is an error."""
+
+    yaml_implicit_resolvers: dict[Any, Any] = {}  # noqa: RUF012
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is repeated", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"[-+]?(0|[1-9][0-9]*)",
+    "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+
+
+def shipped_configs() -> dict[str, Path]:
+    package = Path(__file__).parents[1]
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def _parse(text: str, where: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
+        raise UserError(f"{where}{line}: {error.problem}{hint}") from None
+    except (yaml.YAMLError, RecursionError) as error:
+        raise UserError(f"{where} is not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def _plain(value: Any, budget: Iterator[int]) -> Any:
+    if next(budget, None) is None:
+        raise UserError(f"a config may hold at most {_MAX_VALUES} values")
+    if isinstance(value, Mapping):
+        return {str(key): _plain(inner, budget) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(inner, budget) for inner in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return str(value) if isinstance(value, Path) else value
+
+
+def plain(value: Any) -> Any:
+    """Only dicts, lists and Python scalars."""
+    try:
+        return _plain(value, iter(range(_MAX_VALUES)))
+    except RecursionError:
+        raise UserError("the config contains itself") from None
+
+
+def _read_file(source: str | Path) -> Any:
+    path, shipped = Path(source), shipped_configs()
+    if not path.is_file():
+        if path.stem not in shipped or path.parent not in (Path(), Path("configs")):
+            raise UserError(f"no config file or shipped config '{source}'. {did_you_mean(path.stem, shipped)}")
+        path = shipped[path.stem]
+    if path.stat().st_size > _MAX_BYTES:
+        raise UserError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, so it is not a config")
+    try:
+        content = _parse(path.read_text("utf-8-sig"), str(path))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    if not isinstance(content, dict):
+        raise UserError(f"{path} holds no `key: value` settings; it needs at least `data:`")
+    return content
+
+
+def parse_overrides(overrides: Sequence[str]) -> list[tuple[str, Any]]:
+    pairs = []
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not (equals and text and all(key.split("."))):
+            raise UserError(f"the override '{override}' must look like dotted.key=value")
+        # A pattern such as {label}/*.png, or a path such as *.mat, is text although it is not YAML.
+        is_text = key.rsplit(".")[-1] in ("pattern", "path") and text != "null" and text[0] not in "'\""
+        pairs.append((key, text if is_text else _parse(text, f"the override '{override}'")))
+    return pairs
+
+
+def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -> dict[str, Any]:
+    """A copy with each dotted key set. A changed `name` drops the options that the old plugin had."""
+    config = deepcopy(config)
+    given: set[str] = set()
+    for key, value in settings:
+        *parents, last = key.split(".")
+        node = config
+        for part in parents:
+            if isinstance(node.get(part), str):
+                node[part] = {"name": node[part]}
+            elif node.get(part) is None or isinstance(node[part], bool):
+                node[part] = {ON_DEFAULTS: True} if part in KEYED_BY_NAME else {}
+            elif not isinstance(node[part], dict):
+                raise UserError(f"cannot set {key}: {part} has no keys, so give its whole value")
+            node = node[part]
+        if (last == "name" and node.get("name", value) != value) or last == "from":
+            for option in [one for one in node if ".".join([*parents, one]) not in given]:
+                del node[option]
+        node[last] = plain(value)
+        if value is None and parents and parents[-1] in KEYED_BY_NAME and ON_DEFAULTS not in node:
+            del node[last]
+        given.update(".".join([*parents, last][: end + 1]) for end in range(len(parents) + 1))
+    return config
+
+
+def read_config(source: Source, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """The user's settings as given, without defaults. `source` is a file, a shipped name or a mapping."""
+    if isinstance(source, DictConfig):
+        content = OmegaConf.to_container(source)
+    else:
+        content = source if isinstance(source, Mapping) else _read_file(source)
+    config = with_settings(plain(content), parse_overrides(overrides))
+    try:
+        return plain(OmegaConf.to_container(OmegaConf.create(config), resolve=True))
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+
+
+def to_yaml(config: Mapping[str, Any]) -> str:
+    """Text that `read_config` reads back as the same values."""
+    return OmegaConf.to_yaml(dict(config)).replace("${", "\\${")

@@ -1,0 +1,88 @@
+"""The keys of a config. Plugins' own options come from their signatures."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from riemcl.options import STRICT
+
+Auto = Literal["auto"]
+Spec = dict[str, Any]
+Baseline = Literal["untrained", "supervised", "tangent", "mdm"]
+
+
+def _key(default: Any, meaning: str) -> Any:
+    return Field(default, description=meaning)
+
+
+class Section(BaseModel):
+    model_config = STRICT
+
+
+class DataKeys(Section):
+    """The keys that `data` takes beside its dataset's options."""
+
+    sfreq: PositiveFloat | None = _key(None, "A signal's sampling rate in Hz, where the files do not give it.")
+    invalid: Literal["error", "skip"] = _key("error", "What to do with a sample that is constant, NaN or not SPD.")
+
+
+class Optimizer(Section):
+    name: Literal["adam", "sgd"] = _key("adam", "The Riemannian form of Adam, or of SGD with momentum 0.9.")
+    lr: PositiveFloat = _key(1e-3, "The learning rate of ordinary parameters.")
+    manifold_lr: PositiveFloat | Auto = _key(
+        "auto", "The angle by which Adam turns a BiMap's columns in one step, at any size. `auto` is 10 × `lr`."
+    )
+    amsgrad: bool = _key(False, "Use Adam's AMSGrad variant.")
+    weight_decay: NonNegativeFloat = _key(0.0, "Applied to ordinary parameters only.")
+
+
+class Stage(Section):
+    epochs: NonNegativeInt | Auto = _key("auto", "Passes over the data. `auto` ties them to the data's size.")
+    batch_size: Annotated[int, Field(ge=2)] = _key(32, "Samples in a step.")
+    domains_per_batch: PositiveInt | None = _key(None, "Draw each batch from this many domains.")
+    optimizer: Optimizer = _key(Optimizer(), "See `optimizer`.")
+    augmentations: dict[str, Spec] = _key({}, "Keyed by name; within a stage, applied in order.")
+    losses: dict[str, Spec] = _key({}, "Keyed by name, and summed by each one's `weight`.")
+
+
+class Pretrain(Stage):
+    views: Literal["one", "both"] = _key("one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views.")
+
+
+class Train(Stage):
+    head: Spec = _key({}, "The classifier.")
+    freeze_encoder: bool | Auto = _key("auto", "`auto` freezes a pretrained encoder; false fine-tunes it.")
+    penalty: PositiveFloat | Auto = _key(
+        "auto", "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels."
+    )
+    labels_per_class: PositiveInt | None = _key(None, "Hides the other labels; their samples still pretrain.")
+    label_noise: Annotated[float, Field(ge=0, le=1)] = _key(0.0, "The share of training labels made wrong.")
+
+
+class Config(Section):
+    version: Literal[1] = _key(1, "The config format.")
+    seed: NonNegativeInt = _key(0, "Every random draw derives from it, the fold and the epoch.")
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = _key("auto", "`auto`, `cpu` or `cuda`.")
+    dtype: Literal["float64", "float32"] = _key("float64", "The network's precision.")
+    data: Spec = Field(description="The dataset.")
+    scale: Literal["auto", "none"] = _key("auto", "One factor, fitted on the training part, that removes the unit.")
+    recenter: bool = _key(False, "Moves each domain to its own mean, without labels.")
+    descriptor: Spec = _key({}, "How a recording becomes a matrix.")
+    protocol: Spec = _key({}, "How samples are split into folds.")
+    encoder: Spec = _key({}, "The network, or `{from: MODEL_DIR}` to reuse a saved one.")
+    pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
+    train: Train | None = _key(None, "Training with labels; null leaves it out.")
+    baselines: list[Baseline] = _key(["untrained", "tangent", "mdm"], "Scored beside the model; also `supervised`.")
+    baseline_metric: Literal["auto", "aim", "lem"] = _key("auto", "`auto` is `aim` unless that would be too slow.")
+    monitor: NonNegativeInt = _key(0, "Scores the test part every this many epochs, for display only.")
+    sweep: Spec | None = _key(None, "Read by `riemcl sweep` only.")
+
+    @property
+    def frozen(self) -> bool:
+        """Whether the encoder stays as it is while the head trains."""
+        if self.train is None or self.train.freeze_encoder == "auto":
+            return self.pretrain is not None or "from" in self.encoder
+        return self.train.freeze_encoder
+
+    def plain(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

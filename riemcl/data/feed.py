@@ -1,0 +1,151 @@
+"""Turns sample indices into an encoder's input, and keeps what is worth keeping."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from riemcl import spd
+from riemcl.data.preprocessing import Preprocessing, chunks
+from riemcl.data.samples import Samples
+from riemcl.data.views import Views
+from riemcl.errors import UserError
+from riemcl.interfaces.augmentation import Stage
+from riemcl.interfaces.encoder import Encoder
+from riemcl.spd.batch import Bucketed
+
+CACHE_BYTES = 768 * 2**20
+_BUCKET_RATIO = 1.5
+_STAGES: tuple[Stage, ...] = ("raw", "samples", "spd")
+
+
+def _padded_cat(parts: list[Tensor]) -> Tensor:
+    longest = max(part.shape[1] for part in parts)
+    return torch.cat([pad(part, (0, 0) * (part.ndim - 2) + (0, longest - part.shape[1])) for part in parts])
+
+
+def _joined(parts: list[Any]) -> Any:
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], spd.Sets):
+        return spd.Sets(_padded_cat([p.values for p in parts]), torch.cat([p.lengths for p in parts]))
+    floor = torch.cat([part.floor for part in parts])
+    if all(isinstance(part, spd.LowRank) and part.core is None for part in parts):
+        return spd.LowRank(_padded_cat([p.rows for p in parts]), None, torch.cat([p.shift for p in parts]), floor)
+    return spd.Dense(torch.cat([part.dense() for part in parts]), floor)
+
+
+def _numbers(x: Any) -> Tensor:
+    return x.values if isinstance(x, spd.Sets) else x.rows if isinstance(x, spd.LowRank) else x.dense()
+
+
+class Feed:
+    """Serves the samples in buckets of similar length, each cached while the cache has room."""
+
+    def __init__(
+        self, samples: Samples, preprocessing: Preprocessing, encoder: Encoder, dtype: torch.dtype, device: torch.device
+    ) -> None:
+        self.samples, self.preprocessing = samples, preprocessing
+        self.dtype, self.device = dtype, device
+        self._last_stage: Stage = "samples" if encoder.takes == "samples" else "spd"
+        self._low_rank = encoder.low_rank
+        self.domains = preprocessing.domain_numbers(
+            samples.domains, must_be_known=preprocessing.recenter or encoder.per_domain
+        )
+        self._bucket_of = np.ceil(np.log(np.maximum(samples.lengths / 16, 1)) / np.log(_BUCKET_RATIO)).astype(int)
+        self._members = {bucket: np.flatnonzero(self._bucket_of == bucket) for bucket in np.unique(self._bucket_of)}
+        self._cache: dict[tuple[int, Stage], Any] = {}
+        self._room = CACHE_BYTES
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def _advance(self, x: Any, stage: Stage, index: np.ndarray) -> Any:
+        """x, from the stage before, brought to this one."""
+        if stage == "samples":
+            return self.preprocessing.prepare(x, self.domains[index])
+        return spd.as_batch(self.preprocessing.descriptor.pool(x))
+
+    def _compute(self, stage: Stage, index: np.ndarray) -> Any:
+        if stage == "raw":
+            raw = self.preprocessing.raw(self.samples, index)
+            return spd.Sets(raw.values.to(self.device), raw.lengths.to(self.device))
+        earlier = _STAGES[_STAGES.index(stage) - 1]
+        kept = self._cache.get((self._bucket_of[index[0]], earlier)) is not None
+        return self._advance(self._clean(earlier, index) if kept else self._compute(earlier, index), stage, index)
+
+    def _whole_bucket(self, stage: Stage, members: np.ndarray) -> Any:
+        longest = members[[self.samples.lengths[members].argmax()]]
+        # Matrices may come to hold their eigenvectors too.
+        needed = _numbers(self._compute(stage, longest)).nbytes * len(members) * (2 if stage == "spd" else 1)
+        if stage == "raw" or needed > self._room:
+            return None
+        self._room -= needed
+        return _joined([self._compute(stage, members[part]) for part in chunks(self.samples[members])])
+
+    def _clean(self, stage: Stage, index: np.ndarray) -> Any:
+        """Samples of one bucket at a stage, without augmentation."""
+        bucket = self._bucket_of[index[0]]
+        members = self._members[bucket]
+        if (bucket, stage) not in self._cache:
+            self._cache[bucket, stage] = self._whole_bucket(stage, members)
+        whole = self._cache[bucket, stage]
+        if whole is None:
+            return self._compute(stage, index)
+        return whole[torch.from_numpy(members.searchsorted(index)).to(self.device)]
+
+    def _bucket_views(self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage) -> list[Any]:
+        changed: list[Any] = [None] * views.count  # None while a view is still the clean sample
+        for stage in _STAGES[: _STAGES.index(last) + 1]:
+            changed = [x if x is None else self._advance(x, stage, index) for x in changed]
+            if views.at(stage) or stage == last:
+                clean = self._clean(stage, index) if any(x is None for x in changed) else None
+                changed = views.apply(stage, [clean if x is None else x for x in changed], generator)
+                if stage != last:
+                    changed = [None if x is clean else x for x in changed]
+        return changed
+
+    def _parts(self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage) -> tuple[Any, Tensor]:
+        """For each view its buckets, and the order that undoes the bucketing."""
+        buckets = self._bucket_of[index]
+        parts = [self._bucket_views(index[buckets == b], views, generator, last) for b in np.unique(buckets)]
+        order = torch.from_numpy(buckets.argsort(kind="stable").argsort()).to(self.device)
+        return list(zip(*parts, strict=True)), order
+
+    def _for_encoder(self, parts: tuple[Any, ...], order: Tensor) -> Any:
+        if self._last_stage == "spd":
+            cast = [part.to(self.dtype) for part in parts]
+            batch = cast[0] if len(cast) == 1 else Bucketed(cast, order)
+            return batch if self._low_rank else batch.dense()
+        if len(parts) > 1 or parts[0].padded:
+            raise UserError("an encoder that takes samples needs recordings of one length")
+        return parts[0].vectors().values.to(self.dtype)
+
+    def views(self, index: np.ndarray, views: Views, generator: torch.Generator) -> list[Any]:
+        """The encoder's input for each view. Views that do not differ yet are one object."""
+        each, order = self._parts(index, views, generator, self._last_stage)
+        if each[0][0] is each[-1][0]:
+            return [self._for_encoder(each[0], order)] * views.count
+        return [self._for_encoder(parts, order) for parts in each]
+
+    def domains_of(self, index: np.ndarray) -> Tensor:
+        return self.domains[index].to(self.device)
+
+    def chunks(self, index: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        index = np.arange(len(self)) if index is None else index
+        return (index[part] for part in chunks(self.samples[index]))
+
+    def inputs(self, index: np.ndarray | None = None) -> Iterator[tuple[Any, Tensor]]:
+        """The clean input and the domains of these samples, or of all, a chunk at a time."""
+        for part in self.chunks(index):
+            yield self.views(part, Views(), torch.Generator())[0], self.domains_of(part)
+
+    def matrices(self, index: np.ndarray) -> Iterator[spd.Dense | spd.LowRank]:
+        """The descriptor's matrices in float64, in order, a few of one bucket at a time."""
+        for run in np.split(index, np.flatnonzero(np.diff(self._bucket_of[index])) + 1):
+            size = self._clean("spd", run[:1]).size
+            for part in chunks(self.samples[run], size):
+                yield self._clean("spd", run[part])

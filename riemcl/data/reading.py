@@ -1,0 +1,12 @@
+"""Reads a config's `data` section."""
+
+from riemcl.config.resolving import resolve_data, split_data
+from riemcl.config.schema import Spec
+from riemcl.data.samples import Samples, check_data
+from riemcl.registry import build
+
+
+def read_samples(data: Spec) -> Samples:
+    own, shared = split_data(resolve_data(data))
+    dataset = build("dataset", own, "data")
+    return check_data(dataset.read(), skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq)

@@ -1,0 +1,143 @@
+"""A dataset's recordings after checking, in the one form that the rest of the core reads."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from riemcl.data.checks import inspect, time_first, warn_about_axes, warn_about_flat_channels
+from riemcl.errors import UserError, listing, warn
+from riemcl.interfaces.dataset import Data, Layout
+
+logger = logging.getLogger("riemcl")
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Every array has one entry for each sample. `rows` points into `recordings`, which is never copied."""
+
+    recordings: Sequence[np.ndarray] | np.ndarray
+    layout: Layout
+    shape: tuple[int, ...]  # of one time point, or (n,) for matrices
+    sfreq: float | None
+    settled: dict[str, Any]
+    rows: np.ndarray
+    names: np.ndarray
+    labels: np.ndarray  # integers with −1, or text with "", where unknown
+    groups: np.ndarray | None
+    domains: np.ndarray  # "" where the data names neither domains nor groups
+    is_train: np.ndarray | None
+    lengths: np.ndarray
+    magnitudes: np.ndarray  # the spread of the values, or a matrix's mean eigenvalue
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: np.ndarray) -> Samples:
+        own = ("rows", "names", "labels", "groups", "domains", "is_train", "lengths", "magnitudes")
+        return replace(self, **{key: getattr(self, key)[index] for key in own if getattr(self, key) is not None})
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.labels != ("" if self.labels.dtype.kind == "U" else -1)
+
+    @property
+    def classes(self) -> np.ndarray:
+        return np.unique(self.labels[self.labelled])
+
+    def codes(self, classes: np.ndarray) -> np.ndarray:
+        """Each label's position in `classes`, or −1."""
+        position = {str(name): code for code, name in enumerate(classes)}
+        return np.array([position.get(str(label), -1) for label in self.labels], dtype=np.int64)
+
+    def recording(self, index: int) -> np.ndarray:
+        """Time first, in float64 or complex128."""
+        return time_first(self.recordings[self.rows[index]], self.layout)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256()
+        for column in (self.names, self.labels, self.groups, self.domains, self.is_train, self.lengths):
+            digest.update(repr(None if column is None else column.tolist()).encode())
+        for row in self.rows:
+            digest.update(np.ascontiguousarray(self.recordings[row]).view(np.uint8))
+        return digest.hexdigest()
+
+    def describe_axes(self) -> str:
+        low, high = self.lengths.min(), self.lengths.max()
+        length = str(low) if low == high else f"{low} to {high}"
+        if self.layout == "spd":
+            return f"{len(self)} matrices of {self.shape[0]}×{self.shape[0]}"
+        if self.layout == "frames":
+            return f"{len(self)} sets of {length} frames of {'×'.join(map(str, self.shape))}"
+        return f"{len(self)} signals of {self.shape[0]} channels and {length} time points ({self.layout})"
+
+
+def _column(values: Any, count: int, what: str) -> np.ndarray:
+    column = np.asarray(values)
+    if column.shape != (count,):
+        raise UserError(f"there are {count} samples, but {what} has shape {column.shape}")
+    return column
+
+
+def _labels(values: Any, count: int) -> np.ndarray:
+    if values is None:
+        return np.full(count, -1)
+    labels = _column(values, count, "y")
+    if labels.dtype.kind == "O":
+        labels = np.asarray([-1 if label is None else label for label in labels])
+    if labels.dtype.kind == "f":
+        labels = np.nan_to_num(labels, nan=-1)
+        if (labels != labels.round()).any():
+            raise UserError("labels must be whole numbers or text, but some are continuous")
+    if labels.dtype.kind in "fiub":
+        return labels.astype(np.int64)
+    return np.where(labels.astype(str) == "-1", "", labels.astype(str))
+
+
+def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = None) -> Samples:
+    """Refuses, or leaves out, every sample that training could not use."""
+    count = len(data.recordings)
+    if not count:
+        raise UserError("the data holds no samples")
+    names = _column(np.arange(count) if data.names is None else data.names, count, "names").astype(str)
+    groups = None if data.groups is None else _column(data.groups, count, "groups").astype(str)
+    domains = groups if data.domains is None else _column(data.domains, count, "domains").astype(str)
+    facts = [inspect(data.recordings[row], data.layout, names[row]) for row in range(count)]
+    for name, fact in zip(names, facts, strict=True):
+        if fact.shape != facts[0].shape:
+            raise UserError(
+                f"sample {name} has size {fact.shape}, but sample {names[0]} has {facts[0].shape} ({data.layout})"
+            )
+    samples = Samples(
+        recordings=data.recordings,
+        layout=data.layout,
+        shape=facts[0].shape,
+        sfreq=sfreq or data.sfreq,
+        settled=data.settled,
+        rows=np.arange(count),
+        names=names,
+        labels=_labels(data.labels, count),
+        groups=groups,
+        domains=np.full(count, "") if domains is None else domains,
+        is_train=None if data.is_train is None else _column(data.is_train, count, "is_train").astype(bool),
+        lengths=np.array([fact.length for fact in facts]),
+        magnitudes=np.array([fact.magnitude for fact in facts]),
+    )
+    faults = [f"sample {name} {fact.fault}" for name, fact in zip(names, facts, strict=True) if fact.fault]
+    if faults and (not skip_invalid or len(faults) == count):
+        raise UserError(f"{listing(faults, 3)}. Mend the data, or set data.invalid=skip to leave such samples out")
+    if faults:
+        warn(f"left out {len(faults)} invalid sample(s): {listing(faults)}")
+        samples = samples[np.array([not fact.fault for fact in facts])]
+    logger.info("Read %s", samples.describe_axes())
+    if data.layout in ("channels_time", "time_channels"):
+        warn_about_axes(data.layout, samples.shape[0], int(samples.lengths.max()))
+        warn_about_flat_channels(facts, data.settled.get("channels"))
+    return samples
