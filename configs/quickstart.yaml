@@ -1,0 +1,17 @@
+# Sets of handwritten digits with one label a class: pretraining makes up for the missing labels.
+version: 1
+data: {name: digits}
+descriptor: {name: covariance}
+protocol: {name: kfold, folds: 3}
+encoder: {name: spdnet, dims: [64, 16]}
+pretrain:
+  epochs: 40
+  views: both
+  optimizer: {manifold_lr: 0.03}
+  augmentations:
+    subsample: {fraction: 0.5, disjoint: true}
+  losses:
+    infonce: {temperature: 0.2, negatives: views, center: true}
+train:
+  head: {name: logeig}
+  labels_per_class: 1

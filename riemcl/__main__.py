@@ -1,0 +1,3 @@
+from riemcl.cli import main
+
+main()

@@ -1,0 +1,157 @@
+"""The command line. Each command imports what it needs, so that --help answers at once."""
+
+import errno
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from riemcl.errors import TrainingError, UserError
+
+app = typer.Typer(
+    help="Learning on SPD matrices: pretrain without labels, train a classifier, and score it beside the baselines.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Config = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped config such as quickstart.")]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(help="Settings such as pretrain.epochs=10.", metavar="[KEY=VALUE]...")
+]
+DataOverrides = Annotated[
+    list[str] | None,
+    typer.Argument(help="How to read INPUT, such as data.table=labels.csv.", metavar="[data.KEY=VALUE]..."),
+]
+Out = Annotated[Path | None, typer.Option(help="A new folder for the results. The default is runs/CONFIG.")]
+Resume = Annotated[bool, typer.Option("--resume", help="Continue from the last checkpoint.")]
+ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="A model's folder.")]
+Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A file or folder, read as the training data was.")]
+Domain = Annotated[str | None, typer.Option(help="The session that INPUT belongs to.")]
+
+
+@app.command()
+def run(config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False) -> None:
+    """Evaluate a config under its protocol, beside the baselines."""
+    from riemcl import runs
+    from riemcl.cli.display import print_result, terminal
+
+    with terminal() as progress:
+        result = runs.run(config, overrides or [], out, resume, progress=progress)
+    print_result(result)
+
+
+@app.command()
+def fit(config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False) -> None:
+    """Train on all the data, and write OUT/model."""
+    from riemcl import runs
+    from riemcl.cli.display import print_result, terminal
+
+    with terminal() as progress:
+        result = runs.fit(config, overrides or [], out, resume, progress=progress)
+    print_result(result)
+
+
+@app.command()
+def sweep(
+    config: Config,
+    overrides: Overrides = None,
+    out: Out = None,
+    resume: Resume = False,
+    address: Annotated[str | None, typer.Option(help="A Ray cluster to use instead of this machine.")] = None,
+) -> None:
+    """Choose settings on validation folds with Ray Tune, then evaluate."""
+    from riemcl.cli.display import print_result, terminal
+    from riemcl.sweep import run_sweep
+
+    with terminal() as progress:
+        result = run_sweep(config, overrides or [], out, resume, address=address, progress=progress)
+    print_result(result)
+
+
+@app.command()
+def adapt(
+    model: ModelFolder,
+    source: Input,
+    out: Annotated[Path, typer.Option(help="A new folder for the adapted model.")],
+    overrides: DataOverrides = None,
+    domain: Domain = None,
+) -> None:
+    """Make a model for a new session. Labels, if any, refit the head."""
+    from riemcl.cli import inference
+
+    inference.adapt(model, source, overrides or [], domain, out)
+
+
+@app.command()
+def predict(
+    model: ModelFolder,
+    source: Input,
+    overrides: DataOverrides = None,
+    out: Annotated[Path | None, typer.Option(help="A new CSV file. The default is standard output.")] = None,
+    domain: Domain = None,
+) -> None:
+    """Write each sample's class and probabilities as CSV."""
+    from riemcl.cli import inference
+
+    inference.predict(model, source, overrides or [], domain, out)
+
+
+@app.command()
+def embed(
+    model: ModelFolder,
+    source: Input,
+    out: Annotated[Path, typer.Option(help="A new .npz file.")],
+    overrides: DataOverrides = None,
+    domain: Domain = None,
+) -> None:
+    """Write each sample's features and output matrix."""
+    from riemcl.cli import inference
+
+    inference.embed(model, source, overrides or [], domain, out)
+
+
+@app.command("list")
+def list_plugins(kind: Annotated[str | None, typer.Argument(help="A kind of plugin, or `config`.")] = None) -> None:
+    """Show the plugins with their options, and the shipped configs."""
+    from riemcl.cli.listing import print_listing
+
+    print_listing(kind)
+
+
+@app.command()
+def check(
+    config: Config,
+    overrides: Overrides = None,
+    sheet: Annotated[
+        Path | None, typer.Option(help="Draw a contact sheet of the images into this new PNG file.")
+    ] = None,
+) -> None:
+    """Check a config and say what its data holds, without training."""
+    from riemcl.cli.checking import print_check
+
+    print_check(config, overrides or [], sheet)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")],
+    out: Annotated[Path | None, typer.Option(help="A new HTML file.")] = None,
+) -> None:
+    """Write one run's report again, or set several runs side by side."""
+    from riemcl.report import report_path, write_report
+
+    path = report_path(folders, out)
+    write_report(folders, path)
+    print(path)
+
+
+def main() -> None:
+    try:
+        app()
+    except (UserError, TrainingError, OSError) as error:
+        full = isinstance(error, OSError) and error.errno == errno.ENOSPC
+        print(f"error: {error}{'. Free some space, then add --resume' if full else ''}", file=sys.stderr)
+        sys.exit(1 if full or isinstance(error, TrainingError) else 2)

@@ -1,0 +1,102 @@
+"""`riemcl check`: what a config would read and do."""
+
+import io
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from riemcl.cli.display import terminal
+from riemcl.config.reading import read_config
+from riemcl.data.feed import CACHE_BYTES
+from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, listing
+from riemcl.experiment import Experiment, prepare
+from riemcl.runs import folds_of
+from riemcl.storage import refuse_existing, write_atomically
+
+_LIBRARY_BYTES = 450 * 2**20
+_SHEET_SETS, _SHEET_FRAMES, _TILE, _CAPTION = 24, 12, 64, 200
+
+
+def _span(values: Sequence[int] | np.ndarray) -> str:
+    return str(min(values)) if min(values) == max(values) else f"{min(values)} to {max(values)}"
+
+
+def _counts(values: np.ndarray) -> str:
+    counts = Counter(values.tolist())
+    return f"{len(counts)}: {listing((f'{name} ({count})' for name, count in sorted(counts.items())), 20)}"
+
+
+def _ranks(experiment: Experiment) -> list[int]:
+    """Before the ridge, on the shortest and longest samples and a few between."""
+    samples, unfitted = experiment.samples, Preprocessing(experiment.descriptor())
+    ranks = []
+    for index in samples.lengths.argsort()[np.linspace(0, len(samples) - 1, 8).astype(int)]:
+        vectors = unfitted.prepare(unfitted.raw(samples, np.array([index]))).vectors().values[0].numpy()
+        centred = samples.layout != "spd" and unfitted.descriptor.center
+        ranks.append(int(np.linalg.matrix_rank(vectors - vectors.mean(0) if centred else vectors, rtol=1e-7)))
+    return ranks
+
+
+def _memory(experiment: Experiment, rank: int) -> str:
+    samples, size, config = experiment.samples, experiment.sizes.size, experiment.config
+    numbers = int(samples.lengths.sum()) * int(np.prod(samples.shape))
+    recordings = numbers * np.asarray(samples.recordings[samples.rows[0]]).itemsize
+    cache = min(2 * CACHE_BYTES, 8 * (numbers + 2 * len(samples) * size * rank))
+    batch = max(stage.batch_size for stage in (config.pretrain, config.train) if stage)
+    step = 8 * 16 * batch * size * rank
+    baselines = 8 * 2 * int(samples.labelled.sum()) * size**2 * bool({"tangent", "mdm"} & set(config.baselines))
+    total = _LIBRARY_BYTES + recordings + cache + max(step, baselines)
+    return f"roughly {total / 2**30:.1f} GiB, of which the recordings take {recordings / 2**20:.0f} MiB"
+
+
+def _contact_sheet(samples: Samples) -> bytes:
+    from PIL import Image, ImageDraw
+
+    rows = np.unique(np.linspace(0, len(samples) - 1, _SHEET_SETS).astype(int))
+    sheet = Image.new("RGB", (_CAPTION + _SHEET_FRAMES * (_TILE + 2), len(rows) * (_TILE + 2)), "white")
+    for row, index in enumerate(rows):
+        frames, top = samples.recording(index), row * (_TILE + 2)
+        frames = (255 * (frames - frames.min()) / np.ptp(frames)).astype(np.uint8)
+        label = samples.labels[index] if samples.labelled[index] else "none"
+        ImageDraw.Draw(sheet).text((4, top + 16), f"{samples.names[index][-32:]}\nlabel: {label}", fill="black")
+        for column, frame in enumerate(np.unique(np.linspace(0, len(frames) - 1, _SHEET_FRAMES).astype(int))):
+            tile = Image.fromarray(frames[frame]).resize((_TILE, _TILE), Image.Resampling.NEAREST)
+            sheet.paste(tile, (_CAPTION + column * (_TILE + 2), top))
+    content = io.BytesIO()
+    sheet.save(content, "PNG")
+    return content.getvalue()
+
+
+def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> None:
+    if sheet:
+        refuse_existing(sheet)
+    with terminal():
+        experiment = prepare(read_config(source, overrides))
+    samples, config, sizes = experiment.samples, experiment.config, experiment.sizes
+    if sheet and samples.layout != "frames":
+        raise UserError(f"--sheet draws images, but the data is {samples.layout}")
+    ranks = _ranks(experiment)
+    facts = {
+        "samples": f"{samples.describe_axes()}; {samples.labelled.sum()} labelled",
+        "classes": _counts(samples.labels[samples.labelled]) if samples.labelled.any() else "none",
+        "groups": "none" if samples.groups is None else _counts(samples.groups),
+        "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
+        "matrices": f"{sizes.size}×{sizes.size} by {config.descriptor['name']}, of rank {_span(ranks)} before the ridge",
+        "encoder": f"{experiment.encoder_spec['name']}, to {sizes.output_size}×{sizes.output_size}",
+        "memory": _memory(experiment, max(ranks)),
+    }
+    for name, fact in facts.items():
+        print(f"{name:<10}{fact}")
+    if config.train:
+        folds = folds_of(experiment)
+        train, test = _span([len(fold.train) for fold in folds]), _span([len(fold.test) for fold in folds])
+        print(
+            f"{'folds':<10}{len(folds)} by {config.protocol['name']}, with {train} samples to train and {test} to test"
+        )
+    if sheet:
+        write_atomically(sheet, _contact_sheet(samples))
+        print(f"{'sheet':<10}{sheet}")

@@ -1,0 +1,100 @@
+"""Progress, notes and warnings on standard error, and the table of scores on standard output."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich import progress as bars
+from rich.console import Console
+from rich.table import Table
+
+from riemcl.runs import Result
+from riemcl.training.job import Progress
+
+
+class _Bars(Progress):
+    def __init__(self, console: Console) -> None:
+        self.bars = bars.Progress(
+            bars.TextColumn("{task.description:<10}"),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            bars.TimeRemainingColumn(),
+            bars.TextColumn("{task.fields[loss]}"),
+            console=console,
+            transient=True,
+            disable=not console.is_terminal,
+        )
+        self._folds = self.bars.add_task("folds", visible=False, loss="")
+        self._epochs = self.bars.add_task("", visible=False, loss="")
+
+    def _log(self, line: str) -> None:
+        """A log file gets a line where a terminal gets a bar."""
+        if self.bars.disable:
+            self.bars.console.print(line)
+
+    def folds(self, done: int, total: int) -> None:
+        self.bars.update(self._folds, completed=done, total=total, visible=True)
+        if done < total:
+            self._log(f"fold {done + 1} of {total}")
+
+    def epochs(self, stage: str, done: int, total: int, loss: float | None) -> None:
+        if loss is None:
+            self.bars.reset(self._epochs, total=total, completed=done, visible=True, description=stage, loss="")
+            return
+        self.bars.update(self._epochs, completed=done, loss=f"loss {loss:.4f}")
+        if done == total:
+            self._log(f"  {stage}: {total} epochs, loss {loss:.4f}")
+
+
+class _Notes(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self.console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.console.print(record.getMessage())
+
+
+def _console(*, stderr: bool) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+@contextmanager
+def terminal() -> Iterator[Progress]:
+    console, logger, shown = _console(stderr=True), logging.getLogger("riemcl"), set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            console.print(f"warning: {message}", style="yellow")
+
+    progress, notes = _Bars(console), _Notes(console)
+    logger.addHandler(notes)
+    logger.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings(), progress.bars:
+            warnings.showwarning = show
+            yield progress
+    finally:
+        logger.removeHandler(notes)
+
+
+def print_result(result: Result) -> None:
+    console = _console(stderr=False)
+    if not result.scores:
+        console.print(f"Model: {result.folder / 'model'}")
+    else:
+        folds = len(result["folds"])
+        table = Table("", "accuracy", "balanced accuracy", box=box.SIMPLE_HEAD)
+        for method, scores in result.scores.items():
+            label = f"{method} ({result['baseline_metric']})" if method in ("tangent", "mdm") else method
+            cells = [f"{100 * s['mean']:.1f}" + (f" ± {100 * s['std']:.1f}" * (folds > 1)) for s in scores.values()]
+            table.add_row(label, *cells, style="bold" if method == "model" else None)
+        console.print(table)
+        console.print(f"In %: mean ± standard deviation over {folds} folds." if folds > 1 else "In %, on one split.")
+        if result["transductive"]:
+            console.print("Transductive: each test domain was normalised on its own samples, without their labels.")
+    console.print(f"Report: {result.folder / 'report.html'}")

@@ -1,0 +1,77 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import csv
+import io
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from riemcl.errors import UserError
+
+
+def partial_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = partial_path(path)
+    try:
+        with partial.open("wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def refuse_existing(path: Path) -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} already exists, and nothing is overwritten: choose another name")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A folder to fill, which takes its name only once it is whole."""
+    refuse_existing(path)
+    partial = partial_path(path.absolute())
+    shutil.rmtree(partial, ignore_errors=True)
+    partial.mkdir(parents=True)
+    yield partial
+    partial.replace(path)
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
+
+
+def read_json(path: Path, newest_format: int = 1) -> dict[str, Any]:
+    """One of our own files, refused if it is damaged or from a later release."""
+    try:
+        content = json.loads(path.read_bytes())
+        found = int(content["format"])
+    except FileNotFoundError:
+        raise UserError(f"{path} is missing") from None
+    except (ValueError, KeyError, TypeError):
+        raise UserError(f"{path} is truncated or damaged") from None
+    if found > newest_format:
+        raise UserError(f"{path} has format {found}, but this riemcl reads up to {newest_format}: upgrade riemcl")
+    return content
+
+
+def csv_text(rows: Iterable[Sequence[Any]]) -> str:
+    """Text is quoted, and gets a leading apostrophe where a spreadsheet would run it as a formula."""
+
+    def inert(cell: Any) -> Any:
+        return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell
+
+    text = io.StringIO()
+    header, *body = ([inert(cell) for cell in row] for row in rows)
+    csv.writer(text, lineterminator="\n").writerow(header)
+    csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(body)
+    return text.getvalue()

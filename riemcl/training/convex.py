@@ -1,0 +1,111 @@
+"""Fits a linear head to convergence: multinomial logistic regression with an L2 penalty."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+from threadpoolctl import threadpool_limits
+from torch import Tensor
+
+from riemcl import spd
+
+# For vectors of unit mean square norm, against the sum of the log losses.
+_PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)
+_PENALTY_WITHOUT_VALIDATION = 1e-2
+_FOLDS = 4
+
+
+@dataclass(frozen=True)
+class _Problem:
+    X: np.ndarray  # centred, in its principal axes, with a last column of ones for the bias
+    y: np.ndarray
+    prior: np.ndarray  # (N, classes): logits that the fit adds to
+
+    def __getitem__(self, rows: np.ndarray) -> "_Problem":
+        return _Problem(self.X[rows], self.y[rows], self.prior[rows])
+
+    def log_probabilities(self, W: np.ndarray) -> np.ndarray:
+        return log_softmax(self.X @ W + self.prior, axis=1)
+
+    def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
+        classes = self.prior.shape[1]
+        targets = np.eye(classes)[self.y]
+        penalties = np.append(np.full(self.X.shape[1] - 1, penalty), penalty * 1e-2)[:, None]
+        # The columns are uncorrelated, so scaling each by its curvature leaves an easy problem.
+        scales = (np.square(self.X).sum(0)[:, None] * min(penalty**0.5, 1) / classes + penalties) ** -0.5
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            W = flat.reshape(-1, classes) * scales
+            logs = self.log_probabilities(W)
+            value = (penalties * W * W).sum() / 2 - (logs * targets).sum()
+            return value, ((self.X.T @ (np.exp(logs) - targets) + penalties * W) * scales).ravel()
+
+        first = np.zeros(len(scales) * classes) if start is None else (start / scales).ravel()
+        options = {"maxiter": 1000, "ftol": tolerance, "gtol": 0}
+        return minimize(objective, first, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, classes) * scales
+
+
+def _validation_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
+    counts = np.unique(y, return_counts=True)[1]
+    folds = min(_FOLDS, int(np.median(counts)))
+    if folds < 2:
+        return []
+    grouped = groups is not None and len(np.unique(groups)) >= folds and np.median(counts) >= 4 * folds
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        splitter = StratifiedGroupKFold(folds) if grouped else StratifiedKFold(folds)
+        return [split for split in splitter.split(y, y, groups if grouped else None) if len(split[1])]
+
+
+def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:
+    """The penalty with the least Brier score on held-out training labels, and that score."""
+    splits = [(problem[fit], problem[held]) for fit, held in _validation_splits(problem.y, groups)]
+    best = (_PENALTY_WITHOUT_VALIDATION, np.inf)
+    solutions: list[np.ndarray | None] = [None] * len(splits)
+    for penalty in _PENALTIES if splits else ():
+        error = 0.0
+        for number, (fit, held) in enumerate(splits):
+            solutions[number] = W = fit.solve(penalty, solutions[number], 1e-6)
+            error += np.square(np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]).sum()
+        if error / len(problem.y) >= best[1]:
+            break
+        best = (penalty, error / len(problem.y))
+    return best
+
+
+def principal_axes(centred: Tensor) -> Tensor:
+    """(d, k) orthonormal axes that span the rows. An L2-penalised fit never leaves that span."""
+    wide = centred.shape[1] > len(centred)
+    values, vectors = spd.eigh(centred @ centred.mT if wide else centred.mT @ centred)
+    live = values > values[-1] * 1e-12
+    return centred.mT @ (vectors[:, live] / values[live].sqrt()) if wide else vectors[:, live]
+
+
+@dataclass(frozen=True)
+class LinearFit:
+    """logits = (vectors − center) · weightᵀ + bias."""
+
+    weight: Tensor
+    bias: Tensor
+    center: Tensor
+    validation_error: float  # inf where the labels are too few to tell
+
+
+def fit_linear(
+    vectors: Tensor, labels: np.ndarray, prior: Tensor, groups: np.ndarray | None, penalty: float | None
+) -> LinearFit:
+    """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one."""
+    center = vectors.double().mean(0)
+    centred = vectors.double() - center
+    spread = float(centred.square().sum(1).mean().sqrt()) or 1.0
+    axes = principal_axes(centred) / spread
+    X = torch.nn.functional.pad(centred @ axes, (0, 1), value=1.0)
+    problem = _Problem(X.cpu().numpy(), labels, prior.double().cpu().numpy())
+    with threadpool_limits(1, "blas"):  # the products are too small to share
+        penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, groups)
+        W = torch.from_numpy(problem.solve(penalty, None, 1e-12)).to(center)
+    return LinearFit((axes @ W[:-1]).mT, W[-1], center, error)

@@ -1,0 +1,66 @@
+"""Running an encoder over a feed."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.data.feed import Feed
+from riemcl.data.views import Views
+from riemcl.interfaces.encoder import Encoder, Encoding
+
+
+def encode_views(
+    encoder: Encoder, feed: Feed, index: np.ndarray, views: Views, generator: torch.Generator
+) -> tuple[Encoding, ...]:
+    inputs, domains = feed.views(index, views, generator), feed.domains_of(index)
+    first = encoder(inputs[0], domains)
+    encodings = [first if x is inputs[0] else encoder(x, domains) for x in inputs]
+    if views.at("features"):
+        features = views.apply("features", [encoding.features for encoding in encodings], generator)
+        encodings = [Encoding(e.batch, own, e.taps) for e, own in zip(encodings, features, strict=True)]
+    return tuple(encodings)
+
+
+@torch.no_grad()
+def read_all(encoder: Encoder, feed: Feed, index: np.ndarray | None, read: Callable[[Encoding], Tensor]) -> Tensor:
+    """Something of each clean sample's encoding, such as its features or its logits."""
+    return torch.cat([read(encoder(x, domains)) for x, domains in feed.inputs(index)])
+
+
+@torch.no_grad()
+def calibrate(encoder: Encoder, feed: Feed) -> None:
+    encoder.eval()
+    encoder.calibrate(feed.inputs)
+
+
+class FrozenEncodings:
+    """A frozen encoder's output for some samples. Each part of it is computed once, when first read."""
+
+    def __init__(self, encoder: Encoder, feed: Feed, index: np.ndarray) -> None:
+        self.read = partial(read_all, encoder, feed, index)
+        self._index, self._provides = index, encoder.provides
+        self._taps: dict[str, Tensor] = {}
+
+    @cached_property
+    def _spd(self) -> Tensor:
+        return self.read(lambda encoding: encoding.spd)
+
+    @cached_property
+    def _features(self) -> Tensor:
+        return self.read(lambda encoding: encoding.features)
+
+    def _tap(self, name: str, rows: np.ndarray) -> Tensor:
+        if name not in self._taps:
+            self._taps[name] = self.read(lambda encoding: encoding.taps[name])
+        return self._taps[name][rows]
+
+    def rows(self, batch: np.ndarray) -> np.ndarray:
+        return self._index.searchsorted(batch)
+
+    def __getitem__(self, batch: np.ndarray) -> Encoding:
+        rows = self.rows(batch)
+        taps = {name: partial(self._tap, name, rows) for name in self._provides}
+        return Encoding(lambda: self._spd[rows], lambda: self._features[rows], taps)
