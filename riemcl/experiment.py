@@ -12,6 +12,7 @@ import torch
 
 from riemcl.config.compatibility import check_stage
 from riemcl.config.defaults import baseline_metric_for, default_descriptor, defaults_for
+from riemcl.config.reading import with_settings
 from riemcl.config.resolving import resolve_config, resolve_data
 from riemcl.config.schema import Config, Spec
 from riemcl.data.feed import Feed
@@ -28,7 +29,10 @@ from riemcl.options import Signature
 from riemcl.registry import build
 from riemcl.training.encoding import calibrate, read_all
 from riemcl.training.job import Job
-from riemcl.training.stages import Sizes, WeightedLosses, build_views
+from riemcl.training.stages import Sizes, WeightedLosses, build_views, converges
+
+_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "pretrain", "train", "baseline_metric")
+_LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Experiment:
     sizes: Sizes
     encoder_spec: Spec
     warnings: tuple[str, ...] = ()
+    alternatives: tuple[Experiment, ...] = ()
 
     def descriptor(self) -> Descriptor:
         return _descriptor(self.config.descriptor, self.samples)
@@ -92,7 +97,7 @@ def _with_defaults(settings: dict[str, Any], samples: Samples) -> tuple[Config, 
     spec = resolve_config(settings, {"descriptor": usual}).descriptor
     descriptor = _descriptor(spec, samples)
     size = _matrix_size(descriptor, samples)
-    defaults = defaults_for(samples, spec, size)
+    defaults = defaults_for(samples, spec, size, settings)
     if source:
         if size != source.sizes.size:
             raise UserError(f"encoder.from takes matrices of size {source.sizes.size}, but these have size {size}")
@@ -105,7 +110,7 @@ def _with_defaults(settings: dict[str, Any], samples: Samples) -> tuple[Config, 
     return config, source.encoder_spec if source else config.encoder, size
 
 
-def complete(settings: dict[str, Any], samples: Samples) -> Experiment:
+def complete(settings: dict[str, Any], samples: Samples, *, is_alternative: bool = False) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
     if not samples.labelled.any() and settings.get("pretrain", {}) is not None:
         settings = settings | {"train": None}
@@ -133,8 +138,26 @@ def complete(settings: dict[str, Any], samples: Samples) -> Experiment:
                 with _blaming(f"{key}.augmentations"):
                     feed.views(np.arange(len(some)), views, torch.Generator())
         if config.train:
-            build("head", config.train.head, "train.head", **sizes.after_encoder(classes))
-    return Experiment(config, samples, sizes, encoder_spec)
+            head = build("head", config.train.head, "train.head", **sizes.after_encoder(classes))
+            validates = converges(head, config.train, frozen=config.frozen) and config.train.penalty == "auto"
+    if (config.alternatives or is_alternative) and not (config.train and validates):
+        raise UserError(
+            "alternatives are chosen by cross-validating a linear head on a frozen encoder, with `epochs` and "
+            "`penalty` left at auto. For other settings, set alternatives=[]"
+        )
+    return Experiment(config, samples, sizes, encoder_spec, alternatives=_alternatives(config, samples))
+
+
+def _alternatives(config: Config, samples: Samples) -> tuple[Experiment, ...]:
+    experiments = []
+    for number, changes in enumerate(config.alternatives):
+        with _blaming(f"alternatives[{number}]"):
+            for key in changes:
+                if key.split(".")[0] not in _RECIPE_KEYS or key in ("train", *_LABEL_KEYS):
+                    raise UserError(f"cannot change {key}, since all recipes must share their data and labels")
+            settings = with_settings(config.plain() | {"alternatives": []}, list(changes.items()))
+            experiments.append(complete(settings, samples, is_alternative=True))
+    return tuple(experiments)
 
 
 def prepare(settings: dict[str, Any]) -> Experiment:

@@ -1,5 +1,6 @@
 """The one function that trains a model, for a fold, a sweep's trial, `fit` and the estimator."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -16,13 +17,16 @@ from riemcl.experiment import Experiment
 from riemcl.model import Model, device_of
 from riemcl.model_files import load
 from riemcl.training.encoding import calibrate, read_all
-from riemcl.training.job import History, Job
+from riemcl.training.job import Checkpoints, History, Job
 from riemcl.training.labels import training_labels
 from riemcl.training.loop import Watcher
 from riemcl.training.stages import Trainer
 
+logger = logging.getLogger("riemcl")
+
 # Past this ratio of the top eigenvalue to the ridge, float32 gives finite but wrong gradients.
 _FLOAT32_RATIO = 1e6
+Monitor = Callable[[Model], float]
 
 
 @dataclass(frozen=True)
@@ -101,7 +105,7 @@ def _start(experiment: Experiment, samples: Samples, job: Job) -> tuple[Model, F
     return model, feed
 
 
-def _watcher(model: Model, trainer: Trainer, score: Callable[[Model], float] | None) -> Watcher | None:
+def _watcher(model: Model, trainer: Trainer, score: Monitor | None) -> Watcher | None:
     """Scores a copy of the model as it stands. Nothing that it finds reaches training."""
     every, settings = model.config.monitor, model.config.train
     if not (score and every and settings):
@@ -122,10 +126,7 @@ def _watcher(model: Model, trainer: Trainer, score: Callable[[Model], float] | N
     return watch
 
 
-def fit_model(
-    experiment: Experiment, samples: Samples, job: Job, monitor: Callable[[Model], float] | None = None
-) -> Fitted:
-    """Fits the preprocessing, pretrains without labels, then trains the head, on these samples alone."""
+def _fit_recipe(experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None) -> Fitted:
     config = experiment.config
     start, feed = _start(experiment, samples, job)
     labels = samples.codes(start.classes)
@@ -146,3 +147,20 @@ def fit_model(
         )
     _warn_about_collapse(model, feed)
     return Fitted(model, start, trainer, history)
+
+
+def fit_model(experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None = None) -> Fitted:
+    """Fits the preprocessing, pretrains without labels, then trains the head, on these samples alone.
+
+    Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
+    """
+    fits = [_fit_recipe(experiment, samples, job, monitor)]
+    for number, alternative in enumerate(experiment.alternatives):
+        folder = job.checkpoints.folder
+        own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
+        fits.append(_fit_recipe(alternative, samples, own, monitor))
+    best = min(fits, key=lambda fitted: fitted.trainer.validation_errors.get("train", np.inf))
+    if experiment.alternatives:
+        position = [fitted is best for fitted in fits].index(True)
+        logger.info("Validation chose %s", f"alternatives[{position - 1}]" if position else "the main recipe")
+    return best

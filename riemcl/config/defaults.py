@@ -1,5 +1,6 @@
 """The defaults that depend on the data."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,21 @@ from riemcl.data.samples import Samples
 
 # Past this many samples times size³, the affine-invariant baselines would take minutes a fold.
 _MOST_AIM_WORK = 1e10
+_MOST_PIXELS = 1024
+_MOST_WHITENED = 128
 DEFAULT_HEAD = {"name": "logeig"}
 
 
 def default_descriptor(samples: Samples) -> Spec:
     if samples.layout == "spd":
         return {"name": "precomputed"}
-    if samples.layout != "frames" and samples.sfreq:
-        return {"name": "filter_bank"}
+    if samples.layout == "frames":
+        return {"name": "covariance" if np.prod(samples.shape) <= _MOST_PIXELS else "pixel_features"}
+    if samples.sfreq:
+        # Many channels get fewer, wider bands, which keeps the matrices small.
+        count = int(np.clip(_MOST_WHITENED // samples.shape[0], 2, 9))
+        edges = np.linspace(4, 40, count + 1) * min(1, samples.sfreq / 100)
+        return {"name": "filter_bank", "bands": list(pairwise(edges.round(2).tolist())), "order": 2, "ridge": 1e-2}
     return {"name": "covariance"}
 
 
@@ -30,17 +38,31 @@ def _default_protocol(samples: Samples) -> Spec:
     return {"name": "kfold", "folds": int(np.clip(smallest_class, 2, 5))}
 
 
-def defaults_for(samples: Samples, descriptor: Spec, size: int) -> dict[str, Any]:
-    """Every default, for matrices of this size from this descriptor."""
-    views = {"tp": {}} if samples.layout == "spd" else {"subsample": {"disjoint": True}}
+def _default_pretraining(samples: Samples) -> dict[str, Any]:
+    halves = {"subsample" if samples.layout == "frames" else "crop": {"disjoint": True}}
+    sessions = np.unique(samples.domains, return_counts=True)[1]
     return {
+        "views": "both",
+        # Negatives from other sessions would be told apart by their session.
+        "domains_per_batch": 1 if len(sessions) > 1 and np.median(sessions) >= 16 else None,
+        "optimizer": {"lr": 3e-3},
+        "augmentations": {"tp": {}} if samples.layout == "spd" else halves,
+        "losses": {"infonce": {"negatives": "views", "center": True}},
+    }
+
+
+def defaults_for(samples: Samples, descriptor: Spec, size: int, settings: dict[str, Any]) -> dict[str, Any]:
+    """Every default, for matrices of this size from this descriptor."""
+    encoder: Spec = {"name": "spdnet"}
+    encoder |= {"whiten": True, "init": "spread"} if size <= _MOST_WHITENED else {"init": "principal"}
+    defaults = {
         "descriptor": descriptor,
         "protocol": _default_protocol(samples),
-        "encoder": {"name": "spdnet", "init": "principal"},
-        "pretrain": {"views": "both", "augmentations": views, "losses": {"infonce": {}}},
+        "encoder": encoder,
+        "pretrain": _default_pretraining(samples),
         "train": {"head": DEFAULT_HEAD},
-        "baseline_metric": "auto",
     }
+    return defaults
 
 
 def baseline_metric_for(samples: Samples, size: int) -> str:

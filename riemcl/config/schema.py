@@ -55,6 +55,12 @@ class Train(Stage):
     penalty: PositiveFloat | Auto = _key(
         "auto", "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels."
     )
+    copies: Annotated[int, Field(ge=2)] = _key(
+        16, "The views of each sample that `augmentations` draw for a head fitted to convergence."
+    )
+    invariance: NonNegativeFloat = _key(
+        0.0, "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart."
+    )
     labels_per_class: PositiveInt | None = _key(None, "Hides the other labels; their samples still pretrain.")
     label_noise: Annotated[float, Field(ge=0, le=1)] = _key(0.0, "The share of training labels made wrong.")
 
@@ -72,6 +78,9 @@ class Config(Section):
     encoder: Spec = _key({}, "The network, or `{from: MODEL_DIR}` to reuse a saved one.")
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")
+    alternatives: list[Spec] = _key(
+        [], "Other recipes, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels."
+    )
     baselines: list[Baseline] = _key(["untrained", "tangent", "mdm"], "Scored beside the model; also `supervised`.")
     baseline_metric: Literal["auto", "aim", "lem"] = _key("auto", "`auto` is `aim` unless that would be too slow.")
     monitor: NonNegativeInt = _key(0, "Scores the test part every this many epochs, for display only.")

@@ -3,7 +3,7 @@
 from riemcl.spd.batch import Batch, Dense, as_batch, as_dense
 from riemcl.spd.dense import add_identity, compose, eigh, gram_function, sym, trace
 from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
-from riemcl.spd.karcher import karcher_root
+from riemcl.spd.karcher import karcher_root, square_root_factor
 from riemcl.spd.low_rank import LowRank, from_rows
 from riemcl.spd.scalars import Log, Power
 from riemcl.spd.sets import Sets
@@ -29,6 +29,7 @@ __all__ = [
     "logm",
     "powm",
     "reeig",
+    "square_root_factor",
     "squared_distances",
     "sym",
     "trace",

@@ -49,6 +49,10 @@ class Batch(ABC):
         """BiMap: WᵀXW, for W with orthonormal columns."""
         return _Projected(self, [W])
 
+    def congruent(self, W: Tensor) -> Batch:
+        """WᵀXW, for any invertible W."""
+        return Dense(Congruence.apply(self.dense(), W))
+
     def clamp(self, threshold: float) -> Batch:
         """ReEig: eigenvalues raised to the threshold."""
         return self if bool((self.floor >= threshold).all()) else _Clamped(self, threshold)

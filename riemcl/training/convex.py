@@ -14,7 +14,7 @@ from torch import Tensor
 from riemcl import spd
 
 # For vectors of unit mean square norm, against the sum of the log losses.
-_PENALTIES = (1.0, 1e-1, 1e-2, 1e-3, 1e-4)
+_PENALTIES = (10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 _PENALTY_WITHOUT_VALIDATION = 1e-2
 _FOLDS = 4
 
@@ -24,9 +24,11 @@ class _Problem:
     X: np.ndarray  # centred, in its principal axes, with a last column of ones for the bias
     y: np.ndarray
     prior: np.ndarray  # (N, classes): logits that the fit adds to
+    copies: int = 1  # the rows are this many views of every sample, the clean ones first
 
-    def __getitem__(self, rows: np.ndarray) -> "_Problem":
-        return _Problem(self.X[rows], self.y[rows], self.prior[rows])
+    def samples(self, index: np.ndarray, copies: int) -> "_Problem":
+        rows = (index + len(self.y) // self.copies * np.arange(copies)[:, None]).ravel()
+        return _Problem(self.X[rows], self.y[rows], self.prior[rows], copies)
 
     def log_probabilities(self, W: np.ndarray) -> np.ndarray:
         return log_softmax(self.X @ W + self.prior, axis=1)
@@ -34,7 +36,7 @@ class _Problem:
     def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
         classes = self.prior.shape[1]
         targets = np.eye(classes)[self.y]
-        penalties = np.append(np.full(self.X.shape[1] - 1, penalty), penalty * 1e-2)[:, None]
+        penalties = np.append(np.full(self.X.shape[1] - 1, penalty), penalty * 1e-2)[:, None] * self.copies
         # The columns are uncorrelated, so scaling each by its curvature leaves an easy problem.
         scales = (np.square(self.X).sum(0)[:, None] * min(penalty**0.5, 1) / classes + penalties) ** -0.5
 
@@ -63,7 +65,10 @@ def _validation_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[n
 
 def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:
     """The penalty with the least Brier score on held-out training labels, and that score."""
-    splits = [(problem[fit], problem[held]) for fit, held in _validation_splits(problem.y, groups)]
+    y = problem.y[: len(problem.y) // problem.copies]
+    splits = [
+        (problem.samples(fit, problem.copies), problem.samples(held, 1)) for fit, held in _validation_splits(y, groups)
+    ]
     best = (_PENALTY_WITHOUT_VALIDATION, np.inf)
     solutions: list[np.ndarray | None] = [None] * len(splits)
     for penalty in _PENALTIES if splits else ():
@@ -71,9 +76,10 @@ def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[fl
         for number, (fit, held) in enumerate(splits):
             solutions[number] = W = fit.solve(penalty, solutions[number], 1e-6)
             error += np.square(np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]).sum()
-        if error / len(problem.y) >= best[1]:
+        if error / len(y) < best[1]:
+            best = (penalty, error / len(y))
+        elif penalty < 1:
             break
-        best = (penalty, error / len(problem.y))
     return best
 
 
@@ -98,13 +104,18 @@ class LinearFit:
 def fit_linear(
     vectors: Tensor, labels: np.ndarray, prior: Tensor, groups: np.ndarray | None, penalty: float | None
 ) -> LinearFit:
-    """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one."""
+    """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one.
+
+    `vectors` (N, d) and `prior` may have a leading axis of views, the clean one first.
+    """
+    copies = vectors[..., 0].numel() // len(labels)
+    vectors, prior = vectors.flatten(0, -2), prior.flatten(0, -2)
     center = vectors.double().mean(0)
     centred = vectors.double() - center
     spread = float(centred.square().sum(1).mean().sqrt()) or 1.0
     axes = principal_axes(centred) / spread
     X = torch.nn.functional.pad(centred @ axes, (0, 1), value=1.0)
-    problem = _Problem(X.cpu().numpy(), labels, prior.double().cpu().numpy())
+    problem = _Problem(X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), copies)
     with threadpool_limits(1, "blas"):  # the products are too small to share
         penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, groups)
         W = torch.from_numpy(problem.solve(penalty, None, 1e-12)).to(center)

@@ -1,7 +1,8 @@
 """The two things that the loop is asked to do: pretrain an encoder, and train a head."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -16,12 +17,14 @@ from riemcl.interfaces.head import Head
 from riemcl.interfaces.loss import LossBatch
 from riemcl.registry import build
 from riemcl.training.convex import fit_linear
-from riemcl.training.encoding import FrozenEncodings, calibrate, encode_views
+from riemcl.training.encoding import FrozenEncodings, calibrate, encode_views, read_all
+from riemcl.training.invariance import view_whitening
 from riemcl.training.job import History, Job
 from riemcl.training.loop import Objective, Task, Watcher, train
 
 _PRETRAIN_STEPS = 300
 _SUPERVISED_STEPS = 1500
+_MOST_VIEWS = 2048
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,11 @@ class WeightedLosses(nn.Module):
         return {name: weight * loss(batch) for (name, weight), loss in pairs}
 
 
+def converges(head: Head, settings: Train, *, frozen: bool) -> bool:
+    """Whether the head's problem is convex, and the config leaves it to be solved rather than run by epochs."""
+    return frozen and head.linear and settings.epochs == "auto" and not settings.losses
+
+
 def _epochs(settings: Stage, samples: int, steps: int, least: int, most: int) -> int:
     if settings.epochs != "auto":
         return settings.epochs
@@ -82,6 +90,7 @@ class Trainer:
     labels: np.ndarray
     classes: int
     job: Job
+    validation_errors: dict[str, float] = field(default_factory=dict)  # of the heads fitted to convergence
 
     @property
     def labelled(self) -> np.ndarray:
@@ -114,8 +123,8 @@ class Trainer:
         self, name: str, encoder: Encoder, head: Head, settings: Train, *, frozen: bool, watch: Watcher | None = None
     ) -> History:
         """Trains the head from where it stands, and the encoder with it unless that is frozen."""
-        if frozen and head.linear and settings.epochs == "auto" and not settings.losses:
-            self.converge(encoder, head, settings)
+        if converges(head, settings, frozen=frozen):
+            self.validation_errors[name] = self.converge(encoder, head, settings)
             return {}
         losses = self._losses(settings)
         objective = self._supervised_objective(encoder, head, losses, build_views(settings, self.sizes), frozen)
@@ -144,17 +153,31 @@ class Trainer:
 
         return objective
 
+    def _view_vectors(self, encoder: Encoder, head: Head, settings: Train, index: np.ndarray) -> Tensor:
+        """(copies, N, d)."""
+        views, generator = build_views(settings, self.sizes), self.job.generator("copies")
+        parts = [part for _ in range(settings.copies) for part in self.feed.chunks(index)]
+        vectors = [head.vectors(encode_views(encoder, self.feed, part, views, generator)[0]) for part in parts]
+        return torch.cat(vectors).unflatten(0, (settings.copies, -1))
+
     @torch.no_grad()
     def converge(self, encoder: Encoder, head: Head, settings: Train) -> float:
         """Fits a linear head, with the penalty on its distance from where it stands. Returns its validation error."""
-        vectors = FrozenEncodings(encoder, self.feed, self.labelled).read(head.vectors)
+        vectors = read_all(encoder, self.feed, self.labelled, head.vectors)[None]
+        whiten: Callable[[Tensor], Tensor] = nn.Identity()
+        if settings.augmentations and settings.invariance:
+            some = self.job.rng("invariance").permutation(len(self.feed))[: max(_MOST_VIEWS // settings.copies, 1)]
+            whiten = view_whitening(self._view_vectors(encoder, head, settings, some).double(), settings.invariance)
+        elif settings.augmentations:
+            vectors = torch.cat([vectors, self._view_vectors(encoder, head, settings, self.labelled)])
+        prior = head.logits(vectors.flatten(0, 1)).unflatten(0, vectors.shape[:2])
         groups = self.feed.samples[self.labelled].groups
         penalty = None if settings.penalty == "auto" else settings.penalty
-        fit = fit_linear(vectors, self.labels[self.labelled], head.logits(vectors), groups, penalty)
-        center = fit.center.to(vectors)
+        fit = fit_linear(whiten(vectors.double()), self.labels[self.labelled], prior, groups, penalty)
+        center = vectors.mean((0, 1))
         with torch.enable_grad():
             copies = center.expand(self.classes, -1).clone().requires_grad_()
             old_bias = head.logits(copies).diagonal()
             (old_weight,) = torch.autograd.grad(old_bias.sum(), copies)
-        head.assign(old_weight + fit.weight.to(vectors), old_bias + fit.bias.to(vectors), center)
+        head.assign(old_weight + whiten(fit.weight).to(vectors), old_bias + fit.bias.to(vectors), center)
         return fit.validation_error

@@ -34,8 +34,9 @@ class Selection(SetAugmentation):
         self.fraction, self.needs_both_views = fraction, disjoint
 
     def kept(self, sets: spd.Sets) -> Tensor:
-        """A covariance needs two members, so sets of fewer than four overlap even when disjoint."""
-        return (sets.lengths.double() * self.fraction).long().clamp_min(2).minimum(sets.lengths)
+        """A covariance needs two vectors, so sets of fewer than four overlap even when disjoint."""
+        least = 2 if sets.values.ndim == 3 else 1
+        return (sets.lengths.double() * self.fraction).long().clamp_min(least).minimum(sets.lengths)
 
     @abstractmethod
     def positions(self, sets: spd.Sets, generator: torch.Generator) -> Tensor:

@@ -5,14 +5,14 @@ from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage
 
-_RHYTHMS = [(4.0, 8.0), (8.0, 12.0), (12.0, 16.0), (16.0, 20.0), (20.0, 24.0), (24.0, 32.0)]
+_DEFAULT_BANDS = [(low, low + 4.0) for low in range(4, 40, 4)]
 
 
 class FilterBank(Descriptor):
     """The covariance of the channels stacked over frequency `bands`, given as [low, high] in Hz.
 
     Filters are zero-phase Butterworth band-passes of `order`. The first `skip` seconds are dropped
-    after filtering. The default bands cover 4 to 32 Hz.
+    after filtering. The default bands are 4 Hz wide and cover 4 to 40 Hz.
     """
 
     layouts = ("channels_time", "time_channels")
@@ -31,9 +31,9 @@ class FilterBank(Descriptor):
         from scipy.signal import butter
 
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)
-        # Below 80 Hz, the default bands shrink in proportion, to stay under the Nyquist frequency.
-        squeeze = min(1.0, sfreq / 80)
-        bands = bands or [(low * squeeze, high * squeeze) for low, high in _RHYTHMS]
+        # Below 100 Hz, the default bands shrink in proportion, to stay under the Nyquist frequency.
+        squeeze = min(1.0, sfreq / 100)
+        bands = bands or [(low * squeeze, high * squeeze) for low, high in _DEFAULT_BANDS]
         for low, high in bands:
             if not low < high < sfreq / 2:
                 raise ValueError(f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz")

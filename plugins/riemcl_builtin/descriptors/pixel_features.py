@@ -37,7 +37,7 @@ class PixelFeatures(Descriptor):
         self,
         *,
         sigmas: tuple[PositiveFloat, ...] = (0.7, 1.5, 3.0),
-        signed: bool = False,
+        signed: bool = True,
         ridge: PositiveFloat = 1e-6,
         ridge_absolute: PositiveFloat | None = None,
         shrinkage: Shrinkage = 0.0,

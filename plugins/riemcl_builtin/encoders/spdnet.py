@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from itertools import pairwise
 from typing import Literal
 
@@ -13,11 +14,14 @@ from riemcl_builtin.encoders.bimap import bimap_weight
 class SPDNet(Encoder):
     """SPDNet (Huang and Van Gool 2017): blocks of BiMap and ReEig, then LogEig.
 
-    `dims` starts with the descriptor's size; the default is one BiMap to at most 64. `threshold` is
-    ReEig's, and `final_reeig: false` leaves the last one out. `batch_norm` follows each BiMap:
-    true for SPDNetBN, or a metric. `init: principal` starts from the training part's principal axes.
+    `dims` starts with the descriptor's size; the default is one BiMap that halves it, within 16 to 64.
+    `threshold` is ReEig's, and `final_reeig: false` leaves the last one out. `batch_norm` follows each
+    BiMap: true for SPDNetBN, or a metric. `whiten` first moves the training part's affine-invariant
+    mean to the identity, which makes low-rank input dense. `init: principal` starts from the training
+    part's principal axes, and `init: spread` from the axes along which its logarithms vary most.
     """
 
+    whitener: Tensor | None
     low_rank = True
     provides = ("bimap_output", "projected_log")
 
@@ -29,10 +33,11 @@ class SPDNet(Encoder):
         threshold: PositiveFloat = 1e-4,
         final_reeig: bool = True,
         batch_norm: Metric | bool = False,
-        init: Literal["random", "principal"] = "random",
+        whiten: bool = False,
+        init: Literal["random", "principal", "spread"] = "random",
     ) -> None:
         super().__init__()
-        dims = dims or [size, min(size, 64)]
+        dims = dims or [size, min(size, max(16, size // 2), 64)]
         if dims[0] != size:
             raise ValueError(f"dims starts with {dims[0]}, but the descriptor gives {size}×{size} matrices")
         if len(dims) < 2 or any(wide < narrow for wide, narrow in pairwise(dims)):
@@ -41,6 +46,7 @@ class SPDNet(Encoder):
         self.output_size = dims[-1]
         self.threshold, self.final_reeig, self.init = threshold, final_reeig, init
         self.weights = nn.ParameterList(bimap_weight(*shape) for shape in pairwise(dims))
+        self.register_buffer("whitener", torch.eye(size, dtype=torch.float64) if whiten else None)
         metric = Metric.of("aim") if batch_norm is True else batch_norm
         self.norms = nn.ModuleList([BatchNorm(size, metric) for size in dims[1:]] if metric else [])
 
@@ -54,7 +60,11 @@ class SPDNet(Encoder):
         return mapped, output
 
     def _before(self, x: Tensor | spd.Batch, depth: int) -> spd.Batch:
-        batch = spd.as_batch(x).tested_against(self.threshold)
+        batch = spd.as_batch(x)
+        if self.whitener is None:
+            batch = batch.tested_against(self.threshold)
+        else:
+            batch = batch.congruent(self.whitener)
         for earlier in range(depth):
             batch = self._block(batch, earlier)[1]
         return batch
@@ -71,16 +81,31 @@ class SPDNet(Encoder):
             },
         )
 
-    def initialize(self, inputs: Inputs) -> None:
+    def _scatter(self, batches: Iterator[spd.Batch]) -> Tensor:
+        """The matrix whose leading eigenvectors start the weights."""
         if self.init == "principal":
-            # Each matrix counts alike, whatever its scale.
-            axes = spd.eigh(torch.stack([x.normalized_sum() for x, _ in inputs()]).sum(0))[1].flip(-1)
+            return torch.stack([batch.normalized_sum() for batch in batches]).sum(0)
+        sums, squares, count = [], [], 0
+        for batch in batches:
+            rows = spd.logm(batch).flatten(0, 1)
+            sums.append(rows.unflatten(0, (len(batch), -1)).sum(0))
+            squares.append(rows.mT @ rows)
+            count += len(batch)
+        total = torch.stack(sums).sum(0)
+        return torch.stack(squares).sum(0) - total @ total / count
+
+    def initialize(self, inputs: Inputs) -> None:
+        if self.whitener is not None:
+            roots = torch.cat([spd.square_root_factor(x.dense().double()) for x, _ in inputs()])
+            self.whitener.copy_(spd.gram_function(spd.karcher_root(roots, tolerance=1e-4), spd.Power(-0.5)))
+        if self.init != "random":
+            axes = spd.eigh(self._scatter(self._before(x, 0) for x, _ in inputs()))[1].flip(-1)
             for depth, weight in enumerate(self.weights):
                 start = axes if depth == 0 else spd.identity_like(weight.mT)
                 weight.copy_(start[:, : weight.shape[1]])
         if self.norms or (len(self.weights) == 1 and not self.final_reeig):
             return
-        sample = next(iter(inputs()))[0].project(self.weights[0]).dense()
+        sample = self._before(next(iter(inputs()))[0], 0).project(self.weights[0]).dense()
         largest = float(spd.eigh(sample[:8])[0].max())
         if largest <= self.threshold:
             warn(

@@ -1,0 +1,20 @@
+# SymCL on Virus, the paper's recipe. Lay the images out as data/virus/<class>/<set>/<n>.png.
+version: 1
+data: {name: image_sets, path: data/virus, size: 20}
+scale: none
+descriptor: {name: covariance, ridge_absolute: 1e-5}
+protocol: {name: per_class, train: 3, test: 2, repeats: 10}
+encoder: {name: spdnet, dims: [400, 200, 100, 50], threshold: 1e-4}  # guess: the threshold
+pretrain:
+  epochs: 100  # guess
+  batch_size: 32
+  views: one
+  optimizer: {name: adam, lr: 3e-4, manifold_lr: 0.02}  # guess: manifold_lr
+  augmentations:
+    tp: {sigma: 4, support: signal}  # guess: both
+  losses:
+    infonce: {temperature: 0.2, negatives: anchors}  # guess: the temperature
+    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}  # guess: all but the space
+train:
+  head: {name: logeig}
+baseline_metric: aim
