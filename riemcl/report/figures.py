@@ -1,0 +1,98 @@
+"""Charts, as data URLs.
+
+Matplotlib draws numbers and fixed words only. Every name that a user chose is set in HTML beside
+the chart, where it cannot be read as mathtext, dropped from a legend or lack a glyph.
+"""
+
+import base64
+import io
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
+
+BLUE, ORANGE, GREY = "#2563b0", "#d9772b", "#b4bcc8"
+_INK, _RULE = "#566070", "#e3e7ed"
+
+Line = tuple[Sequence[float], Sequence[float], str]
+
+
+def palette(count: int) -> list[str]:
+    """Distinct colours up to 18, which then repeat. Greys are kept for what has no label."""
+    shades = [shade for shade in (*range(0, 20, 2), *range(1, 20, 2)) if shade not in (14, 15)]
+    return [to_hex(colormaps["tab20"](shades[k % len(shades)])) for k in range(count)]
+
+
+def _axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.0)) -> Axes:
+    width, height = size
+    # Fixed margins, in inches: a layout engine would draw each chart twice.
+    axes = Figure(size).add_axes((0.68 / width, 0.48 / height, 1 - 0.82 / width, 1 - 0.6 / height), facecolor="none")
+    axes.set_xlabel(x_label, color=_INK, fontsize=9)
+    axes.set_ylabel(y_label, color=_INK, fontsize=9)
+    axes.tick_params(colors=_INK, labelsize=8.5, length=0, pad=4)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.grid(axis="y", color=_RULE, linewidth=0.7)
+    axes.set_axisbelow(True)
+    axes.locator_params(nbins=5)
+    return axes
+
+
+def _data_url(axes: Axes) -> str:
+    figure, content = axes.get_figure(), io.BytesIO()
+    assert isinstance(figure, Figure)
+    figure.savefig(content, format="svg", facecolor="none", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+
+
+def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
+    axes = _axes("epoch", y_label)
+    for lines, width, alpha in ((faint, 0.8, 0.3), (bold, 1.8, 1.0)):
+        for x, y, colour in lines:
+            axes.plot(x, y, color=colour, linewidth=width, alpha=alpha, marker="o" if len(x) < 8 else "", markersize=3)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    return _data_url(axes)
+
+
+def embedding(points: np.ndarray, colours: np.ndarray) -> str:
+    axes = _axes("first principal component", "second principal component", (4.6, 3.6))
+    axes.grid(False)
+    for colour in sorted(set(colours), key=lambda colour: (colour != GREY, colour)):  # unlabelled points lie below
+        axes.plot(*points[colours == colour].T, "o", color=colour, markersize=4, markeredgewidth=0, alpha=0.8)
+    return _data_url(axes)
+
+
+def distances(views: np.ndarray, samples: np.ndarray) -> str:
+    axes = _axes("distance between features", "pairs", (4.6, 2.6))
+    edges = np.linspace(0, max(views.max(initial=0), samples.max(initial=0)) or 1, 31)
+    for values, colour in ((samples, ORANGE), (views, BLUE)):
+        axes.stairs(np.histogram(values, edges)[0], edges, fill=True, color=colour, alpha=0.65)
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    return _data_url(axes)
+
+
+def confusion(shares: np.ndarray) -> str:
+    axes, edge = _axes("predicted class number", "true class number", (6.2, 6.0)), len(shares) + 0.5
+    axes.grid(False)
+    axes.imshow(
+        shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", extent=(0.5, edge, edge, 0.5), origin="upper"
+    )
+    axes.locator_params(nbins=12, integer=True, steps=[1, 2, 5, 10])
+    return _data_url(axes)
+
+
+def score_against(values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool) -> str:
+    axes = _axes("", "validation score, %")
+    axes.plot(values[~finished], 100 * scores[~finished], "o", color=GREY, markerfacecolor="none", markersize=5)
+    axes.plot(values[finished], 100 * scores[finished], "o", color=BLUE, markersize=5, markeredgewidth=0, alpha=0.7)
+    if log:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+    if len(levels := np.unique(values)) <= 5:
+        axes.set_xticks(levels)
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    return _data_url(axes)
