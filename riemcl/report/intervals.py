@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from riemcl.report.reading import Run
 
 _CONFIDENCE = 0.95
-_ROUNDING = 1e-12
+_DECIMALS = 12  # equal differences of fractions can disagree in their last bits
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ def paired_difference(
 ) -> Difference:
     """mean(d) ± t(k−1) · sqrt((1/k + mean(test/train)) · var(d)), for the k folds' differences d."""
     differences = np.subtract(first, second)
-    mean, folds = float(differences.mean()), len(differences)
-    if np.ptp(differences) < _ROUNDING:
+    mean, folds = round(float(differences.mean()), _DECIMALS), len(differences)
+    if round(float(np.ptp(differences)), _DECIMALS) == 0:
         return Difference(mean, None, folds)
     overlap = np.divide(test_sizes, train_sizes).mean()
     error = np.sqrt((1 / folds + overlap) * differences.var(ddof=1))

@@ -36,6 +36,12 @@ class Run:
         return [method for method in self.scores if method != "model"]
 
     @property
+    def chosen_keys(self) -> set[str]:
+        """The settings that each fold chose by validation, and that may therefore differ from the config."""
+        swept = self.result.get("sweep", {}).get("keys", ())
+        return {*swept, *(key for changes in self.config.get("alternatives") or () for key in changes)}
+
+    @property
     def repeats_one_split(self) -> bool:
         return self.config["protocol"].get("name") == "given" and len(self.result["folds"]) > 1
 

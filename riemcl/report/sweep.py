@@ -51,13 +51,11 @@ def _parameter(key: str, trials: list[Trial]) -> Parameter:
     low, high = distinct[0], distinct[-1]
     log = low > 0 and high / low >= _LOG_SPAN
     if len(distinct) <= _MOST_LEVELS:
-        return Parameter(
-            key, list(dict.fromkeys(texts[n] for n in sorted(values, key=values.__getitem__))), texts, True, log
-        )
+        return Parameter(key, list(dict.fromkeys(map(as_text, distinct))), texts, numeric=True, log=log)
     edges = np.geomspace(low, high, _BINS + 1) if log else np.linspace(low, high, _BINS + 1)
     ranges = [f"{edges[k]:.3g} to {edges[k + 1]:.3g}" for k in range(_BINS)]
     binned = {number: ranges[np.searchsorted(edges[1:-1], value)] for number, value in values.items()}
-    return Parameter(key, list(dict.fromkeys(ranges)), binned, True, log)
+    return Parameter(key, list(dict.fromkeys(ranges)), binned, numeric=True, log=log)
 
 
 def _has_score(trial: Trial) -> bool:

@@ -34,16 +34,20 @@ def _against(run: Run, baseline: str) -> tuple[Difference, str]:
 
 def _effect(run: Run, cause: str, baseline: str, caveat: str = "") -> Verdict:
     difference, detail = _against(run, baseline)
-    headlines = {1: f"{cause} helped.", -1: f"{cause} hurt.", 0: f"{cause} made no clear difference."}
-    headline = headlines[difference.sign] if difference.interval else f"{cause} may or may not have helped."
+    if difference.sign:
+        headline = f"{cause} {'helped' if difference.sign > 0 else 'hurt'}."
+    elif difference.mean > 0:
+        headline = f"{cause} may have helped, but this run does not settle it."
+    else:
+        headline = f"{cause} showed no gain."
     return Verdict(headline, f"{detail} {caveat}".strip(), difference.sign)
 
 
 def on_pretraining(run: Run) -> Verdict:
     pretrain, reused = run.config["pretrain"], "from" in run.config["encoder"]
     pretrained = pretrain is not None and pretrain.get("epochs") != 0
-    if _KEYS_THAT_CHANGE_WHAT_TRAINS & set(run.result.get("sweep", {}).get("keys", ())) and "untrained" in run.scores:
-        caveat = "The sweep chose what to train in each fold, so this is not the effect of pretraining alone."
+    if _KEYS_THAT_CHANGE_WHAT_TRAINS & run.chosen_keys and "untrained" in run.scores:
+        caveat = "Validation chose how to train it in each fold, so this need not be the effect of pretraining."
         return _effect(run, "Training the encoder", "untrained", caveat)
     if not (pretrained or reused):
         detail = _against(run, "untrained")[1] if "untrained" in run.scores else ""
@@ -68,10 +72,9 @@ def on_best_baseline(run: Run) -> Verdict:
         return Verdict("No baseline was scored.", "Name some under baselines to see what the model’s score is worth.")
     best = max(run.baselines, key=lambda method: run.scores[method][run.main_score]["mean"])
     difference, detail = _against(run, best)
-    standing = {1: "beats", -1: "falls behind", 0: "is not clearly different from"}[difference.sign]
-    if difference.interval is None:
-        standing = "scored above" if difference.mean > 0 else "scored below" if difference.mean < 0 else "tied with"
-    return Verdict(f"The model {standing} the best baseline, {best}.", detail, difference.sign)
+    standing = "scored above" if difference.mean > 0 else "scored below" if difference.mean < 0 else "tied with"
+    doubt = ", but not beyond chance" if difference.mean and difference.interval and not difference.sign else ""
+    return Verdict(f"The model {standing} the best baseline, {best}{doubt}.", detail, difference.sign)
 
 
 def verdicts(run: Run) -> list[Verdict]:
