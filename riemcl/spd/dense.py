@@ -55,24 +55,42 @@ def compose(values: Tensor, vectors: Tensor) -> Tensor:
     return (vectors * values[..., None, :]) @ vectors.mT
 
 
-class _Differential(torch.autograd.Function):
-    """df_X(V). A function of its own, so that Riemannian log and exp have gradients in their base point."""
+def _differential(X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+    """df_X(V), with a gradient in X too, which Riemannian log and exp need for their base point."""
+    result = _LinearPart.apply(V, (X, values, U, f))
+    if X.requires_grad and torch.is_grad_enabled():
+        # This gradient takes n³ numbers a matrix. As a node of its own, it runs only when asked for.
+        return result + _BasePart.apply(X, V.detach(), values, U, f)
+    return result
 
+
+class _LinearPart(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
-        ctx.save_for_backward(X, V, values, U)
-        ctx.f = f
+    def forward(ctx: Any, V: Tensor, base: tuple[Tensor, Tensor, Tensor, ScalarFunction]) -> Tensor:
+        ctx.base = _, values, U, f = base
         return U @ sym(U.mT @ V @ U).mul_(f.pairwise(values)) @ U.mT
 
     @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        X, values, U, f = ctx.base
+        return _differential(X, grad, values, U, f), None
+
+
+class _BasePart(torch.autograd.Function):
+    """Zero, with the derivative of df_X(V) in X."""
+
+    @staticmethod
+    def forward(ctx: Any, X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+        ctx.save_for_backward(V, values, U)
+        ctx.f = f
+        return torch.zeros_like(V)
+
+    @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        X, V, values, U = ctx.saved_tensors
-        grad_X = None
-        if ctx.needs_input_grad[0]:
-            turned_grad, turned_V = sym(U.mT @ grad @ U), sym(U.mT @ V @ U)
-            half = torch.einsum("...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V)
-            grad_X = U @ (half + half.mT) @ U.mT
-        return grad_X, _Differential.apply(X, grad, values, U, ctx.f), None, None, None
+        V, values, U = ctx.saved_tensors
+        turned_grad, turned_V = sym(U.mT @ grad @ U), sym(U.mT @ V @ U)
+        half = torch.einsum("...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V)
+        return U @ (half + half.mT) @ U.mT, None, None, None, None
 
 
 class Spectral(torch.autograd.Function):
@@ -87,7 +105,7 @@ class Spectral(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         X, values, vectors = ctx.saved_tensors
-        return _Differential.apply(X, grad, values, vectors, ctx.f), None, None, None
+        return _differential(X, grad, values, vectors, ctx.f), None, None, None
 
 
 def gram_eigh(F: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
@@ -110,8 +128,13 @@ class Congruence(torch.autograd.Function):
     """WᵀXW for symmetric X. Symmetry lets the backward reuse XW, which halves the work."""
 
     @staticmethod
-    def forward(ctx: Any, X: Tensor, W: Tensor) -> Tensor:
-        half = X @ W
+    def forward(ctx: Any, X: Tensor | list[Tensor], W: Tensor) -> Tensor:
+        if isinstance(X, Tensor):
+            half = X @ W
+        else:
+            half = W.new_empty(len(X), *W.shape)
+            for matrix, product in zip(X, half, strict=True):
+                torch.mm(matrix, W, out=product)
         ctx.save_for_backward(half, W)
         return half.mT @ W
 
