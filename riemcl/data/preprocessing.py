@@ -28,6 +28,16 @@ def chunks(samples: Samples, size: int = 1, most: int = 128) -> Iterator[np.ndar
     return (np.arange(start, min(start + step, len(samples))) for start in range(0, len(samples), step))
 
 
+def _as_real(z: Tensor, descriptor: Descriptor) -> Tensor:
+    """Real vectors that pool to the real part of z's covariance: Re zzᴴ sums the outer products of z's two parts."""
+    if not z.is_complex():
+        return z
+    if descriptor.center:  # each part has a mean of its own, and pooling removes one only
+        z = z - z.mean(tuple(range(1, z.ndim - 1)), keepdim=True)
+    count, lost = z[0, ..., 0].numel(), int(descriptor.center and descriptor.unbiased)
+    return torch.stack([z.real, z.imag], 2).flatten(2, -2) * ((2 * count - lost) / max(count - lost, 1)) ** 0.5
+
+
 @dataclass(frozen=True)
 class Preprocessing:
     descriptor: Descriptor
@@ -54,11 +64,8 @@ class Preprocessing:
         return sets
 
     def prepare(self, raw: spd.Sets, domains: Tensor | None = None) -> spd.Sets:
-        sets = raw.map_dense(self.descriptor.prepare)
+        sets = raw.map_dense(lambda x: _as_real(self.descriptor.prepare(x), self.descriptor))
         values = sets.values
-        if values.is_complex():
-            # The real part of zzᴴ is the sum of the outer products of z's two parts.
-            values = torch.stack([values.real, values.imag], 2).flatten(2, -2) * 2**0.5
         if self.whiteners is not None and domains is not None:
             values = self.descriptor.recenter(values, self.whiteners[domains].to(values))
         return spd.Sets(values, sets.lengths)
