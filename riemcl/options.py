@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -58,21 +59,40 @@ def _typed(value: Any) -> str:
     return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _hint(parameter: inspect.Parameter, constructor: Any) -> Any:
+    """Any, where there is no annotation or it names something imported for type checkers only."""
+    if parameter.annotation is parameter.empty:
+        return Any
+    alone = SimpleNamespace(__annotations__={"hint": parameter.annotation})
+    names = {"Metric": Metric, "Path": Path} | getattr(inspect.unwrap(constructor), "__globals__", {})
+    try:
+        return typing.get_type_hints(alone, names, include_extras=True)["hint"]
+    except (NameError, AttributeError):
+        return Any
+
+
+def _parameters(cls: type) -> dict[str, tuple[inspect.Parameter, Any]]:
+    """The constructor's named arguments with their types, and its parents' if it passes on **kwargs."""
+    found: dict[str, tuple[inspect.Parameter, Any]] = {}
+    for constructor in (vars(owner)["__init__"] for owner in cls.__mro__ if "__init__" in vars(owner)):
+        parameters = list(inspect.signature(constructor).parameters.values())[1:]
+        for parameter in parameters:
+            if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                found.setdefault(parameter.name, (parameter, _hint(parameter, constructor)))
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
+            break
+    return found
+
+
 @cache
 def signature_of(cls: type, from_the_run: frozenset[str]) -> Signature:
-    # A module that writes no constructor would show torch's *args and **kwargs, which are skipped.
-    constructor = inspect.getattr_static(cls, "__init__")
-    hints = typing.get_type_hints(constructor, include_extras=True)
     fields: dict[str, Any] = {}
     metrics, supplied = {}, {}
-    for name, parameter in list(inspect.signature(constructor).parameters.items())[1:]:
+    for name, (parameter, hint) in _parameters(cls).items():
         required = parameter.default is parameter.empty
-        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
-            continue
         if name in from_the_run:
             supplied[name] = required
             continue
-        hint = hints.get(name, Any)
         if Metric in (hint, *typing.get_args(hint)):
             metrics[name], hint = parameter.default, Any
         # The alias frees option names that pydantic keeps for itself, such as `copy`.
@@ -104,6 +124,6 @@ def explain(error: ValidationError, model: type[BaseModel], key: str = "") -> Us
         return UserError(f"{name} is missing")
     depth = len(path) - bool(key)
     # A union fails once for each of its forms.
-    forms = [p["msg"] for p in problems if p["loc"][:depth] == first["loc"][:depth]]
+    forms = [p["msg"].removeprefix("Value error, ") for p in problems if p["loc"][:depth] == first["loc"][:depth]]
     wanted = ", or ".join(dict.fromkeys(form.removeprefix("Input should be ") for form in forms))
     return UserError(f"{name}: expected {wanted}; got {first['input']!r:.80}")

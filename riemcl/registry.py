@@ -161,6 +161,8 @@ def resolve(kind: str, spec: Spec, key: str) -> Spec:
 def build(kind: str, spec: Spec, key: str, **context: Any) -> Any:
     """The plugin that a spec describes. `context` holds what the run supplies, such as `size`."""
     plugin = _find(kind, spec, key)
+    if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
+        raise UserError(f"{key}: the {kind} '{plugin.name}' of {plugin.package} does not define {', '.join(missing)}")
     options = _validated(plugin, spec, key)
     for name in plugin.signature.metrics:
         if isinstance(options[name], dict):
