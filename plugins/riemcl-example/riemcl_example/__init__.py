@@ -1,0 +1,13 @@
+"""A third-party package for riemcl. The entry point in pyproject.toml leads to the hook below."""
+
+import riemcl
+from riemcl_example.channel_gain import ChannelGain
+from riemcl_example.square_root import SquareRoot
+from riemcl_example.uniformity import AlignUniform
+
+
+@riemcl.hookimpl
+def riemcl_register(registry: riemcl.Registry) -> None:
+    registry.add("metric", "square_root", SquareRoot)
+    registry.add("augmentation", "channel_gain", ChannelGain)
+    registry.add("loss", "align_uniform", AlignUniform)
