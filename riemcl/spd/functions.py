@@ -37,6 +37,7 @@ def reeig(X: Tensor | Batch, threshold: float) -> Tensor:
 
 
 @cache
+@torch.inference_mode(False)  # what is cached in inference mode could not serve training later
 def _triangle(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
     row, column = torch.triu_indices(size, size, device=device)
     weights = torch.full(row.shape, math.sqrt(2), dtype=torch.float64, device=device)
@@ -58,7 +59,8 @@ def differential(function: Callable[[Tensor], Tensor], X: Tensor, V: Tensor) -> 
     """The derivative of a matrix function at X in the direction V, by autograd."""
     keep_graph = torch.is_grad_enabled() and (X.requires_grad or V.requires_grad)
     X, V = torch.broadcast_tensors(X, V)
-    return torch.autograd.functional.jvp(function, X.contiguous(), V, create_graph=keep_graph)[1]
+    with torch.inference_mode(False):  # autograd takes copies of inference tensors only
+        return torch.autograd.functional.jvp(function, X.clone(), V.clone(), create_graph=keep_graph)[1]
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:

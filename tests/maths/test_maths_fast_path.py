@@ -126,6 +126,16 @@ def test_views(augmentations, threshold):
         assert_equals_plain(encoder, x, X)
 
 
+@pytest.mark.parametrize("lengths", [LENGTHS, [5] * 7], ids=["ragged", "low_rank"])
+@pytest.mark.parametrize("threshold", [1e-4, 0.05])
+def test_the_papers_recipe_of_a_clean_anchor_and_signal_tp(lengths, threshold):
+    encoder, sets = network(threshold=threshold), frame_sets(lengths)
+    views = Views([riemcl.create("augmentation", "tp")], 2, clean_anchor=True)
+    anchor, view = feed_for(sets, encoder, 1e-5).views(np.arange(len(sets)), views, torch.Generator())
+    assert_equals_plain(encoder, anchor, covariances(sets, 1e-5))
+    assert_equals_plain(encoder, view, view.dense().clone())
+
+
 def test_whitening_comes_before_the_first_layer():
     encoder, sets = network(threshold=0.05, whiten=True), frame_sets(LENGTHS)
     feed = feed_for(sets, encoder, 0.1)
@@ -141,6 +151,6 @@ def test_short_sets_never_meet_a_full_size_decomposition(monkeypatch):
     monkeypatch.setattr(torch.linalg, "eigh", lambda X: sizes.add(X.shape[-1]) or eigh(X))
     encoder = network(threshold=0.05)
     views = Views([riemcl.create("augmentation", "tp")], 2, clean_anchor=True)
-    for x in feed_for(frame_sets([5] * 7), encoder).views(np.arange(7), views, torch.Generator()):
-        encoder(x, None).features.sum().backward()
+    inputs = feed_for(frame_sets([5] * 7), encoder).views(np.arange(7), views, torch.Generator())
+    sum(encoder(x, None).features.sum() for x in inputs).backward()
     assert sizes == {4}

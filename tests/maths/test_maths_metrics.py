@@ -112,6 +112,14 @@ def test_finite_when_ill_conditioned(name, options, condition):
         assert torch.autograd.grad(results[key].sum(), X)[0].isfinite().all(), key
 
 
+@pytest.mark.parametrize("theta", [2.0, -2.0])
+@pytest.mark.parametrize("size", [2, 5])
+def test_aim_is_finite_where_the_power_has_no_digits_left(theta, size):
+    metric, (X, Y) = riemcl.create("metric", "aim", theta=theta), matrices(60, size, 1e8, size).split(30)
+    for value in (metric.dist(X[:, None], Y), metric.mean(X), metric.batch_mean(X), metric.mlr_logits(X, Y, X)):
+        assert value.isfinite().all()
+
+
 @every_metric
 @pytest.mark.parametrize("method", ["dist", "log", "exp", "geodesic", "mean", "mlr_logits"])
 def test_gradients(name, options, method):

@@ -129,3 +129,13 @@ def test_a_differential_takes_no_cubic_memory_unless_its_base_point_needs_a_grad
     X, V = matrices(2, 4), symmetric(normal(2, 4, 4))
     expected = (spectral(X + 1e-6 * V, np.log) - spectral(X - 1e-6 * V, np.log)) / 2e-6
     assert_close(spd.differential(spd.logm, X, V), expected, 1e-8)
+
+
+def test_inference_mode_works_and_spoils_no_later_training():
+    size, metric = 23, riemcl.create("metric", "lem")  # a size that nothing has cached yet
+    with torch.inference_mode():
+        X, identity = matrices(2, size), torch.eye(size).double()
+        assert_close(metric.log(identity, X), spectral(X, np.log), 1e-12)
+        spd.vectorize(X)
+    X = X.clone().requires_grad_()
+    assert_close(symmetric(torch.autograd.grad(spd.vectorize(X).square().sum(), X)[0]), 2 * X, 1e-12)
