@@ -1,0 +1,52 @@
+"""A sweep's folds, splits and selections, all checked before any work starts."""
+
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from riemcl.errors import UserError
+from riemcl.experiment import Experiment
+from riemcl.runs import folds_of
+from riemcl.sweep.ledger import Ledger, Task
+from riemcl.sweep.points import Point, Points
+from riemcl.sweep.search import Search, grid_search, optuna_search
+from riemcl.sweep.selection import Selection
+from riemcl.sweep.settings import Sweep
+from riemcl.sweep.space import Space
+from riemcl.sweep.splits import validation_of
+from riemcl.training.job import Job
+
+logger = logging.getLogger("riemcl")
+
+
+class Plan:
+    def __init__(self, settings: dict[str, Any], base: Experiment, sweep: Sweep, ledger: Ledger) -> None:
+        self.base, self.sweep, self.ledger = base, sweep, ledger
+        self.space, self.points, self.folds = Space(sweep.space), Points(settings, base), folds_of(base)
+        # With nothing to choose, nothing is validated.
+        self.validations = [validation_of(base, fold, sweep.validation) for fold in self.folds if sweep.space]
+        splits = [len(validation.splits) for validation in self.validations] or [0] * len(self.folds)
+        if sweep.early_stopping and 1 in splits:
+            raise UserError("sweep.early_stopping stops points between validation splits, but sweep.validation has one")
+        self.selections = [
+            Selection(number, count, self._search(), ledger, early_stopping=bool(sweep.early_stopping))
+            for number, count in enumerate(splits)
+        ]
+        self.winners: dict[int, Point] = {}
+
+    def _search(self) -> Search:
+        if self.sweep.trials is None or self.sweep.trials >= self.space.size:
+            return grid_search(self.space, self.points)
+        for values in self.space.each_listed_value():  # finds a misspelling now, not when Optuna first draws it
+            self.points.at(values)
+        seed = int(Job(self.base.config.seed).rng("search").integers(2**32))
+        return optuna_search(self.space, self.points, self.sweep.trials, seed)
+
+    def steps(self, fold: int) -> Iterator[list[Task]]:
+        """A fold's tasks, round by round. Each round must be in the ledger before the next is asked for."""
+        winner = self.winners[fold] = yield from self.selections[fold].run()
+        if winner.values:
+            logger.info("Fold %d chose %s", fold, winner)
+        # best.yaml needs every winner's score in every fold. A selection reads only the scores it asked for.
+        everywhere = [Task(other.fold, split, winner.id) for other in self.selections for split in range(other.splits)]
+        yield [Task(fold, None, winner.id), *everywhere]

@@ -1,0 +1,83 @@
+"""Turns a point of the space into an experiment, or into the reason why it cannot run."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riemcl.config.reading import with_settings
+from riemcl.errors import UserError
+from riemcl.experiment import Experiment, complete, prepare
+from riemcl.sweep.space import Values
+
+
+def digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """`id` comes from the values alone, so it outlives a restart. Without an experiment, `reason` says why."""
+
+    id: str
+    values: Values
+    experiment: Experiment | None
+    reason: str = ""
+
+    def __str__(self) -> str:
+        return ", ".join(f"{key}={json.dumps(value)}" for key, value in self.values.items())
+
+
+def _is_misspelt(reason: str, values: Values) -> bool:
+    """An unknown name is a typing mistake, unless it is a swept option that only some swept plugins have."""
+    if unknown := re.match(r"unknown key (\S+)\. ", reason):
+        return not any(f"{key}.".startswith(f"{unknown[1]}.") for key in values)
+    return bool(re.search(r"unknown \w+ '", reason))
+
+
+def _require_same_task(experiment: Experiment, base: Experiment) -> None:
+    if experiment.config.train is None:
+        raise UserError("train is null, so there is nothing to score")
+    for key in ("labels_per_class", "label_noise"):
+        if getattr(experiment.config.train, key) != getattr(base.config.train, key):
+            raise UserError(f"train.{key} differs from the config's, but every point must see the same labels")
+    for column in ("names", "labels", "groups", "is_train"):
+        if not np.array_equal(getattr(experiment.samples, column), getattr(base.samples, column)):
+            raise UserError(f"the samples' {column} differ from the config's, but every point must share its folds")
+
+
+class Points:
+    """Every point met so far. Each is checked once, and each distinct `data` section is read once."""
+
+    def __init__(self, settings: dict[str, Any], base: Experiment) -> None:
+        self._settings, self._base = settings, base
+        self._by_data = {digest(settings["data"]): base}
+        self._by_id: dict[str, Point] = {}
+
+    def __getitem__(self, point_id: str) -> Point:
+        return self._by_id[point_id]
+
+    def at(self, values: Values) -> Point:
+        point_id = digest(values)
+        if point_id not in self._by_id:
+            try:
+                point = Point(point_id, values, self._experiment(values))
+            except UserError as error:
+                if _is_misspelt(str(error), values):
+                    raise UserError(f"sweep.space: {error}") from error
+                point = Point(point_id, values, None, str(error))
+            self._by_id[point_id] = point
+        return self._by_id[point_id]
+
+    def _experiment(self, values: Values) -> Experiment:
+        # A whole plugin goes in before the options inside it.
+        settings = with_settings(self._settings, sorted(values.items(), key=lambda pair: pair[0].count(".")))
+        if (data := digest(settings["data"])) not in self._by_data:
+            self._by_data[data] = prepare(settings)
+        read = self._by_data[data]
+        experiment = complete(settings | {"data": read.config.data}, read.samples)
+        _require_same_task(experiment, self._base)
+        return experiment

@@ -1,0 +1,44 @@
+"""A fold's validation splits, cut from the labels that its training part is allowed to see."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riemcl.config.schema import Spec
+from riemcl.errors import UserError
+from riemcl.evaluation.folds import Fold, make_folds
+from riemcl.experiment import Experiment
+from riemcl.training.job import Job
+from riemcl.training.labels import training_labels
+
+
+@dataclass(frozen=True)
+class Validation:
+    """`labels` has an entry for every sample, unknown outside the training part. `splits` index all samples."""
+
+    labels: np.ndarray
+    splits: list[Fold]
+
+
+def _visible_labels(experiment: Experiment, fold: Fold, job: Job) -> np.ndarray:
+    """The very labels that the winner is refitted on: hidden ones stay hidden, and wrong ones stay wrong."""
+    assert experiment.config.train is not None
+    train = experiment.samples[fold.train]
+    codes = training_labels(train.codes(train.classes), train.classes, experiment.config.train, job)
+    labels = np.full(len(experiment.samples), "" if train.labels.dtype.kind == "U" else -1)
+    labels = labels.astype(np.promote_types(labels.dtype, train.labels.dtype))
+    labels[fold.train[codes >= 0]] = train.classes[codes[codes >= 0]]
+    return labels
+
+
+def validation_of(experiment: Experiment, fold: Fold, spec: Spec) -> Validation:
+    job = Job(experiment.config.seed, fold.number)
+    labels = _visible_labels(experiment, fold, job)
+    visible = replace(experiment.samples, labels=labels)[fold.train]
+    try:
+        splits = make_folds(spec, visible, job.rng("validation"), "sweep.validation")
+    except UserError as error:
+        hidden = visible.labelled.sum() < experiment.samples.labelled[fold.train].sum()
+        hint = ", and only the labels that train.labels_per_class keeps" if hidden else ""
+        raise UserError(f"{error}. Validation may use only the training part of fold {fold.number}{hint}") from error
+    return Validation(labels, [Fold(split.number, fold.train[split.train], fold.train[split.test]) for split in splits])
