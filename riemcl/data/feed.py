@@ -16,6 +16,7 @@ from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Stage
 from riemcl.interfaces.encoder import Encoder
 from riemcl.spd.batch import Bucketed
+from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20
 _BUCKET_RATIO = 1.5
@@ -59,6 +60,8 @@ class Feed:
         self._members = {bucket: np.flatnonzero(self._bucket_of == bucket) for bucket in np.unique(self._bucket_of)}
         self._cache: dict[tuple[int, Stage], Any] = {}
         self._room = CACHE_BYTES
+        if samples.layout == "spd" and not isinstance(samples.recordings[0], np.memmap):
+            self._room += 16 * len(samples) * samples.shape[0] ** 2  # in proportion to what is loaded anyway
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -129,6 +132,8 @@ class Feed:
         each, order = self._parts(index, views, generator, self._last_stage)
         if each[0][0] is each[-1][0]:
             return [self._for_encoder(each[0], order)] * views.count
+        if views.count == 2:
+            each = zip(*map(as_twins, *each), strict=True)
         return [self._for_encoder(parts, order) for parts in each]
 
     def domains_of(self, index: np.ndarray) -> Tensor:

@@ -5,6 +5,7 @@ from riemcl.spd.dense import add_identity, compose, eigh, gram_function, sym, tr
 from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
 from riemcl.spd.karcher import karcher_root, square_root_factor
 from riemcl.spd.low_rank import LowRank, from_rows
+from riemcl.spd.parallel import in_pieces
 from riemcl.spd.scalars import Log, Power
 from riemcl.spd.sets import Sets
 
@@ -25,6 +26,7 @@ __all__ = [
     "from_rows",
     "gram_function",
     "identity_like",
+    "in_pieces",
     "karcher_root",
     "logm",
     "powm",

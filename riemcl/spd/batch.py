@@ -14,6 +14,8 @@ from riemcl.spd.dense import Congruence, Spectral, eigh, exceeds, trace
 from riemcl.spd.scalars import Clamp, ScalarFunction
 
 T = TypeVar("T")
+_LARGE = 200
+Factors = tuple[Tensor, ...]
 
 
 class Batch(ABC):
@@ -47,7 +49,7 @@ class Batch(ABC):
 
     def project(self, W: Tensor) -> Batch:
         """BiMap: WᵀXW, for W with orthonormal columns."""
-        return _Projected(self, [W])
+        return _Projected(self, (W,))
 
     def congruent(self, W: Tensor) -> Batch:
         """WᵀXW, for any invertible W."""
@@ -78,8 +80,9 @@ class Batch(ABC):
     def _map(self, f: ScalarFunction) -> Batch:
         return self.evaluated().map(f)
 
-    def _project(self, W: Tensor) -> Batch:
-        return self.evaluated()._project(W)
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        """`factors` are the weights whose product is W."""
+        return self.evaluated()._project(W, factors)
 
     def _clamp(self, threshold: float) -> Batch:
         return self.map(Clamp(threshold))
@@ -152,7 +155,7 @@ class Dense(Stored):
         return self
 
     def _rows(self, index: Tensor) -> Dense:
-        return Dense(self.matrices.index_select(0, index), self.floor[index])
+        return _DenseRows(self.matrices, index, self.floor[index])
 
     def _dense(self) -> Tensor:
         return self.matrices
@@ -160,7 +163,7 @@ class Dense(Stored):
     def _map(self, f: ScalarFunction) -> Batch:
         return Dense(Spectral.apply(self.matrices, *self.spectrum(), f), self._floor_after(f))
 
-    def _project(self, W: Tensor) -> Batch:
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
         return Dense(Congruence.apply(self.matrices, W), self.floor)
 
     def _clamp(self, threshold: float) -> Batch:
@@ -173,20 +176,37 @@ class Dense(Stored):
         return Dense(matrices, self.floor.clamp_min(threshold))
 
 
+class _DenseRows(Dense):
+    """Rows of a larger tensor. Copying a large matrix costs as much as its BiMap, so they stay where they are."""
+
+    def __init__(self, whole: Tensor, index: Tensor, floor: Tensor) -> None:
+        self._whole, self._index = whole, index
+        self.size, self.floor = whole.shape[-1], floor
+
+    @cached_property
+    def matrices(self) -> Tensor:  # type: ignore[override]
+        return self._whole.index_select(0, self._index)
+
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        if self.size < _LARGE or self._whole.requires_grad or W.device.type != "cpu":
+            return super()._project(W, factors)
+        return Dense(Congruence.apply([self._whole[row] for row in self._index.tolist()], W), self.floor)
+
+
 class _Projected(Batch):
     """BiMaps in a row multiply into one. They cannot lower the smallest eigenvalue, so the floor stays."""
 
-    def __init__(self, inner: Batch, weights: list[Tensor]) -> None:
+    def __init__(self, inner: Batch, weights: Factors) -> None:
         self.inner, self.weights = inner, weights
         self.size, self.floor = weights[-1].shape[1], inner.floor
 
     def project(self, W: Tensor) -> Batch:
-        return _Projected(self.inner, [*self.weights, W])
+        return _Projected(self.inner, (*self.weights, W))
 
     def evaluated(self) -> Batch:
         def multiply() -> Batch:
             W = self.weights[0] if len(self.weights) == 1 else torch.linalg.multi_dot(self.weights)
-            return self.inner._project(W)
+            return self.inner._project(W, self.weights)
 
         return self._once("evaluated", multiply)
 
@@ -230,8 +250,8 @@ class Bucketed(Batch):
     def _map(self, f: ScalarFunction) -> Batch:
         return self._each(lambda part: part.map(f))
 
-    def _project(self, W: Tensor) -> Batch:
-        projected = Bucketed([part._project(W) for part in self.parts], self.order)
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        projected = Bucketed([part._project(W, factors) for part in self.parts], self.order)
         if all(isinstance(part, Dense) for part in projected.parts):
             return Dense(projected.dense(), projected.floor)
         return projected

@@ -108,19 +108,34 @@ class Spectral(torch.autograd.Function):
         return _differential(X, grad, values, vectors, ctx.f), None, None, None
 
 
+class Gram(torch.autograd.Function):
+    """rows · rowsᵀ, with one product in the backward instead of two."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return rows @ rows.mT
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return (grad + grad.mT) @ ctx.saved_tensors[0]
+
+
 def gram_eigh(F: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
     """The decomposition of gram = FFᵀ, taken from F's singular values where the product lost digits."""
     values, vectors = eigh(gram)
     lossy = values[..., 0] < values[..., -1] * torch.finfo(F.dtype).eps ** 0.4
     if lossy.any():
         left, singular, _ = torch.linalg.svd(F.detach()[lossy], full_matrices=False)
+        # A singular value that rounded to 0 is known only to lie below the rounding error.
+        singular = torch.where(singular > 0, singular, singular[..., :1] * torch.finfo(F.dtype).eps)
         values[lossy], vectors[lossy] = singular.flip(-1) ** 2, left.flip(-1)
     return values, vectors
 
 
 def gram_function(F: Tensor, f: ScalarFunction) -> Tensor:
     """f(FFᵀ), finite even where FFᵀ is too ill-conditioned to decompose."""
-    gram = F @ F.mT
+    gram = Gram.apply(F)
     return Spectral.apply(gram, *gram_eigh(F, gram), f)
 
 

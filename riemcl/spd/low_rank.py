@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from riemcl.spd.batch import Batch, Dense, Stored
-from riemcl.spd.dense import add_identity, eigh_with_retry, sym
+from riemcl.spd.batch import Batch, Dense, Factors, Stored
+from riemcl.spd.dense import add_identity, eigh_with_retry, exceeds, sym
+from riemcl.spd.functions import identity_like
+from riemcl.spd.gram import inverse_gram
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
 
@@ -62,6 +65,8 @@ class LowRank(Stored):
     identity. `shift` is (B,) and a constant to autograd.
     """
 
+    _twin_work: dict[Hashable, Any] | None = None
+
     def __init__(self, rows: Tensor, core: Tensor | None, shift: Tensor, floor: Tensor) -> None:
         self.rows, self.core, self.shift, self.floor = rows, core, shift, floor
         self.size = rows.shape[-1]
@@ -74,6 +79,16 @@ class LowRank(Stored):
             return map_batch(_decompose, *factors)
 
         return self._shared("spectrum", decompose)
+
+    def in_eigenbasis(self) -> LowRank:
+        """The same matrices with orthonormal rows and a diagonal core, without gradients. Null rows are padding."""
+
+        def rotate() -> LowRank:
+            excess, axes, _ = self.spectrum()
+            live = excess.abs() > torch.finfo(excess.dtype).eps * self.shift[:, None]
+            return LowRank(axes * live[..., None], torch.diag_embed(excess), self.shift, self.floor)
+
+        return self._once("eigenbasis", rotate)
 
     def scaled(self, factors: Tensor) -> LowRank:
         rows = self.rows * factors.sqrt()[:, None, None]
@@ -106,8 +121,46 @@ class LowRank(Stored):
         axes, E = _LowRankSpectral.apply(self.rows, self.core, self.shift, self.spectrum(), f)
         return LowRank(axes, E, f(self.shift), self._floor_after(f))
 
-    def _project(self, W: Tensor) -> Batch:
-        return from_rows(self.rows @ W, self.core, self.shift, self.floor)
+    def _for_twins(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        if self._twin_work is None:
+            return compute()
+        if key not in self._twin_work:
+            self._twin_work[key] = compute()
+        return self._twin_work[key]
+
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        rows, work = self._for_twins(factors, lambda: (self.rows @ W, {}))
+        projected = from_rows(rows, self.core, self.shift, self.floor)
+        if isinstance(projected, LowRank) and self._twin_work is not None:
+            projected._twin_work = work
+        return projected
+
+    def _clamp(self, threshold: float) -> Batch:
+        """Where no eigenvalue in the rows' span is below the threshold, ReEig only lifts the rest of the space.
+
+        That is X + lift·(I − rowsᵀG⁻¹rows) for the rows' Gram matrix G, and a Cholesky test shows when it holds.
+        """
+        inverse, padding = self._for_twins("inverse", lambda: inverse_gram(self.rows))
+        if inverse is not None:
+            lift = (threshold - self.shift)[:, None, None]
+            core = identity_like(inverse) if self.core is None else self.core
+            real = ~(padding[:, :, None] | padding[:, None, :])
+            if exceeds(torch.where(real, core.detach() - lift * inverse.detach(), identity_like(inverse)), 0.0).all():
+                shift, floor = self.shift.clamp_min(threshold), self.floor.clamp_min(threshold)
+                lifted = LowRank(self.rows, core - lift.clamp_min(0) * inverse, shift, floor)
+                lifted._twin_work = self._twin_work
+                return lifted
+        return super()._clamp(threshold)
+
+
+def as_twins(first: Batch, second: Batch) -> tuple[Batch, Batch]:
+    """Two views for one step. If they differ in their cores only, the work on their rows is done once."""
+    if isinstance(first, LowRank) and isinstance(second, LowRank):
+        twin = first._results.get("eigenbasis", first)
+        if twin.rows is second.rows:
+            twin._twin_work = second._twin_work = {}
+            return twin, second
+    return first, second
 
 
 def from_rows(rows: Tensor, core: Tensor | None, shift: Tensor, floor: Tensor) -> Stored:

@@ -1,16 +1,19 @@
 """Spreads a batch over single-threaded workers, because torch's CPU LAPACK walks it in sequence."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from threading import Barrier
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 # Below this many cubed sizes, handing work to a thread costs more than it saves.
 _SMALLEST_SHARED_WORK = 400_000
+_PIECE_NUMBERS = 100_000
 
 
 @cache
@@ -29,6 +32,12 @@ def _workers(count: int, process: int) -> ThreadPoolExecutor:
     return pool
 
 
+def _spread() -> Callable[..., Iterator[Any]]:
+    """`map`, on as many workers as torch has threads."""
+    threads = torch.get_num_threads()
+    return map if threads < 2 else _workers(threads, os.getpid()).map
+
+
 def map_batch(function: Callable[..., tuple[Tensor, ...]], *batches: Tensor) -> tuple[Tensor, ...]:
     """function(*batches) without gradients, split along the first axis."""
     first = batches[0]
@@ -42,5 +51,37 @@ def map_batch(function: Callable[..., tuple[Tensor, ...]], *batches: Tensor) -> 
     if first.device.type != "cpu" or min(threads, len(first)) < 2 or work < _SMALLEST_SHARED_WORK:
         return run(*batches)
     chunks = [batch.chunk(threads) for batch in batches]
-    results = _workers(threads, os.getpid()).map(run, *chunks)
+    results = _spread()(run, *chunks)
     return tuple(torch.cat(parts) for parts in zip(*results, strict=True))
+
+
+class _InPieces(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, function: Callable[..., Tensor], size: int, shared: Tensor, *batches: Tensor) -> Tensor:
+        def run(*piece: Tensor) -> tuple[Tensor, list[Tensor]]:
+            leaves = [tensor.detach().requires_grad_() for tensor in (shared, *piece)]
+            with torch.enable_grad():
+                return function(*leaves), leaves
+
+        ctx.pieces, ctx.size = list(_spread()(run, *(batch.split(size) for batch in batches))), size
+        return torch.cat([output.detach() for output, _ in ctx.pieces])
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        def run(piece: tuple[Tensor, list[Tensor]], own: Tensor) -> tuple[Tensor, ...]:
+            return torch.autograd.grad(*piece, own, retain_graph=True)
+
+        shared, *batches = zip(*_spread()(run, ctx.pieces, grad.split(ctx.size)), strict=True)
+        return None, None, torch.stack(shared).sum(0), *map(torch.cat, batches)
+
+
+def in_pieces(function: Callable[..., Tensor], shared: Tensor, *batches: Tensor) -> Tensor:
+    """function(shared, *batches), for work that pairs each row of the batches with all of `shared`.
+
+    Forward and backward run a few rows at a time, so that each piece stays in a core's cache.
+    """
+    size = max(1, _PIECE_NUMBERS // shared.numel())
+    if shared.device.type != "cpu" or size >= len(batches[0]):
+        return function(shared, *batches)
+    return _InPieces.apply(function, size, shared, *batches)

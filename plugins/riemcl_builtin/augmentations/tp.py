@@ -50,7 +50,7 @@ class TangentPerturbation(Augmentation):
         return spd.Dense(spd.compose(logs.exp(), axes @ vectors), logs[:, 0].exp())
 
     def _low_rank(self, batch: spd.LowRank, generator: torch.Generator) -> spd.Batch:
-        excess, axes, _ = batch.spectrum()
+        excess, axes = batch.spectrum()[0], batch.in_eigenbasis().rows
         shift = batch.shift[:, None]
         live = _above_rounding(excess.abs(), excess + shift)
         logs, vectors = self._perturbed((excess / shift).log1p(), live, generator)

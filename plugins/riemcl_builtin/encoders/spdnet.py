@@ -14,7 +14,8 @@ from riemcl_builtin.encoders.bimap import bimap_weight
 class SPDNet(Encoder):
     """SPDNet (Huang and Van Gool 2017): blocks of BiMap and ReEig, then LogEig.
 
-    `dims` starts with the descriptor's size; the default is one BiMap that halves it, within 16 to 64.
+    `dims` starts with the descriptor's size. The default is one BiMap that halves it, within 16 to 64,
+    and `full` is one that keeps it.
     `threshold` is ReEig's, and `final_reeig: false` leaves the last one out. `batch_norm` follows each
     BiMap: true for SPDNetBN, or a metric. `whiten` first moves the training part's affine-invariant
     mean to the identity, which makes low-rank input dense. `init: principal` starts from the training
@@ -29,7 +30,7 @@ class SPDNet(Encoder):
         self,
         *,
         size: int,
-        dims: list[PositiveInt] | None = None,
+        dims: list[PositiveInt] | Literal["full"] | None = None,
         threshold: PositiveFloat = 1e-4,
         final_reeig: bool = True,
         batch_norm: Metric | bool = False,
@@ -37,6 +38,8 @@ class SPDNet(Encoder):
         init: Literal["random", "principal", "spread"] = "random",
     ) -> None:
         super().__init__()
+        if dims == "full":
+            dims = [size, size]
         dims = dims or [size, min(size, max(16, size // 2), 64)]
         if dims[0] != size:
             raise ValueError(f"dims starts with {dims[0]}, but the descriptor gives {size}×{size} matrices")

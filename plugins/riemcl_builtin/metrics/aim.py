@@ -38,11 +38,16 @@ class AffineInvariant(Metric):
 
     def batch_mean(self, X: Tensor) -> Tensor:
         """One Karcher step from the arithmetic mean, as SPDNetBN and TSMNet take."""
-        powers = spd.powm(X, self.theta)
-        start = spd.Dense(powers.mean(0, keepdim=True))
-        whitener = spd.powm(start, -0.5)[0]
-        step = spd.logm(whitener @ powers @ whitener).mean(0)
-        return self._from_root(spd.powm(start, 0.5)[0] @ spd.expm(step / 2))
+        if self.theta == 1:  # the usual case, which saves a decomposition of each matrix
+            start = spd.Dense(X.mean(0, keepdim=True))
+            root, whitener = spd.powm(start, 0.5)[0], spd.powm(start, -0.5)[0]
+            logs = spd.logm(whitener @ X @ whitener)
+        else:
+            roots = self._root(X)
+            stacked = roots.transpose(0, 1).flatten(1) / len(X) ** 0.5
+            root, whitener = (spd.gram_function(stacked, spd.Power(exponent)) for exponent in (0.5, -0.5))
+            logs = spd.gram_function(whitener @ roots, spd.Log())
+        return self._from_root(root @ spd.expm(logs.mean(0) / 2))
 
     def log(self, P: Tensor, X: Tensor) -> Tensor:
         root = self._root(P)
@@ -61,5 +66,10 @@ class AffineInvariant(Metric):
         return super().recenter(X, P) if self.theta == 1 else self._from_root(self._whitened_root(P, X))
 
     def mlr_logits(self, S: Tensor, P: Tensor, A: Tensor) -> Tensor:
+        def by_class(roots: Tensor, whiteners: Tensor, normals: Tensor) -> Tensor:
+            # One product whitens every sample for every class.
+            factors = (roots.flatten(0, 1) @ whiteners).unflatten(1, roots.shape[:2]).mT
+            return (spd.gram_function(factors, spd.Log()).flatten(2) @ normals.flatten(1)[..., None])[..., 0]
+
         normals = self.isometric(self.isometric(A)) / self.theta
-        return (self._whitened_log(P[None], S[:, None]) * normals).sum((-2, -1))
+        return spd.in_pieces(by_class, self._root(S), spd.powm(P, -self.theta / 2), normals).mT
