@@ -31,7 +31,7 @@ from riemcl.training.encoding import calibrate, read_all
 from riemcl.training.job import Job
 from riemcl.training.stages import Sizes, WeightedLosses, build_views, converges
 
-_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "pretrain", "train", "baseline_metric")
+_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "pretrain", "train")
 _LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
 
 
@@ -105,8 +105,6 @@ def _with_defaults(settings: dict[str, Any], samples: Samples) -> tuple[Config, 
         settings = {"pretrain": None} | settings
     config = resolve_config(settings, defaults)
     config.descriptor = _settled(config.descriptor, descriptor)
-    if config.baseline_metric == "auto":
-        config.baseline_metric = baseline_metric_for(samples, size)
     return config, source.encoder_spec if source else config.encoder, size
 
 
@@ -145,7 +143,13 @@ def complete(settings: dict[str, Any], samples: Samples, *, is_alternative: bool
             "alternatives are chosen by cross-validating a linear head on a frozen encoder, with `epochs` and "
             "`penalty` left at auto. For other settings, set alternatives=[]"
         )
-    return Experiment(config, samples, sizes, encoder_spec, alternatives=_alternatives(config, samples))
+    experiment = Experiment(config, samples, sizes, encoder_spec, alternatives=_alternatives(config, samples))
+    if config.baseline_metric == "auto":
+        recipes = (experiment, *experiment.alternatives)
+        metric = baseline_metric_for(samples, max(recipe.sizes.size for recipe in recipes))
+        for recipe in recipes:
+            recipe.config.baseline_metric = metric
+    return experiment
 
 
 def _alternatives(config: Config, samples: Samples) -> tuple[Experiment, ...]:

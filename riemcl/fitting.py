@@ -37,6 +37,7 @@ class Fitted:
     start: Model
     trainer: Trainer
     history: dict[str, History]
+    alternative: int | None = None  # the one that validation chose over the main recipe
 
 
 def with_head(model: Model, trainer: Trainer, name: str, *, frozen: bool) -> Model:
@@ -159,8 +160,7 @@ def fit_model(experiment: Experiment, samples: Samples, job: Job, monitor: Monit
         folder = job.checkpoints.folder
         own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
         fits.append(_fit_recipe(alternative, samples, own, monitor))
-    best = min(fits, key=lambda fitted: fitted.trainer.validation_errors.get("train", np.inf))
+    best = int(np.argmin([fitted.trainer.validation_errors.get("train", np.inf) for fitted in fits]))
     if experiment.alternatives:
-        position = [fitted is best for fitted in fits].index(True)
-        logger.info("Validation chose %s", f"alternatives[{position - 1}]" if position else "the main recipe")
-    return best
+        logger.info("  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe")
+    return replace(fits[best], alternative=best - 1 if best else None)

@@ -18,7 +18,7 @@ from riemcl.config.schema import Config, Spec
 from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples, check_data
-from riemcl.errors import UserError
+from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout
 from riemcl.interfaces.encoder import Encoder, Encoding
 from riemcl.interfaces.head import Head
@@ -157,6 +157,8 @@ class Model:
         if self.head is None or (samples.codes(self.classes)[samples.labelled] < 0).any():
             if len(samples.classes) < 2:
                 raise UserError(f"class '{samples.classes[0]}' is new, and a new head needs two or more classes")
+            if self.head is not None:
+                warn(f"these labels hold new classes, so a new head knows only: {listing(samples.classes)}")
             self.classes = samples.classes
             self.head = self._new_head(job)
         assert self.config.train is not None

@@ -105,6 +105,6 @@ def fit(
             result = FoldResult(
                 0, len(experiment.samples), history=fitted.history, diagnostics=diagnose(fitted), warnings=warnings
             )
-            result.seconds = time.perf_counter() - began
+            result.alternative, result.seconds = fitted.alternative, time.perf_counter() - began
             folder.save_fold(result, fitted.model, path / "model")
         return Result(path, folder.finish([result]))

@@ -85,7 +85,7 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         "classes": _counts(samples.labels[samples.labelled]) if samples.labelled.any() else "none",
         "groups": "none" if samples.groups is None else _counts(samples.groups),
         "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
-        "matrices": f"{sizes.size}×{sizes.size} by {config.descriptor['name']}, of rank {_span(ranks)} before the ridge",
+        "matrices": f"{sizes.size}×{sizes.size} by {config.descriptor['name']}, of rank {_span(ranks)} without ridge",
         "encoder": f"{experiment.encoder_spec['name']}, to {sizes.output_size}×{sizes.output_size}",
         "memory": _memory(experiment, max(ranks)),
     }

@@ -11,7 +11,7 @@ from riemcl.cli.display import terminal
 from riemcl.config.reading import parse_overrides, with_settings
 from riemcl.data.reading import read_samples
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError
+from riemcl.errors import UserError, warn
 from riemcl.model import Model
 from riemcl.model_files import load
 from riemcl.registry import registry
@@ -40,6 +40,8 @@ def _read(model: Model, source: Path, overrides: Sequence[str]) -> Samples:
     settings = with_settings({"data": _data_for(model, source)}, parse_overrides(overrides))
     if others := settings.keys() - {"data"}:
         raise UserError(f"only data.* can be set here, not {others.pop()}")
+    if model.config.data.get("boxes") and not settings["data"].get("boxes"):
+        warn("the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv")
     return read_samples({"path": str(source)} | settings["data"])
 
 

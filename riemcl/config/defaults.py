@@ -12,6 +12,8 @@ from riemcl.data.samples import Samples
 _MOST_AIM_WORK = 1e10
 _MOST_PIXELS = 1024
 _MOST_WHITENED = 128
+_MOST_UNREDUCED_NUMBERS = 1e8
+_LEAST_LABELS_TO_CHOOSE = 100
 DEFAULT_HEAD = {"name": "logeig"}
 
 
@@ -51,17 +53,35 @@ def _default_pretraining(samples: Samples) -> dict[str, Any]:
     }
 
 
+def _own_recipe(settings: dict[str, Any]) -> bool:
+    """Whether the user chose anything about the network or its training."""
+    train = settings.get("train", {})
+    only_labels = isinstance(train, dict) and train.keys() <= {"labels_per_class", "label_noise"}
+    return bool(settings.keys() & {"encoder", "pretrain"}) or not only_labels
+
+
 def defaults_for(samples: Samples, descriptor: Spec, size: int, settings: dict[str, Any]) -> dict[str, Any]:
     """Every default, for matrices of this size from this descriptor."""
-    encoder: Spec = {"name": "spdnet"}
-    encoder |= {"whiten": True, "init": "spread"} if size <= _MOST_WHITENED else {"init": "principal"}
-    defaults = {
+    whiten = size <= _MOST_WHITENED
+    defaults: dict[str, Any] = {
         "descriptor": descriptor,
         "protocol": _default_protocol(samples),
-        "encoder": encoder,
+        "encoder": {"name": "spdnet", "whiten": whiten, "init": "spread" if whiten else "principal"},
         "pretrain": _default_pretraining(samples),
         "train": {"head": DEFAULT_HEAD},
     }
+    if _own_recipe(settings) or len(samples) * size**2 > _MOST_UNREDUCED_NUMBERS:
+        return defaults
+    unreduced = {"encoder": {"name": "spdnet", "whiten": whiten, "dims": "full"}, "pretrain": None}
+    if descriptor["name"] in ("precomputed", "pixel_features"):
+        # Matrices offer no views that keep the class, and pixel features are too few to gain from a reduction.
+        defaults |= unreduced
+        defaults["train"]["freeze_encoder"] = True
+        if descriptor["name"] == "pixel_features":
+            defaults["train"] |= {"augmentations": {"subsample": {"fraction": 0.01}}, "invariance": 1.0}
+    elif samples.labelled.sum() >= _LEAST_LABELS_TO_CHOOSE and not settings.get("train", {}).get("labels_per_class"):
+        # Pretraining can do harm, and this many labels can show it.
+        defaults["alternatives"] = [unreduced | {"train.freeze_encoder": True}]
     return defaults
 
 

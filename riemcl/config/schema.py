@@ -23,6 +23,7 @@ class DataKeys(Section):
     """The keys that `data` takes beside its dataset's options."""
 
     sfreq: PositiveFloat | None = _key(None, "A signal's sampling rate in Hz, where the files do not give it.")
+    source: str | None = _key(None, "Where to get the data, said when `path` does not exist.")
     invalid: Literal["error", "skip"] = _key("error", "What to do with a sample that is constant, NaN or not SPD.")
 
 

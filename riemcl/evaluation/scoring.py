@@ -33,6 +33,7 @@ class FoldResult:
     predictions: dict[str, list[Any]] = field(default_factory=dict)
     history: dict[str, History] = field(default_factory=dict)
     diagnostics: dict[str, Any] = field(default_factory=dict)
+    alternative: int | None = None
     transductive: bool = False
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
@@ -94,6 +95,7 @@ def evaluate_fold(experiment: Experiment, fold: Fold, job: Job, *, alone: bool =
         predictions={name: predicted.tolist() for name, predicted in predictions.items()},
         history=fitted.history,
         diagnostics=diagnostics,
+        alternative=fitted.alternative,
         transductive=model is not fitted.model,
         warnings=messages,
         seconds=time.perf_counter() - began,

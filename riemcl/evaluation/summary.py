@@ -47,7 +47,13 @@ def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> dict[str, 
         },
         "classes": samples.classes.tolist(),
         "folds": [
-            {"train": fold.train_size, "test": len(fold.samples), "seconds": fold.seconds, "history": fold.history}
+            {
+                "train": fold.train_size,
+                "test": len(fold.samples),
+                "alternative": fold.alternative,
+                "seconds": fold.seconds,
+                "history": fold.history,
+            }
             for fold in folds
         ],
         "diagnostics": first.diagnostics,

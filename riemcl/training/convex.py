@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import minimize
+from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import log_softmax
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,7 @@ from riemcl import spd
 _PENALTIES = (10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 _PENALTY_WITHOUT_VALIDATION = 1e-2
 _FOLDS = 4
+_MOST_NEWTON_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -34,21 +35,42 @@ class _Problem:
         return log_softmax(self.X @ W + self.prior, axis=1)
 
     def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
-        classes = self.prior.shape[1]
-        targets = np.eye(classes)[self.y]
-        penalties = np.append(np.full(self.X.shape[1] - 1, penalty), penalty * 1e-2)[:, None] * self.copies
-        # The columns are uncorrelated, so scaling each by its curvature leaves an easy problem.
-        scales = (np.square(self.X).sum(0)[:, None] * min(penalty**0.5, 1) / classes + penalties) ** -0.5
+        """Newton's method, until a step would lower the objective by less than this share of it."""
+        X, targets = self.X, np.eye(self.prior.shape[1])[self.y]
+        penalties = np.append(np.full(X.shape[1] - 1, penalty), penalty * 1e-2)[:, None] * self.copies
 
-        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-            W = flat.reshape(-1, classes) * scales
+        def objective(W: np.ndarray) -> tuple[float, np.ndarray]:
             logs = self.log_probabilities(W)
-            value = (penalties * W * W).sum() / 2 - (logs * targets).sum()
-            return value, ((self.X.T @ (np.exp(logs) - targets) + penalties * W) * scales).ravel()
+            return (penalties * W * W).sum() / 2 - (logs * targets).sum(), np.exp(logs)
 
-        first = np.zeros(len(scales) * classes) if start is None else (start / scales).ravel()
-        options = {"maxiter": 1000, "ftol": tolerance, "gtol": 0}
-        return minimize(objective, first, jac=True, method="L-BFGS-B", options=options).x.reshape(-1, classes) * scales
+        W = np.zeros((X.shape[1], targets.shape[1])) if start is None else start
+        value, P = objective(W)
+        for _ in range(_MOST_NEWTON_STEPS):
+            gradient = X.T @ (P - targets) + penalties * W
+            step = _newton_step(X, P, penalties, gradient)
+            gain = (gradient * step).sum()
+            if gain <= tolerance * value:
+                return W - step
+            while (trial := objective(W - step))[0] > value - gain / 10 and gain > tolerance * value:
+                step, gain = step / 2, gain / 2
+            W, (value, P) = W - step, trial
+        return W
+
+
+def _newton_step(X: np.ndarray, P: np.ndarray, penalties: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """Roughly Hessian⁻¹ · gradient, by conjugate gradients."""
+
+    def hessian_times(flat: np.ndarray) -> np.ndarray:
+        V = flat.reshape(gradient.shape)
+        change = P * (X @ V)
+        return (X.T @ (change - P * change.sum(1, keepdims=True)) + penalties * V).ravel()
+
+    # X's columns are uncorrelated, so the Hessian is close to its diagonal.
+    diagonal = np.square(X).T @ (P * (1 - P)).mean(1, keepdims=True) + penalties
+    shape = (gradient.size, gradient.size)
+    hessian = LinearOperator(shape, hessian_times, dtype=float)
+    inverse = LinearOperator(shape, lambda flat: (flat.reshape(gradient.shape) / diagonal).ravel(), dtype=float)
+    return cg(hessian, gradient.ravel(), rtol=0.1, maxiter=100, M=inverse)[0].reshape(gradient.shape)
 
 
 def _validation_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -74,7 +96,7 @@ def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[fl
     for penalty in _PENALTIES if splits else ():
         error = 0.0
         for number, (fit, held) in enumerate(splits):
-            solutions[number] = W = fit.solve(penalty, solutions[number], 1e-6)
+            solutions[number] = W = fit.solve(penalty, solutions[number], 1e-3)
             error += np.square(np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]).sum()
         if error / len(y) < best[1]:
             best = (penalty, error / len(y))
