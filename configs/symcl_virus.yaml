@@ -1,6 +1,12 @@
-# SymCL on Virus, the paper's recipe. Lay the images out as data/virus/<class>/<set>/<n>.png.
+# SymCL on Virus, the paper's recipe.
 version: 1
-data: {name: image_sets, path: data/virus, size: 20}
+data:
+  name: image_sets
+  path: data/virus
+  size: 20
+  source: >-
+    Get the Virus texture images (Kylberg et al. 2011), and lay them out as DIR/<class>/<set>/<n>.png, 5 sets of 20 a class.
+    Then add data.path=DIR.
 scale: none
 descriptor: {name: covariance, ridge_absolute: 1e-5}
 protocol: {name: per_class, train: 3, test: 2, repeats: 10}

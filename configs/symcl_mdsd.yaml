@@ -1,0 +1,26 @@
+# SymCL on the Maryland dynamic scenes (MDSD), the paper's recipe.
+version: 1
+data:
+  name: videos
+  path: data/mdsd
+  size: 20
+  source: >-
+    Get the Maryland dynamic scene videos, and lay them out as DIR/<class>/<clip>.avi.
+    Then add data.path=DIR.
+scale: none
+descriptor: {name: covariance, ridge_absolute: 1e-5}
+protocol: {name: per_class, train: 7, test: 3, repeats: 10}  # guess: the repeats
+encoder: {name: spdnet, dims: [400, 200, 100, 50], threshold: 1e-4}  # guess: the threshold
+pretrain:
+  epochs: 50  # guess
+  batch_size: 32
+  views: one
+  optimizer: {name: adam, lr: 3e-4, manifold_lr: 0.01}  # guess: manifold_lr
+  augmentations:
+    tp: {sigma: 3, support: signal}  # guess: both
+  losses:
+    infonce: {temperature: 0.2, negatives: anchors}  # guess: the temperature
+    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}  # guess: all but the space
+train:
+  head: {name: logeig}
+  optimizer: {name: adam, lr: 1e-3}  # unused while the head is fitted to convergence; set epochs to use it
