@@ -84,8 +84,11 @@ def _join(address: str, stack: ExitStack) -> None:
 def _silence_ray(stack: ExitStack) -> None:
     stack.enter_context(warnings.catch_warnings())
     warnings.filterwarnings("ignore", module=r"ray(\.|$)")
-    import ray.tune  # noqa: F401  # it sets its loggers' levels on import
+    import ray.tune  # it sets its loggers' levels on import
 
+    # Even with log_to_driver off, Ray would print the death of each worker on standard output.
+    stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", ray._private.worker._worker_logs_enabled)
+    ray._private.worker._worker_logs_enabled = False
     for logger in map(logging.getLogger, ("ray", "ray.tune", "ray.train")):
         stack.callback(logger.setLevel, logger.level)
         logger.setLevel(logging.CRITICAL)

@@ -28,7 +28,8 @@ class Point:
     reason: str = ""
 
     def __str__(self) -> str:
-        return ", ".join(f"{key}={json.dumps(value)}" for key, value in self.values.items())
+        texts = (f"{value:.4g}" if isinstance(value, float) else json.dumps(value) for value in self.values.values())
+        return ", ".join(f"{key}={text}" for key, text in zip(self.values, texts, strict=True))
 
 
 def _is_misspelt(reason: str, values: Values) -> bool:

@@ -10,6 +10,7 @@ import numpy as np
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
@@ -173,6 +174,12 @@ class _Courier(tune.Callback):
             board.dispatcher.retry(assignment.left, started=assignment.started)
 
 
+class _Silent(TrialProgressCallback):
+    """Takes the place of Tune's own, which prints a line for each trial at any verbosity."""
+
+    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None: ...
+
+
 def run_on_tune(dispatcher: Dispatcher, share: Share, scratch: Path) -> None:
     """The ledger is the sweep's only state, so Tune's logs and snapshots are off, and no storage is shared."""
     board = _Board(dispatcher, share)
@@ -196,7 +203,7 @@ def run_on_tune(dispatcher: Dispatcher, share: Share, scratch: Path) -> None:
                 name="sweep",
                 storage_path=str(scratch / "tune"),
                 verbose=0,
-                callbacks=[_Courier(board)],
+                callbacks=[_Courier(board), _Silent()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()

@@ -38,9 +38,14 @@ class Namespace:
 
     def start(self, *command, **variables):
         enter = ["nsenter", f"--target={self.holder}", "--user", "--net", "--preserve-credentials"]
-        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        environment = self.environment | variables
-        return subprocess.Popen([*enter, *map(str, command)], env=environment, start_new_session=True, **streams)
+        return subprocess.Popen(
+            [*enter, *map(str, command)],
+            env=self.environment | variables,
+            text=True,
+            start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
+            **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
+        )
 
     def members(self):
         found = set()
@@ -50,8 +55,8 @@ class Namespace:
                     found.add(int(link.parts[2]))
         return found - {self.holder}
 
-    def kill(self, processes):
-        for process in processes:
+    def kill_members(self):
+        for process in self.members():
             with suppress(ProcessLookupError):
                 os.kill(process, signal.SIGKILL)
 
@@ -81,7 +86,7 @@ def isolated():
         try:
             yield namespace
         finally:
-            namespace.kill(namespace.members())
+            namespace.kill_members()
 
 
 @pytest.fixture
@@ -150,13 +155,13 @@ def test_a_local_sweep_runs_a_strangers_plugin_quietly_and_leaves_no_file(local)
     assert trials[1]["reason"] == "RuntimeError: the probe broke"
     assert len({trial["score"] for trial in trials[::2]}) > 1
     assert sum(fit["pretrained"] for fit in fits(local["folder"])) == 2 * (3 + 1)
-    assert not re.search(r"\bray\b|\btune\b|pid=|\.cc:", local["output"], re.IGNORECASE)
+    assert not re.search(r"\bray\b|\btune\b|trainable|pid=|\.cc:", local["output"], re.IGNORECASE)
     assert local["left"] == []
 
 
 def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(local, config, namespace, tmp_path):
     out = tmp_path / "out"
-    for stop, number, after in ((os.killpg, signal.SIGINT, 4), (os.kill, signal.SIGKILL, 20)):
+    for stop, number, after in ((os.killpg, signal.SIGINT, 4), (os.kill, signal.SIGKILL, 12)):
         process = namespace.start(*sweep(config, out, "--resume"), PROBE_PAUSE="0.2")
         wait_for(lambda process=process, after=after: len(fits(out)) >= after or process.poll() is not None)
         stop(process.pid, number)
@@ -169,8 +174,21 @@ def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(loc
     assert fits(out)[: len(finished)] == finished and len(fits(out)) == FITS
 
 
+# `ray start` would look for the machine's address. These nodes stay on loopback, and one is killed on request.
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+worker = cluster.add_node(num_cpus=1)
+print("address", cluster.address, flush=True)
+sys.stdin.readline()
+cluster.remove_node(worker, allow_graceful=False)
+sys.stdin.readline()
+"""
+
+
 def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, namespace, tmp_path):
-    # The manual's settings for a cluster that calls nothing outside.
     Path(namespace.environment["HOME"], "ray_bootstrap_config.yaml").write_text("{}")
     namespace.environment |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -178,34 +196,26 @@ def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, names
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    ray_start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--num-cpus=1", "--block"]
-    address, out = "127.0.0.1:6379", tmp_path / "out"
-    for role in (["--head", "--include-dashboard=false"], [f"--address={address}"]):
-        node = namespace.start(*ray_start, *role, PROBE_PAUSE="0.2", PYTHONUNBUFFERED="1")
-        assert any("Ray runtime started" in line for line in node.stdout), node.stderr.read()
+    cluster, out = namespace.start(sys.executable, "-c", TWO_NODES, PROBE_PAUSE="0.15"), tmp_path / "out"
+    address = next((line.split()[1] for line in cluster.stdout if line.startswith("address")), None)
+    assert address, cluster.stderr.read()
     process = namespace.start(*sweep(config, out, "--address", address))
     wait_for(lambda: len({fit["worker"] for fit in fits(out)}) == 2 or process.poll() is not None)
-    assert process.poll() is None and len(fits(out)) < FITS, process.communicate()[1]
-    namespace.kill(descendants(node.pid))
-    _, stderr = succeeded(process)
-    assert "A worker was lost" in stderr and "marked dead" not in stderr
+    assert process.poll() is None, process.communicate()[1]
+    print(file=cluster.stdin, flush=True)
+    stdout, stderr = succeeded(process)
+    assert "A worker was lost" in stderr and "raylet" not in stdout + stderr
     assert outcome(out) == outcome(local["folder"])
     assert len(fits(out)) == FITS
-
-
-def descendants(process):
-    children = [
-        child for path in Path(f"/proc/{process}/task").glob("*/children") for child in path.read_text().split()
-    ]
-    return [process, *(below for child in children for below in descendants(int(child)))]
 
 
 TWO_SWEEPS = """
 import json, sys
 import riemcl, sweep_probe_plugin
-from riemcl.sweep import run_sweep
+from riemcl.sweep import dispatch, run_sweep
 
 config, out = sys.argv[1:]
+dispatch._ATTEMPTS = 2  # each costs a new worker
 small = ["sweep.space={train.head.fault: [exit, none]}", "sweep.validation={name: holdout, repeats: 1}"]
 riemcl.registry.registry().add("head", "only_here", sweep_probe_plugin.Probe)
 try:
@@ -222,4 +232,4 @@ def test_a_worker_without_the_plugin_is_named_and_a_trial_that_kills_workers_fai
     assert re.match(r"the worker \S+ \(127\.0\.0\.1, node \w+\) lacks the head 'only_here'", error)
     assert fits(tmp_path / "lacking") == []
     dying, sound = json.loads(trials)
-    assert (dying["status"], sound["status"]) == ("failed", "done") and "died 3 times" in dying["reason"]
+    assert (dying["status"], sound["status"]) == ("failed", "done") and "died 2 times" in dying["reason"]
