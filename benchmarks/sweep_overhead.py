@@ -14,7 +14,7 @@ import time
 from riemcl.sweep import run_sweep
 
 LIMIT = 0.20
-OVERRIDES = ["device=cpu", "pretrain.epochs=100"]
+OVERRIDES = ["device=cpu", "protocol={name: kfold, folds: 4}", "pretrain.epochs=200"]
 
 
 class SlotCount(logging.Handler):

@@ -54,7 +54,7 @@ def check_address(address: str | None) -> None:
 def _start_local(scratch: Path, stack: ExitStack) -> None:
     import ray
     from ray._private import ray_constants
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     # Otherwise Ray listens on the machine's address. It reads the variable on import, and its children do again.
     stack.enter_context(environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"))

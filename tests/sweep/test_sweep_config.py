@@ -85,3 +85,22 @@ def test_a_worker_starts_without_torch_and_the_package_without_ray():
     code = "import sys, riemcl.sweep.{}; sys.exit({!r} in sys.modules)"
     for module, heavy in (("trainable", "torch"), ("running", "ray")):
         assert subprocess.run([sys.executable, "-c", code.format(module, heavy)], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("nodes", "section", "device", "expected"),
+    [
+        ([{"CPU": 8}, {"CPU": 3}], {"threads": 2}, "auto", (2, 0, 5)),
+        ([{"CPU": 6, "GPU": 2}], {}, "auto", (1, 1 / 3, 6)),
+        ([{"CPU": 64, "GPU": 2}], {}, "cuda", (1, 1 / 4, 8)),
+        ([{"CPU": 8, "GPU": 2}], {"gpus": 1}, "auto", (1, 1, 2)),
+        ([{"CPU": 8, "GPU": 2}], {}, "cpu", (1, 0, 8)),
+    ],
+)
+def test_cores_and_gpus_are_divided_among_trials(monkeypatch, nodes, section, device, expected):
+    from riemcl.sweep.tuning import Share, share_of
+
+    monkeypatch.setattr("ray.nodes", lambda: [{"Alive": True, "Resources": node} for node in nodes])
+    assert share_of(read_sweep(section), device, may_grow=False) == Share(*expected)
+    with pytest.raises(riemcl.UserError, match=r"sweep\.threads is 100"):
+        share_of(read_sweep({"threads": 100}), device, may_grow=False)

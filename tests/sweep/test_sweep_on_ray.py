@@ -165,9 +165,10 @@ def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(loc
         process = namespace.start(*sweep(config, out, "--resume"), PROBE_PAUSE="0.2")
         wait_for(lambda process=process, after=after: len(fits(out)) >= after or process.poll() is not None)
         stop(process.pid, number)
-        assert "Traceback" not in process.communicate(timeout=PATIENCE)[1]
-        assert process.returncode != 0 and len(fits(out)) < FITS
-        wait_for(lambda: not namespace.members(), 60)
+        assert process.wait(PATIENCE) != 0 and len(fits(out)) < FITS
+        if number == signal.SIGINT:  # after kill -9, two idle agents of Ray's take a minute to give up
+            assert "Traceback" not in process.communicate()[1]
+            wait_for(lambda: not namespace.members(), 30)
     finished = fits(out)
     succeeded(namespace.start(*sweep(config, out, "--resume")))
     assert outcome(out) == outcome(local["folder"])
