@@ -14,5 +14,9 @@ train:
 # For aligned objects and faces: the second moment of whole frames. Each fold keeps the better recipe.
 alternatives:
   - descriptor: {name: covariance, center: false, thumbnail: 20}
-    encoder: {name: spdnet, dims: full}
-    train.augmentations: {}
+    encoder: {name: spdnet, init: principal}
+    pretrain:
+      epochs: 40
+      augmentations: {image: {}, subsample: {disjoint: true}}
+    train.augmentations: {image: {}}
+    train.invariance: 0

@@ -1,11 +1,11 @@
 # Sets of handwritten digits with one label a class: pretraining makes up for the missing labels.
 version: 1
-data: {name: digits}
-descriptor: {name: covariance}
-protocol: {name: kfold, folds: 3}
+data: {name: digits, set_size: 8}
+descriptor: {name: covariance, center: false}
+protocol: {name: kfold, folds: 5}
 encoder: {name: spdnet, dims: [64, 16]}
 pretrain:
-  epochs: 40
+  epochs: 30
   views: both
   optimizer: {manifold_lr: 0.03}
   augmentations:

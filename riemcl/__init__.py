@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from riemcl import spd as spd
+    from riemcl import sweep as sweep
     from riemcl import testing as testing
     from riemcl.errors import DataWarning as DataWarning
     from riemcl.errors import TrainingError as TrainingError
@@ -59,7 +60,7 @@ _HOMES = {
     "registry": ["Registry", "create"],
     "runs": ["Result", "fit", "run"],
 }
-_MODULES = ["spd", "testing"]
+_MODULES = ["spd", "sweep", "testing"]
 __all__ = [*_MODULES, *(name for names in _HOMES.values() for name in names)]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -19,7 +20,7 @@ from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.reading import read_samples
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, collected_warnings
+from riemcl.errors import UserError, collected_warnings, warn
 from riemcl.interfaces.descriptor import Descriptor
 from riemcl.interfaces.encoder import Encoder
 from riemcl.limits import MAX_MATRIX_SIZE
@@ -30,6 +31,8 @@ from riemcl.registry import build
 from riemcl.training.encoding import calibrate, read_all
 from riemcl.training.job import Job
 from riemcl.training.stages import Sizes, WeightedLosses, build_views, converges
+
+logger = logging.getLogger("riemcl")
 
 _RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "pretrain", "train")
 _LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
@@ -164,10 +167,20 @@ def _alternatives(config: Config, samples: Samples) -> tuple[Experiment, ...]:
     return tuple(experiments)
 
 
+def _advise_on_recentring(config: Config, samples: Samples) -> None:
+    known = samples[samples.labelled]
+    classes = [len(np.unique(known.labels[known.domains == domain])) for domain in np.unique(known.domains)]
+    if config.recenter and len(classes) > 1 and np.median(classes) == 1:
+        warn("most domains hold one class, so `recenter` removes what tells the classes apart")
+    elif not config.recenter and len(classes) > 1 and min(classes) > 1 and samples.sfreq:
+        logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
+
+
 def prepare(settings: dict[str, Any]) -> Experiment:
     """Checks the keys, reads the data, and completes the config."""
     data = resolve_data(resolve_config(settings, {}).data)
     with collected_warnings() as warnings:
         samples = read_samples(data)
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
+        _advise_on_recentring(experiment.config, samples)
     return replace(experiment, warnings=tuple(warnings))

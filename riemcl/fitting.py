@@ -42,8 +42,8 @@ class Fitted:
 
 def with_head(model: Model, trainer: Trainer, name: str, *, frozen: bool) -> Model:
     """A copy of the model with a new head, trained as its config says."""
-    assert model.config.train is not None
     model = model._copy()
+    assert model.config.train is not None
     model.head = model._new_head(trainer.job)
     trainer.train_head(name, model.encoder, model.head, model.config.train, frozen=frozen)
     return model
@@ -80,18 +80,25 @@ def require_classes(config: Config, samples: Samples) -> None:
         )
 
 
-def _start(experiment: Experiment, samples: Samples, job: Job) -> tuple[Model, Feed]:
+def _preprocessing(experiment: Experiment, samples: Samples, earlier: list[Fitted]) -> Preprocessing:
+    """Taken from an earlier recipe on these samples, where that fitted the same one."""
     config = experiment.config
-    require_classes(config, samples)
+    for fitted in earlier:
+        other = fitted.model.config
+        if (other.descriptor, other.scale, other.recenter) == (config.descriptor, config.scale, config.recenter):
+            return fitted.model.preprocessing
+    return Preprocessing.fit(experiment.descriptor(), samples, scale=config.scale == "auto", recenter=config.recenter)
+
+
+def _start(experiment: Experiment, samples: Samples, preprocessing: Preprocessing, job: Job) -> tuple[Model, Feed]:
+    config = experiment.config
     model = Model(
         config=config,
         encoder_spec=experiment.encoder_spec,
         layout=samples.layout,
         shape=samples.shape,
         sizes=experiment.sizes,
-        preprocessing=Preprocessing.fit(
-            experiment.descriptor(), samples, scale=config.scale == "auto", recenter=config.recenter
-        ),
+        preprocessing=preprocessing,
         encoder=experiment.new_encoder(job),
         head=None,
         classes=samples.classes if config.train else samples.classes[:0],
@@ -127,9 +134,11 @@ def _watcher(model: Model, trainer: Trainer, score: Monitor | None) -> Watcher |
     return watch
 
 
-def _fit_recipe(experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None) -> Fitted:
+def _fit_recipe(
+    experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None, earlier: list[Fitted]
+) -> Fitted:
     config = experiment.config
-    start, feed = _start(experiment, samples, job)
+    start, feed = _start(experiment, samples, _preprocessing(experiment, samples, earlier), job)
     labels = samples.codes(start.classes)
     if config.train:
         labels = training_labels(labels, start.classes, config.train, job)
@@ -155,11 +164,12 @@ def fit_model(experiment: Experiment, samples: Samples, job: Job, monitor: Monit
 
     Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
     """
-    fits = [_fit_recipe(experiment, samples, job, monitor)]
+    require_classes(experiment.config, samples)
+    fits = [_fit_recipe(experiment, samples, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder
         own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
-        fits.append(_fit_recipe(alternative, samples, own, monitor))
+        fits.append(_fit_recipe(alternative, samples, own, monitor, fits))
     best = int(np.argmin([fitted.trainer.validation_errors.get("train", np.inf) for fitted in fits]))
     if experiment.alternatives:
         logger.info("  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe")

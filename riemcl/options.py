@@ -48,14 +48,14 @@ class Signature:
     def describe(self) -> list[str]:
         """Each option as a user would type it, with its default."""
         return [
-            f"{field.alias} (required)" if field.is_required() else f"{field.alias}={_typed(field.default)}"
+            f"{field.alias} (required)" if field.is_required() else f"{field.alias}={as_typed(field.default)}"
             for field in self.model.model_fields.values()
         ]
 
 
-def _typed(value: Any) -> str:
+def as_typed(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"[{','.join(map(_typed, value))}]"
+        return f"[{','.join(map(as_typed, value))}]"
     return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 

@@ -1,7 +1,6 @@
 """The defaults that depend on the data."""
 
-from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,10 +22,7 @@ def default_descriptor(samples: Samples) -> Spec:
     if samples.layout == "frames":
         return {"name": "covariance" if np.prod(samples.shape) <= _MOST_PIXELS else "pixel_features"}
     if samples.sfreq:
-        # Many channels get fewer, wider bands, which keeps the matrices small.
-        count = int(np.clip(_MOST_WHITENED // samples.shape[0], 2, 9))
-        edges = np.linspace(4, 40, count + 1) * min(1, samples.sfreq / 100)
-        return {"name": "filter_bank", "bands": list(pairwise(edges.round(2).tolist())), "order": 2, "ridge": 1e-2}
+        return {"name": "filter_bank", "order": 2, "ridge": 1e-2}
     return {"name": "covariance"}
 
 
@@ -85,5 +81,5 @@ def defaults_for(samples: Samples, descriptor: Spec, size: int, settings: dict[s
     return defaults
 
 
-def baseline_metric_for(samples: Samples, size: int) -> str:
+def baseline_metric_for(samples: Samples, size: int) -> Literal["aim", "lem"]:
     return "aim" if len(samples) * size**3 <= _MOST_AIM_WORK else "lem"

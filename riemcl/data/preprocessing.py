@@ -85,7 +85,7 @@ class Preprocessing:
             if len(own) < 2:
                 raise UserError(f"domain '{name}' has one sample, but recentring needs several to find its mean")
             roots = torch.cat([square_root_factor(batch.dense()) for batch in self._matrices(own)])
-            whiteners[name] = spd.gram_function(spd.karcher_root(roots, tolerance=1e-8), spd.Power(-0.5))
+            whiteners[name] = spd.gram_function(spd.karcher_root(roots, tolerance=1e-4), spd.Power(-0.5))
         return replace(self, domains=domains, whiteners=torch.stack([whiteners[name] for name in domains]))
 
     def domain_numbers(self, names: np.ndarray, *, must_be_known: bool) -> Tensor:

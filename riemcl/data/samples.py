@@ -66,7 +66,7 @@ class Samples:
         for column in (self.names, self.labels, self.groups, self.domains, self.is_train, self.lengths):
             digest.update(repr(None if column is None else column.tolist()).encode())
         for row in self.rows:
-            digest.update(np.ascontiguousarray(self.recordings[row]).view(np.uint8))
+            digest.update(np.ascontiguousarray(self.recordings[row]).data)
         return digest.hexdigest()
 
     def describe_axes(self) -> str:

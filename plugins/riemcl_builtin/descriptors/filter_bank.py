@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
@@ -5,14 +7,18 @@ from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage
 
-_DEFAULT_BANDS = [(low, low + 4.0) for low in range(4, 40, 4)]
+
+def _default_bands(sfreq: float, channels: int) -> list[tuple[float, float]]:
+    """Many channels get fewer, wider bands. Below 100 Hz they shrink, to stay under the Nyquist frequency."""
+    edges = np.linspace(4, 40, np.clip(128 // channels, 2, 9) + 1) * min(1, sfreq / 100)
+    return list(pairwise(edges.round(4).tolist()))
 
 
 class FilterBank(Descriptor):
     """The covariance of the channels stacked over frequency `bands`, given as [low, high] in Hz.
 
     Filters are zero-phase Butterworth band-passes of `order`. The first `skip` seconds are dropped
-    after filtering. The default bands are 4 Hz wide and cover 4 to 40 Hz.
+    after filtering. The default is 2 to 9 bands from 4 to 40 Hz, as many as keep the size within 128.
     """
 
     layouts = ("channels_time", "time_channels")
@@ -21,6 +27,7 @@ class FilterBank(Descriptor):
         self,
         *,
         sfreq: float,
+        channels: int = 1,
         bands: list[tuple[PositiveFloat, PositiveFloat]] | None = None,
         order: PositiveInt = 4,
         skip: NonNegativeFloat = 0.0,
@@ -31,9 +38,7 @@ class FilterBank(Descriptor):
         from scipy.signal import butter
 
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)
-        # Below 100 Hz, the default bands shrink in proportion, to stay under the Nyquist frequency.
-        squeeze = min(1.0, sfreq / 100)
-        bands = bands or [(low * squeeze, high * squeeze) for low, high in _DEFAULT_BANDS]
+        bands = bands or _default_bands(sfreq, channels)
         for low, high in bands:
             if not low < high < sfreq / 2:
                 raise ValueError(f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz")

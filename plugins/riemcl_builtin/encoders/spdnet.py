@@ -64,10 +64,7 @@ class SPDNet(Encoder):
 
     def _before(self, x: Tensor | spd.Batch, depth: int) -> spd.Batch:
         batch = spd.as_batch(x)
-        if self.whitener is None:
-            batch = batch.tested_against(self.threshold)
-        else:
-            batch = batch.congruent(self.whitener)
+        batch = batch.tested_against(self.threshold) if self.whitener is None else batch.congruent(self.whitener)
         for earlier in range(depth):
             batch = self._block(batch, earlier)[1]
         return batch
