@@ -1,0 +1,103 @@
+"""Every experiment of docs/results.md. The variants of one family share their folds and their pretraining."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+DATA = {
+    "virus": ["data={name: image_sets}", "data.path=$DATA/virus", "protocol={name: per_class, train: 3, test: 2}"],
+    "eth80": ["data={name: arrays}", "data.path=$DATA/eth80.npz", "protocol={name: per_class, train: 5, test: 5}"],
+    "fpha": ["data={name: arrays, invalid: skip}", "data.path=$DATA/fpha.npz"],
+    "hdm05": ["data={name: arrays, layout: time_channels}", "data.path=$DATA/hdm05_11.npz"],
+    "ssvep": ["data={name: arrays, layout: channels_time, sfreq: 128}", "data.path=$DATA/ssvep.npz"],
+}
+
+
+@dataclass(frozen=True)
+class Family:
+    """`variants` are named lists of further overrides, which must leave the pretraining as it is."""
+
+    config: str | None
+    overrides: list[str]
+    variants: dict[str, list[str]] = field(default_factory=lambda: {"": []})
+
+    def settings(self, variant: str, data: Path) -> list[str]:
+        return [text.replace("$DATA", str(data)) for text in self.overrides + self.variants[variant]]
+
+
+def _labels(*counts: int) -> dict[str, list[str]]:
+    return {"all": []} | {str(count): [f"train.labels_per_class={count}"] for count in counts}
+
+
+def _symcl(*overrides: str, noise: bool = False, baselines: str = "[]") -> Family:
+    shares = {f"{percent}%": [f"train.label_noise={percent / 100}"] for percent in (3, 5, 10) if noise}
+    variants = {"": [f"baselines={baselines}", "monitor=10"]} | shares
+    return Family("symcl_virus", ["data.path=$DATA/virus", "baselines=[]", *overrides], variants)
+
+
+def _augmented(augmentation: str) -> Family:
+    return Family("symcl_virus", ["data.path=$DATA/virus", "baselines=[]", f"pretrain.augmentations={augmentation}"])
+
+
+_SUPERVISED = ["pretrain=null", "train.epochs=50", "train.optimizer={lr: 1e-3, manifold_lr: 0.01}"]
+_RML = "{weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}"
+SYMCL = {
+    "SymCL-RML": _symcl(noise=True, baselines="[untrained, tangent, mdm]"),
+    "SymCL": _symcl("pretrain.losses.rml=null"),
+    "SymCL (DT)": _symcl("pretrain.losses.rml=null", "pretrain.augmentations={dropout_twice: {}}"),
+    "SPDNet": _symcl(*_SUPERVISED, noise=True),
+    "SPDNet-RML": _symcl(*_SUPERVISED, f"train.losses.rml={_RML}"),
+    "RP": _augmented("{rp: {sigma: 1}}"),
+    "MS": _augmented("{ms: {sigma: 1}}"),
+    "Pre-SPE": _augmented("{pre_spe: {sigma: 1}}"),
+}
+
+HEADS = {
+    "LogEig": "{name: logeig}",
+    "Gyro-AIM": "{name: spd_mlr, metric: {name: aim}}",
+    "(1,0)-LEM": "{name: spd_mlr, metric: {name: lem}}",
+    "(1,1)-LEM": "{name: spd_mlr, metric: {name: lem, beta: 1}}",
+    "(1)-LCM": "{name: spd_mlr, metric: {name: lcm}}",
+    "(0.5)-LCM": "{name: spd_mlr, metric: {name: lcm, theta: 0.5}}",
+    "(1.5)-LCM": "{name: spd_mlr, metric: {name: lcm, theta: 1.5}}",
+}
+
+
+def _heads(config: str, overrides: list[str], *, spdnet: bool) -> Family:
+    """The baselines without a network are the same for every head, so the first row alone has them."""
+    left_out = ["(1.5)-LCM"] if spdnet else ["(1,1)-LEM", "(0.5)-LCM"]  # as in the paper's tables
+    variants = {
+        name: [f"train.head={head}", "baselines=[untrained]"] for name, head in HEADS.items() if name not in left_out
+    }
+    variants["LogEig"].append("baselines=[untrained, tangent, mdm]")
+    if spdnet:
+        variants["SPDNetBN, LogEig"] = [*variants["LogEig"][:2], "encoder.batch_norm=true"]
+    return Family(config, overrides, variants)
+
+
+_SPDNET = ["scale=auto", "protocol={name: given, repeats: 3}", "train.epochs=30"]
+_TSMNET = ["protocol.folds=3", "train.epochs=20", "descriptor={name: filter_bank, bands: [[4, 36]]}"]
+SPDMLR = {
+    "FPHA": _heads("spdmlr_hdm05", [*DATA["fpha"], *_SPDNET, "encoder.dims=[63, 40, 20]"], spdnet=True),
+    "HDM05 subset": _heads("spdmlr_hdm05", [*DATA["hdm05"], *_SPDNET, "descriptor={name: covariance}"], spdnet=True),
+    "SSVEP, TSMNet": _heads("spdmlr_hinss2021", [*DATA["ssvep"], *_TSMNET], spdnet=False),
+}
+
+RECIPES = {
+    "Virus, symcl_plus_virus": Family("symcl_plus_virus", ["data.path=$DATA/virus"]),
+    "Virus, images": Family("images", DATA["virus"]),
+    "ETH-80, images": Family("images", DATA["eth80"]),
+    "FPHA, matrices": Family("matrices", DATA["fpha"]),
+    "HDM05 subset, motion": Family("motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2, 5)),
+    "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(1, 2, 5, 20)),
+    "SSVEP, eeg": Family("eeg", DATA["ssvep"]),
+}
+DEFAULTS = {name: Family(None, overrides) for name, overrides in DATA.items()}
+
+_SSVEP_BANDS = "{name: filter_bank, bands: [[12.5, 13.5], [16.5, 17.5], [20.5, 21.5]], order: 4, skip: 1}"
+_NO_NETWORK = ["pretrain=null", "train={freeze_encoder: true, penalty: 1}", "baselines=[tangent, mdm]"]
+BASELINES = {
+    "FPHA": Family(None, [*DATA["fpha"], *_NO_NETWORK]),
+    "HDM05 subset": Family(None, [*DATA["hdm05"], *_NO_NETWORK]),
+    "SSVEP": Family(None, [*DATA["ssvep"], *_NO_NETWORK, f"descriptor={_SSVEP_BANDS}", "recenter=true"]),
+}
+GROUPS = {"spdmlr": SPDMLR, "symcl": SYMCL, "recipes": RECIPES, "defaults": DEFAULTS, "baselines": BASELINES}

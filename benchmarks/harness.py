@@ -1,0 +1,94 @@
+"""Times two sides in turn, and measures memory and the share of BLAS and LAPACK."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+# A side runs `rounds` rounds. After each it calls `lap(steps)`, whose own time is not counted.
+Lap = Callable[[int], None]
+Side = Callable[[int, Lap], None]
+_LINEAR_ALGEBRA = ("mm", "eigh", "linalg_qr", "geqrf", "cholesky", "triangular", "linalg_svd", "linalg_inv", "lu_")
+
+
+@dataclass(frozen=True)
+class Row:
+    """`ours` and `peer` build their side when called. `outputs` gives one result from each."""
+
+    title: str
+    target: float
+    ours: Callable[[], Side]
+    peer: Callable[[], Callable[[], object]]
+    outputs: Callable[[], tuple[torch.Tensor, torch.Tensor]]
+    rounds: int = 7
+    peer_steps: int = 1
+
+
+def repeated(step: Callable[[], object], steps: int) -> Side:
+    def side(rounds: int, lap: Lap) -> None:
+        for _ in range(rounds):
+            for _ in range(steps):
+                step()
+            lap(steps)
+
+    return side
+
+
+def disagreement(row: Row) -> float:
+    ours, theirs = (output.detach() for output in row.outputs())
+    return float((ours - theirs).abs().max() / theirs.abs().max())
+
+
+def time_in_turn(row: Row) -> tuple[list[float], list[float]]:
+    """Seconds a step for each side in each round. A first round warms up and is dropped."""
+    side, peer = row.ours(), row.peer()
+    ours: list[float] = []
+    theirs: list[float] = []
+    began = time.perf_counter()
+
+    def lap(steps: int) -> None:
+        nonlocal began
+        ended = time.perf_counter()
+        ours.append((ended - began) / steps)
+        for _ in range(row.peer_steps):
+            peer()
+        began = time.perf_counter()
+        theirs.append((began - ended) / row.peer_steps)
+
+    side(row.rounds + 1, lap)
+    return ours[1:], theirs[1:]
+
+
+def profile(row: Row) -> tuple[float, str]:
+    """The share of one round spent in BLAS and LAPACK, on one thread so that the profiler sees it all."""
+    threads, side, profiler = torch.get_num_threads(), row.ours(), torch.profiler.profile()
+    marks: list[float] = []
+
+    def lap(_: int) -> None:
+        if len(marks) == 1:
+            profiler.start()
+        marks.append(time.perf_counter())
+        if len(marks) == 3:
+            profiler.stop()
+
+    torch.set_num_threads(1)
+    side(3, lap)
+    torch.set_num_threads(threads)
+    events = profiler.key_averages()
+    inside = sum(e.self_cpu_time_total for e in events if any(name in e.key for name in _LINEAR_ALGEBRA))
+    return inside / 1e6 / (marks[2] - marks[1]), events.table(sort_by="self_cpu_time_total", row_limit=15)
+
+
+def peak_mebibytes() -> float:
+    """The most memory that this process has held, on Linux."""
+    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    return int(line.split()[1]) / 1024
+
+
+def median_and_range(values: list[float], unit: float = 1.0) -> str:
+    low, middle, high = (unit * value for value in (min(values), statistics.median(values), max(values)))
+    digits = 0 if middle >= 100 else 1 if middle >= 3 else 2
+    return f"{middle:.{digits}f}" + (f" ({low:.{digits}f}–{high:.{digits}f})" if len(values) > 1 else "")

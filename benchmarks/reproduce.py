@@ -1,0 +1,83 @@
+"""Runs the experiments of docs/results.md on the data at hand, and writes their tables and figures.
+
+Each fold of each variant is stored as it ends, so running this again continues where it stopped.
+"""
+
+import argparse
+import json
+import os
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from functools import lru_cache
+from multiprocessing import get_context
+from pathlib import Path
+from urllib.parse import quote
+
+import torch
+from experiments import GROUPS
+from figures import draw_all
+from tables import Results, markdown
+
+from riemcl.config.reading import read_config
+from riemcl.errors import UserError
+from riemcl.evaluation.scoring import FoldResult, evaluate_fold
+from riemcl.experiment import Experiment, prepare
+from riemcl.runs import folds_of
+from riemcl.storage import write_atomically, write_json
+from riemcl.training.job import Checkpoints, Job
+
+
+@lru_cache(maxsize=8)
+def _experiment(group: str, name: str, variant: str, data: Path) -> Experiment:
+    family = GROUPS[group][name]
+    return prepare(read_config(family.config or {}, family.settings(variant, data)))
+
+
+def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict[str, FoldResult]:
+    warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
+    results, pretraining = {}, {}
+    for variant in GROUPS[group][name].variants:
+        experiment = _experiment(group, name, variant, data)
+        path = out / group / quote(f"{name} {variant} {number}.json", safe=" ,()")
+        stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
+        if stored.get("config") != experiment.config.plain():
+            job = Job(experiment.config.seed, number, Checkpoints(held=pretraining))
+            result, _ = evaluate_fold(experiment, folds_of(experiment)[number], job)
+            pretraining = {stage: state for stage, state in job.checkpoints.held.items() if stage == "pretrain"}
+            write_json(path, stored := {"config": experiment.config.plain(), "fold": asdict(result)})
+            print(f"{group}: {name} {variant}, fold {number}: {result.seconds:.0f} s", flush=True)
+        results[variant] = FoldResult(**stored["fold"])
+    return results
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="holds virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz")
+    parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
+    parser.add_argument("--only", nargs="+", default=[""], help="parts of names, such as symcl or recipes/FPHA")
+    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    data, pending = options.data.absolute(), {}
+    with ProcessPoolExecutor(options.workers, mp_context=get_context("spawn")) as pool:
+        for group, name in ((group, name) for group, families in GROUPS.items() for name in families):
+            if any(part in f"{group}/{name}" for part in options.only):
+                try:
+                    folds = folds_of(_experiment(group, name, next(iter(GROUPS[group][name].variants)), data))
+                except UserError as error:
+                    print(f"{group}: {name} is left out: {error}")
+                    continue
+                pending[group, name] = [pool.submit(_run_fold, group, name, f.number, data, options.out) for f in folds]
+        results: Results = {
+            (*key, variant): [future.result()[variant] for future in futures]
+            for key, futures in pending.items()
+            for variant in futures[0].result()
+        }
+    write_atomically(options.out / "tables.md", markdown(results))
+    draw_all(results, options.out)
+    print(options.out / "tables.md")
+
+
+if __name__ == "__main__":
+    main()
