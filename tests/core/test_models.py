@@ -1,0 +1,111 @@
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pyriemann.estimation import Covariances
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import riemcl
+
+
+def test_a_moved_model_answers_alike_and_holds_no_pickle(config, signals):
+    expected = riemcl.fit(config, out="a").model.predict_proba(signals[0])
+    shutil.move("a/model", "elsewhere")
+    Path(config["data"]["path"]).unlink()
+    assert sorted(path.name for path in Path("elsewhere").iterdir()) == ["model.json", "weights.safetensors"]
+    assert (riemcl.load("elsewhere").predict_proba(signals[0]) == expected).all()
+
+
+@pytest.mark.parametrize("name", ["model.json", "weights.safetensors"])
+def test_a_truncated_model_is_refused(config, name):
+    path = riemcl.fit(config, out="a").folder / "model" / name
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(riemcl.UserError, match=f"{name} is truncated"):
+        riemcl.load("a/model")
+
+
+def test_a_newer_format_is_refused(config):
+    path = riemcl.fit(config, out="a").folder / "model/model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 2}))
+    with pytest.raises(riemcl.UserError, match=r"format 2.*upgrade"):
+        riemcl.load("a/model")
+
+
+def test_input_of_another_shape_is_refused(config, signals):
+    model = riemcl.fit(config, out="a").model
+    with pytest.raises(riemcl.UserError, match="5 channels"):
+        model.predict(signals[0][:, :5])
+    with pytest.raises(riemcl.UserError, match=r"X\[None\]"):
+        model.predict(signals[0][0])
+
+
+def test_adapting_undoes_a_new_sessions_mixing_and_leaves_the_original(config_for, signals):
+    X, y = signals
+    model = riemcl.fit(config_for(X, y, domains=np.arange(48) // 24), ["recenter=true"], "a").model
+    day2 = np.array([30, 1, 0.1, 5, 1, 0.05])[:, None] * X
+    model.adapt(day2, domain="day2").save("adapted")
+    adapted = riemcl.load("adapted")
+    assert (adapted.predict(day2) == y).mean() > 0.9 > (adapted.predict(day2, domain=0) == y).mean()
+    with pytest.raises(riemcl.UserError, match="does not know the domain 'day2'"):
+        model.predict(day2, domain="day2")
+    with pytest.raises(riemcl.UserError, match="needs to be told"):
+        model.predict(day2)
+
+
+@pytest.mark.parametrize("head", ["logeig", "{name: spd_mlr, metric: lcm}"])
+def test_labels_refit_the_head(config, signals, head):
+    X, y = signals
+    model = riemcl.fit(config, [f"train.head={head}"], "a").model
+    assert (model.adapt(X, (y + 1) % 3).predict(X) == (y + 1) % 3).mean() > 0.9
+    assert (model.adapt(X[y == 0][:2], [0, 0]).predict(X) == y).mean() > 0.8  # the other classes are not forgotten
+    assert (model.predict(X) == y).mean() > 0.9
+
+
+def test_a_pretrained_encoder_is_reused_as_it_is(config, config_for, signals):
+    X, y = signals
+    pretrained = riemcl.fit(config_for(X, np.full(48, -1), name="bare"), out="a").model
+    with pytest.raises(riemcl.UserError, match="no head"):
+        pretrained.predict(X)
+    reused = riemcl.fit({"data": config["data"], "encoder": {"from": "a/model"}}, out="b").model
+    shutil.rmtree("a")
+    assert riemcl.load("b").embed(X) == pytest.approx(pretrained.embed(X))
+    assert (reused.predict(X) == y).mean() > 0.9
+    assert (pretrained.adapt(X, y).predict(X) == y).mean() > 0.9
+
+
+def test_the_estimator_takes_text_labels_and_unlabelled_samples(matrices):
+    X, y = matrices
+    names = np.array(["left", "right", "007"], dtype=object)[y]
+    partly = np.where(np.arange(48) < 12, names, -1)
+    estimator = pickle.loads(pickle.dumps(clone(riemcl.SPDClassifier()).fit(X, partly)))
+    assert estimator.classes_.tolist() == ["007", "left", "right"]
+    assert (estimator.predict(X) == names).mean() > 0.9
+    assert estimator.score(X, partly) == 1
+    assert estimator.predict_proba(X).sum(1) == pytest.approx(1)
+    assert estimator.transform(X).shape == (48, 21)
+    with pytest.raises(NotFittedError):
+        riemcl.SPDClassifier().predict(X)
+
+
+def test_the_estimator_works_in_pipelines_and_searches(signals):
+    assert cross_val_score(make_pipeline(Covariances(), riemcl.SPDClassifier()), *signals, cv=3).min() > 0.9
+    estimator = riemcl.SPDClassifier(layout="channels_time", pretrain={"epochs": 1})
+    search = GridSearchCV(estimator, {"encoder": [{"dims": [6, 1]}, {"dims": [6, 5]}]}, cv=2).fit(*signals)
+    assert search.best_params_ == {"encoder": {"dims": [6, 5]}}
+
+
+def test_a_model_stored_in_format_1_opens_whole():
+    """Never regenerate this folder: it stands for what users have stored."""
+    digits = load_digits()
+    X = np.stack([digits.images[digits.target == digit][:8] / 16 for digit in range(10)])
+    folder = Path(__file__).parent / "format_1"
+    probabilities = riemcl.load(folder).predict_proba(X)
+    assert probabilities.argmax(1).tolist() == list(range(10))
+    assert probabilities.diagonal() == pytest.approx(json.loads((folder / "answers.json").read_text()), abs=1e-8)
