@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint docs bench reproduce
+
+demo: .venv/base
+	$(BIN)/riemcl run quickstart
+
+test: .venv/test
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/base
+	$(BIN)/python docs/options.py > docs/options.md
+
+# With DATA=DIR, the baselines are timed on DIR/virus too.
+bench: .venv/test
+	$(BIN)/python benchmarks/compare.py
+	$(if $(DATA),$(BIN)/python benchmarks/baselines.py "$(DATA)/virus")
+	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/sweep_overhead.py
+
+reproduce: .venv/base
+	$(if $(DATA),,$(error name the data's folder: make reproduce DATA=DIR))
+	$(BIN)/python benchmarks/reproduce.py "$(DATA)"
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/test .venv/lint: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) ".[$*]"
+	touch $@ .venv/base
