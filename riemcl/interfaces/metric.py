@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
@@ -100,6 +100,22 @@ class Metric(ABC):
         return spd.add_identity(traceless**power * V, extra * spd.trace(V))
 
 
+class _HyperplaneOffsets(torch.autograd.Function):
+    """⟨x − p_k, a_k⟩ for all x and k, with half of autograd's passes over the parameters."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, points: Tensor, normals: Tensor) -> Tensor:
+        ctx.save_for_backward(x, points, normals)
+        return torch.addmm((points[:, None] @ normals[..., None]).flatten(), x, normals.mT, beta=-1)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        x, points, normals = ctx.saved_tensors
+        total = -grad.sum(0)[:, None]
+        grad_x = grad @ normals if ctx.needs_input_grad[0] else None
+        return grad_x, total * normals, (grad.mT @ x).addcmul_(total, points)
+
+
 class PullbackMetric(Metric):
     """A flat metric pulled back by a map φ from SPD matrices to (..., n, n) matrices.
 
@@ -155,7 +171,7 @@ class PullbackMetric(Metric):
     def flat_logits(self, coordinates: Tensor, points: Tensor, normals: Tensor) -> Tensor:
         """Theorem 3.8 of SPD-MLR, ⟨φ(S) − φ(P_k), dφ_I(A_k)⟩, from φ(P_k) and dφ_I(A_k)."""
         points, normals = self.isometric(points).flatten(-2), self.isometric(normals).flatten(-2)
-        return torch.addmm(-(points * normals).sum(-1), coordinates, normals.mT)
+        return _HyperplaneOffsets.apply(coordinates, points, normals)
 
     def reaches(self, Z: Tensor) -> bool:
         """Whether every Z is φ of some SPD matrix."""

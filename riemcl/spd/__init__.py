@@ -1,6 +1,6 @@
 """Spectral functions, and the batch types behind the fast path."""
 
-from riemcl.spd.batch import Batch, Dense, as_batch, as_dense
+from riemcl.spd.batch import Batch, as_dense
 from riemcl.spd.dense import add_identity, compose, eigh, gram_function, sym, trace
 from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
 from riemcl.spd.karcher import karcher_root, square_root_factor
@@ -8,6 +8,7 @@ from riemcl.spd.low_rank import LowRank, from_rows
 from riemcl.spd.parallel import in_pieces
 from riemcl.spd.scalars import Log, Power
 from riemcl.spd.sets import Sets
+from riemcl.spd.stored import Dense, as_batch
 
 __all__ = [
     "Batch",

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
+from abc import ABC
+from collections.abc import Callable, Hashable
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
-from riemcl.spd.dense import Congruence, Spectral, eigh, exceeds, trace
+from riemcl.spd.dense import Congruence, trace
 from riemcl.spd.scalars import Clamp, ScalarFunction
 
 T = TypeVar("T")
-_LARGE = 200
 Factors = tuple[Tensor, ...]
 
 
@@ -51,9 +50,9 @@ class Batch(ABC):
         """BiMap: WᵀXW, for W with orthonormal columns."""
         return _Projected(self, (W,))
 
-    def congruent(self, W: Tensor) -> Batch:
-        """WᵀXW, for any invertible W."""
-        return Dense(Congruence.apply(self.dense(), W))
+    def congruent(self, W: Tensor) -> Tensor:
+        """WᵀXW as a tensor, for any W."""
+        return Congruence.apply(self.dense(), W)
 
     def clamp(self, threshold: float) -> Batch:
         """ReEig: eigenvalues raised to the threshold."""
@@ -88,111 +87,6 @@ class Batch(ABC):
         return self.map(Clamp(threshold))
 
 
-class Stored(Batch):
-    """A batch that holds its numbers. Rows taken from it share its decompositions."""
-
-    _source: tuple[Self, Tensor] | None = None
-
-    @abstractmethod
-    def _rows(self, index: Tensor) -> Self: ...
-
-    @abstractmethod
-    def scaled(self, factors: Tensor) -> Self:
-        """Each matrix times its positive factor."""
-
-    @abstractmethod
-    def to(self, dtype: torch.dtype) -> Self: ...
-
-    def __getitem__(self, index: Tensor) -> Self:
-        rows = self._rows(index)
-        rows._source = (self, index)
-        return rows
-
-    def _shared(self, key: Hashable, compute: Callable[[Self], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
-        """Per-matrix results, computed once for the whole batch that these rows came from."""
-        if self._source is None:
-            return self._once(key, lambda: compute(self))
-        whole, index = self._source
-        return self._once(key, lambda: tuple(part[index] for part in whole._shared(key, compute)))
-
-    def _floor_after(self, f: ScalarFunction) -> Tensor:
-        if isinstance(f, Clamp) and f.then is None:
-            return f(self.floor)
-        return torch.full_like(self.floor, -torch.inf)
-
-
-class Dense(Stored):
-    """A batch held as its (B, n, n) tensor."""
-
-    def __init__(self, matrices: Tensor, floor: Tensor | None = None) -> None:
-        self.matrices = matrices
-        self.size = matrices.shape[-1]
-        self.floor = matrices.new_full(matrices.shape[:1], -torch.inf) if floor is None else floor
-
-    def spectrum(self) -> tuple[Tensor, ...]:
-        """Eigenvalues (B, n) and eigenvectors (B, n, n), without gradients."""
-
-        def decompose(batch: Dense) -> tuple[Tensor, ...]:
-            values, vectors = eigh(batch.matrices)
-            return torch.maximum(values, batch.floor[:, None]), vectors
-
-        return self._shared("spectrum", decompose)
-
-    def scaled(self, factors: Tensor) -> Dense:
-        return Dense(self.matrices * factors[:, None, None], self.floor * factors)
-
-    def to(self, dtype: torch.dtype) -> Dense:
-        return self if dtype == self.floor.dtype else Dense(self.matrices.to(dtype), self.floor.to(dtype))
-
-    def tested_against(self, threshold: float) -> Batch:
-        if self._source is None or bool((self.floor >= threshold).all()):
-            return self
-        (above,) = self._shared(
-            ("above", threshold),
-            lambda whole: (torch.cat([exceeds(part, threshold) for part in whole.matrices.split(32)]),),
-        )
-        self.floor = torch.where(above, self.floor.clamp_min(threshold), self.floor)
-        return self
-
-    def _rows(self, index: Tensor) -> Dense:
-        return _DenseRows(self.matrices, index, self.floor[index])
-
-    def _dense(self) -> Tensor:
-        return self.matrices
-
-    def _map(self, f: ScalarFunction) -> Batch:
-        return Dense(Spectral.apply(self.matrices, *self.spectrum(), f), self._floor_after(f))
-
-    def _project(self, W: Tensor, factors: Factors) -> Batch:
-        return Dense(Congruence.apply(self.matrices, W), self.floor)
-
-    def _clamp(self, threshold: float) -> Batch:
-        low = ~exceeds(self.matrices, threshold)
-        if low.all():
-            return self.map(Clamp(threshold))
-        matrices = self.matrices
-        if low.any():
-            matrices = matrices.index_put((low,), Dense(matrices[low]).map(Clamp(threshold)).dense())
-        return Dense(matrices, self.floor.clamp_min(threshold))
-
-
-class _DenseRows(Dense):
-    """Rows of a larger tensor. Copying a large matrix costs as much as its BiMap, so they stay where they are."""
-
-    def __init__(self, whole: Tensor, index: Tensor, floor: Tensor) -> None:
-        self._whole, self._index = whole, index
-        self.size, self.floor = whole.shape[-1], floor
-
-    @cached_property
-    def matrices(self) -> Tensor:  # type: ignore[override]
-        return self._whole.index_select(0, self._index)
-
-    def _project(self, W: Tensor, factors: Factors) -> Batch:
-        if self.size < _LARGE or self._whole.requires_grad or W.device.type != "cpu":
-            return super()._project(W, factors)
-        return Dense(Congruence.apply([self._whole[row] for row in self._index.tolist()], W), self.floor)
-
-
 class _Projected(Batch):
     """BiMaps in a row multiply into one. They cannot lower the smallest eigenvalue, so the floor stays."""
 
@@ -223,45 +117,6 @@ class _Clamped(Batch):
 
     def _map(self, f: ScalarFunction) -> Batch:
         return self.inner.map(Clamp(self.threshold, then=f))
-
-
-class Bucketed(Batch):
-    """Parts of different ranks, so that short sets are not padded to the longest one.
-
-    Matrix i of the batch is matrix `order[i]` of the parts laid end to end.
-    """
-
-    def __init__(self, parts: Sequence[Batch], order: Tensor) -> None:
-        self.parts, self.order = parts, order
-        self.size, self.floor = parts[0].size, torch.cat([part.floor for part in parts])[order]
-
-    def _each(self, change: Callable[[Batch], Batch]) -> Batch:
-        return Bucketed([change(part) for part in self.parts], self.order)
-
-    def tested_against(self, threshold: float) -> Batch:
-        return self._each(lambda part: part.tested_against(threshold))
-
-    def normalized_sum(self) -> Tensor:
-        return torch.stack([part.normalized_sum() for part in self.parts]).sum(0)
-
-    def _dense(self) -> Tensor:
-        return torch.cat([part.dense() for part in self.parts])[self.order]
-
-    def _map(self, f: ScalarFunction) -> Batch:
-        return self._each(lambda part: part.map(f))
-
-    def _project(self, W: Tensor, factors: Factors) -> Batch:
-        projected = Bucketed([part._project(W, factors) for part in self.parts], self.order)
-        if all(isinstance(part, Dense) for part in projected.parts):
-            return Dense(projected.dense(), projected.floor)
-        return projected
-
-    def _clamp(self, threshold: float) -> Batch:
-        return self._each(lambda part: part.clamp(threshold).evaluated())
-
-
-def as_batch(X: Tensor | Batch) -> Batch:
-    return X if isinstance(X, Batch) else Dense(X)
 
 
 def as_dense(X: Tensor | Batch) -> Tensor:

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
@@ -160,3 +161,22 @@ class Congruence(torch.autograd.Function):
         grad_X = (grad @ W.mT).mT @ W.mT if ctx.needs_input_grad[0] else None
         grad_W = 2 * (half @ grad).sum(0) if ctx.needs_input_grad[1] else None
         return grad_X, grad_W
+
+
+class ProjectedSpectral(torch.autograd.Function):
+    """Wᵀf(X)W from a decomposition of X, without forming f(X)."""
+
+    @staticmethod
+    def forward(ctx: Any, X: Tensor, W: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+        turned = U.mT @ W
+        ctx.save_for_backward(turned, values, U)
+        ctx.f = f
+        return turned.mT @ (f(values)[..., None] * turned)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        turned, values, U = ctx.saved_tensors
+        half = turned @ sym(grad)
+        grad_X = U @ (half @ turned.mT).mul_(ctx.f.pairwise(values)) @ U.mT if ctx.needs_input_grad[0] else None
+        return grad_X, 2 * (U @ half.mul_(ctx.f(values)[..., None])).sum(0), None, None, None

@@ -9,12 +9,13 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from riemcl.spd.batch import Batch, Dense, Factors, Stored
+from riemcl.spd.batch import Batch, Factors
 from riemcl.spd.dense import add_identity, eigh_with_retry, exceeds, sym
 from riemcl.spd.functions import identity_like
 from riemcl.spd.gram import inverse_gram
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
+from riemcl.spd.stored import Dense, Stored
 
 
 def _decompose(rows: Tensor, core: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:

@@ -64,7 +64,9 @@ class SPDNet(Encoder):
 
     def _before(self, x: Tensor | spd.Batch, depth: int) -> spd.Batch:
         batch = spd.as_batch(x)
-        batch = batch.tested_against(self.threshold) if self.whitener is None else batch.congruent(self.whitener)
+        if self.whitener is not None:
+            batch = spd.Dense(batch.congruent(self.whitener))
+        batch = batch.tested_against(self.threshold)
         for earlier in range(depth):
             batch = self._block(batch, earlier)[1]
         return batch
