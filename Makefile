@@ -20,6 +20,7 @@ docs: .venv/base
 	$(BIN)/python docs/options.py > docs/options.md
 
 # With DATA=DIR, the baselines are timed on DIR/virus too.
+bench: export GOMP_SPINCOUNT ?= 3000
 bench: .venv/test
 	$(BIN)/python benchmarks/compare.py
 	$(if $(DATA),$(BIN)/python benchmarks/baselines.py "$(DATA)/virus")

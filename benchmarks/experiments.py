@@ -39,7 +39,7 @@ def _augmented(augmentation: str) -> Family:
 
 
 _SUPERVISED = ["pretrain=null", "train.epochs=50", "train.optimizer={lr: 1e-3, manifold_lr: 0.01}"]
-_RML = "{weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}"
+_RML = "{weight: 1e-3, positive_margin: 100, negative_margin: 300, space: projected_log}"
 SYMCL = {
     "SymCL-RML": _symcl(noise=True, baselines="[untrained, tangent, mdm]"),
     "SymCL": _symcl("pretrain.losses.rml=null"),
@@ -88,7 +88,7 @@ RECIPES = {
     "ETH-80, images": Family("images", DATA["eth80"]),
     "FPHA, matrices": Family("matrices", DATA["fpha"]),
     "HDM05 subset, motion": Family("motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2, 5)),
-    "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(1, 2, 5, 20)),
+    "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(2, 5, 20)),
     "SSVEP, eeg": Family("eeg", DATA["ssvep"]),
 }
 DEFAULTS = {name: Family(None, overrides) for name, overrides in DATA.items()}
@@ -100,4 +100,4 @@ BASELINES = {
     "HDM05 subset": Family(None, [*DATA["hdm05"], *_NO_NETWORK]),
     "SSVEP": Family(None, [*DATA["ssvep"], *_NO_NETWORK, f"descriptor={_SSVEP_BANDS}", "recenter=true"]),
 }
-GROUPS = {"spdmlr": SPDMLR, "symcl": SYMCL, "recipes": RECIPES, "defaults": DEFAULTS, "baselines": BASELINES}
+GROUPS = {"symcl": SYMCL, "recipes": RECIPES, "spdmlr": SPDMLR, "defaults": DEFAULTS, "baselines": BASELINES}

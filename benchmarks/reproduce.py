@@ -14,7 +14,6 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import quote
 
-import torch
 from experiments import GROUPS
 from figures import draw_all
 from tables import Results, markdown
@@ -36,7 +35,6 @@ def _experiment(group: str, name: str, variant: str, data: Path) -> Experiment:
 
 def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict[str, FoldResult]:
     warnings.simplefilter("ignore")
-    torch.set_num_threads(1)
     results, pretraining = {}, {}
     for variant in GROUPS[group][name].variants:
         experiment = _experiment(group, name, variant, data)
@@ -59,6 +57,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", default=[""], help="parts of names, such as symcl or recipes/FPHA")
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers
     data, pending = options.data.absolute(), {}
     with ProcessPoolExecutor(options.workers, mp_context=get_context("spawn")) as pool:
         for group, name in ((group, name) for group, families in GROUPS.items() for name in families):

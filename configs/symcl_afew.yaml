@@ -20,7 +20,7 @@ pretrain:
     tp: {sigma: 1, support: full}  # guess: both
   losses:
     infonce: {temperature: 0.2, negatives: anchors}  # guess: the temperature
-    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}  # guess: all but the space
+    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 300, space: projected_log}  # guess: all but the space
 train:
   head: {name: logeig}
   optimizer: {name: adam, lr: 1e-3}  # unused while the head is fitted to convergence; set epochs to use it

@@ -12,15 +12,15 @@ descriptor: {name: covariance, ridge_absolute: 1e-5}
 protocol: {name: per_class, train: 3, test: 2, repeats: 10}
 encoder: {name: spdnet, dims: [400, 200, 100, 50], threshold: 1e-4}  # guess: the threshold
 pretrain:
-  epochs: 100  # guess
+  epochs: 50  # guess
   batch_size: 32
   views: one
   optimizer: {name: adam, lr: 3e-4, manifold_lr: 0.01}  # guess: manifold_lr
   augmentations:
-    tp: {sigma: 3, support: signal}  # guess: both
+    tp: {sigma: 1, support: signal}  # guess: both
   losses:
     infonce: {temperature: 0.2, negatives: anchors}  # guess: the temperature
-    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}  # guess: all but the space
+    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 300, space: projected_log}  # guess: all but the space
 train:
   head: {name: logeig}
   optimizer: {name: adam, lr: 1e-3}  # unused while the head is fitted to convergence; set epochs to use it

@@ -18,10 +18,10 @@ pretrain:
   views: one
   optimizer: {name: adam, lr: 6e-4, manifold_lr: 0.01}  # guess: manifold_lr
   augmentations:
-    tp: {sigma: 3, support: signal}  # guess: both
+    tp: {sigma: 1, support: signal}  # guess: both
   losses:
     infonce: {temperature: 0.2, negatives: anchors}  # guess: the temperature
-    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 1000, space: projected_log}  # guess: all but the space
+    rml: {weight: 1e-3, positive_margin: 100, negative_margin: 300, space: projected_log}  # guess: all but the space
 train:
   head: {name: logeig}
   optimizer: {name: adam, lr: 1e-3}  # unused while the head is fitted to convergence; set epochs to use it

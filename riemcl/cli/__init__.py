@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
 import errno
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -149,6 +150,8 @@ def report(
 
 
 def main() -> None:
+    # Idle OpenMP threads spin for milliseconds, on the cores that the eigensolver's workers need.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     try:
         app()
     except (UserError, TrainingError, OSError) as error:

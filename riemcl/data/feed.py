@@ -15,7 +15,7 @@ from riemcl.data.views import Views
 from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Stage
 from riemcl.interfaces.encoder import Encoder
-from riemcl.spd.batch import Bucketed
+from riemcl.spd.bucketed import Bucketed
 from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20

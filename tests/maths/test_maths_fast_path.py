@@ -8,7 +8,7 @@ from maths_helpers import assert_close, feed_of, label, normal, symmetric
 import riemcl
 from riemcl import spd
 from riemcl.data.views import Views
-from riemcl.spd.batch import Bucketed
+from riemcl.spd.bucketed import Bucketed
 
 SIZE, DIMS, RIDGE = 36, [36, 24, 12, 6], 1e-3
 # Five buckets: low-rank throughout, low-rank for a layer or two, and dense from the start.
