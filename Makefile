@@ -24,6 +24,7 @@ bench: export GOMP_SPINCOUNT ?= 3000
 bench: .venv/test
 	$(BIN)/python benchmarks/compare.py
 	$(if $(DATA),$(BIN)/python benchmarks/baselines.py "$(DATA)/virus")
+	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/sweep_overhead.py
 

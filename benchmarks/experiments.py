@@ -87,11 +87,12 @@ RECIPES = {
     "Virus, images": Family("images", DATA["virus"]),
     "ETH-80, images": Family("images", DATA["eth80"]),
     "FPHA, matrices": Family("matrices", DATA["fpha"]),
-    "HDM05 subset, motion": Family("motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2, 5)),
-    "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(2, 5, 20)),
+    "HDM05 subset, motion": Family("motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2)),
+    "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(2, 5)),
     "SSVEP, eeg": Family("eeg", DATA["ssvep"]),
 }
-DEFAULTS = {name: Family(None, overrides) for name, overrides in DATA.items()}
+_FEWER_FOLDS = {"virus": ["protocol.repeats=5"], "eth80": ["protocol.repeats=5"], "ssvep": ["protocol.folds=3"]}
+DEFAULTS = {name: Family(None, overrides + _FEWER_FOLDS.get(name, [])) for name, overrides in DATA.items()}
 
 _SSVEP_BANDS = "{name: filter_bank, bands: [[12.5, 13.5], [16.5, 17.5], [20.5, 21.5]], order: 4, skip: 1}"
 _NO_NETWORK = ["pretrain=null", "train={freeze_encoder: true, penalty: 1}", "baselines=[tangent, mdm]"]

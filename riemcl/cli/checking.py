@@ -16,6 +16,7 @@ from riemcl.errors import UserError, listing
 from riemcl.experiment import Experiment, prepare
 from riemcl.runs import folds_of
 from riemcl.storage import refuse_existing, write_atomically
+from riemcl.sweep.settings import read_sweep
 
 _LIBRARY_BYTES = 450 * 2**20
 _SHEET_SETS, _SHEET_FRAMES, _TILE, _CAPTION = 24, 12, 64, 200
@@ -77,6 +78,8 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
     with terminal():
         experiment = prepare(read_config(source, overrides))
     samples, config, sizes = experiment.samples, experiment.config, experiment.sizes
+    if config.sweep:
+        read_sweep(config.sweep)
     if sheet and samples.layout != "frames":
         raise UserError(f"--sheet draws images, but the data is {samples.layout}")
     ranks = _ranks(experiment)

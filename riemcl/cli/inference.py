@@ -24,7 +24,7 @@ _READER_OF = {"spd": "matrices", "frames": "image_sets", "channels_time": "mne",
 def _data_for(model: Model, source: Path) -> dict[str, object]:
     """The training data's options, less those that name its own files."""
     trained = model.config.data
-    shared = {"invalid": trained.get("invalid", "error"), "path": str(source)}
+    shared = {"invalid": trained.get("invalid", "error"), "path": str(source), "source": None}
     if source.suffix.lower() == ".npz" or (source / "X.npy").exists():
         return {"name": "arrays", "layout": model.layout} | shared
     signature = registry().find("dataset", trained["name"]).signature

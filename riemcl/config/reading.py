@@ -57,6 +57,7 @@ def _parse(text: str, where: str) -> Any:
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
+        hint += " (the text holds non-breaking spaces: retype them)" if "\xa0" in text else ""
         raise UserError(f"{where}{line}: {error.problem}{hint}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise UserError(f"{where} is not valid YAML: {str(error).splitlines()[0]}") from None

@@ -34,11 +34,12 @@ def test_a_file_as_editors_save_it_reads_like_the_clean_one(text):
         ("data:\n\tname: digits", "spaces, not tabs"),
         ("data: !!python/object/apply:os.getcwd []", "line 1"),
         ("a: &a [*a]", "contains itself"),
+        ("seed:\xa01\ndata: digits", "non-breaking"),
         ("seed: ${nowhere}", "nowhere"),
         ("#" * 2**21, "larger than"),
         ("a0: &a0 [1]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(9)), "at most"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_broken_file_is_refused_with_its_cause(text, message):
     with pytest.raises(UserError, match=message):
