@@ -8,12 +8,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from riemcl.config.reading import Source, read_config, with_settings
+from riemcl.config.reading import Source, plain, read_config, with_settings
 from riemcl.data.samples import Samples
 from riemcl.experiment import complete
 from riemcl.fitting import fit_model
 from riemcl.interfaces.dataset import Layout
-from riemcl.model import Domain, as_samples
+from riemcl.model import Domain, Model, as_samples
 from riemcl.training.job import Job
 
 Section = Mapping[str, Any] | str | None
@@ -50,36 +50,41 @@ class SPDClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         pairs: list[tuple[str, Any]] = [*given.items(), ("train.head", self.head)]
         pairs += [] if self.random_state is None else [("seed", self.random_state)]
         settings = with_settings(read_config(self.config or {}), [pair for pair in pairs if pair[1] != "auto"])
-        data = {"name": "arrays", "layout": self.layout, "sfreq": self.sfreq}
+        data = {"name": "arrays", "layout": self.layout, "sfreq": plain(self.sfreq)}
         return read_config(settings, self.overrides) | {"data": data, "sweep": None}
 
     def fit(self, X: Any, y: Any, domains: Domain = None) -> Self:
         """`domains` names each sample's session, for `recenter` and for encoders that normalise by session."""
-        samples: Samples = as_samples(X, self.layout, y, domains=domains, sfreq=self.sfreq)
+        samples = as_samples(X, self.layout, y, domains=domains, sfreq=self.sfreq)
         experiment = complete(self._settings(), samples)
         self.model_ = fit_model(experiment, samples, Job(experiment.config.seed)).model
         kind = np.asarray(y).dtype
         self.classes_ = self.model_.classes.astype(kind) if kind.kind in "bf" else self.model_.classes
         return self
 
+    def _meeting(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
+        """The model, adapted without labels to the sessions of X that it needs and has not seen."""
+        check_is_fitted(self)
+        samples = self.model_._accept(as_samples(X, self.layout, y), None, domains)
+        return self.model_._ready_for(samples), samples
+
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         best = self.predict_proba(X, domains).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any, domains: Domain = None) -> np.ndarray:
-        check_is_fitted(self)
-        return self.model_.predict_proba(X, domains)
+        model, samples = self._meeting(X, None, domains)
+        return model._probabilities(model._feed(samples))
 
     def transform(self, X: Any, domains: Domain = None) -> np.ndarray:
-        check_is_fitted(self)
-        return self.model_.embed(X, domains)
+        model, samples = self._meeting(X, None, domains)
+        return model._read(model._feed(samples), lambda encoding: encoding.features)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """Accuracy on the labelled samples."""
-        samples = as_samples(X, self.layout, y)
-        known = samples.labelled
-        right = self.predict_proba(samples[known]).argmax(1) == samples.codes(self.model_.classes)[known]
-        return float(np.average(right, weights=None if sample_weight is None else np.asarray(sample_weight)[known]))
+        model, samples = self._meeting(X, y, domains)
+        right = model._probabilities(model._feed(samples)).argmax(1) == samples.codes(model.classes)
+        return float(np.average(right, weights=samples.labelled * (1 if sample_weight is None else sample_weight)))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

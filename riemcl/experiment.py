@@ -113,8 +113,9 @@ def _with_defaults(settings: dict[str, Any], samples: Samples) -> tuple[Config, 
 
 def complete(settings: dict[str, Any], samples: Samples, *, is_alternative: bool = False) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
-    if not samples.labelled.any() and settings.get("pretrain", {}) is not None:
-        settings = settings | {"train": None}
+    if not samples.labelled.any():
+        # Without labels there is only pretraining, whatever the recipe would do with them.
+        settings = settings | {"pretrain": settings.get("pretrain") or {}, "train": None, "alternatives": []}
     config, encoder_spec, size = _with_defaults(settings, samples)
     if config.pretrain is None and config.train is None:
         raise UserError("pretrain and train are both null, so there is nothing to do")
@@ -141,11 +142,13 @@ def complete(settings: dict[str, Any], samples: Samples, *, is_alternative: bool
         if config.train:
             head = build("head", config.train.head, "train.head", **sizes.after_encoder(classes))
             validates = converges(head, config.train, frozen=config.frozen) and config.train.penalty == "auto"
-    if (config.alternatives or is_alternative) and not (config.train and validates):
-        raise UserError(
-            "alternatives are chosen by cross-validating a linear head on a frozen encoder, with `epochs` and "
-            "`penalty` left at auto. For other settings, set alternatives=[]"
-        )
+    if not (config.train and validates):
+        needs = "a linear head on a frozen encoder, with train.epochs and train.penalty at auto"
+        if is_alternative:
+            raise UserError(f"choosing a recipe needs {needs}")
+        if config.alternatives:
+            warn(f"only the main recipe is trained, since choosing among the alternatives needs {needs}")
+            config.alternatives = []
     experiment = Experiment(config, samples, sizes, encoder_spec, alternatives=_alternatives(config, samples))
     if config.baseline_metric == "auto":
         recipes = (experiment, *experiment.alternatives)

@@ -74,10 +74,7 @@ def _warn_about_collapse(model: Model, feed: Feed) -> None:
 
 def require_classes(config: Config, samples: Samples) -> None:
     if config.train and len(samples.classes) < 2:
-        raise UserError(
-            f"training needs labels of two or more classes, but found {len(samples.classes)}. "
-            "To pretrain without labels, use `riemcl fit` with train=null"
-        )
+        raise UserError(f"a head needs two or more classes, but {samples.describe_labels()}. train=null only pretrains")
 
 
 def _preprocessing(experiment: Experiment, samples: Samples, earlier: list[Fitted]) -> Preprocessing:

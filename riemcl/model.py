@@ -16,6 +16,7 @@ from riemcl.config.defaults import DEFAULT_HEAD
 from riemcl.config.resolving import resolve_config
 from riemcl.config.schema import Config, Spec
 from riemcl.data.feed import Feed
+from riemcl.data.new_files import read_like
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples, check_data
 from riemcl.errors import UserError, listing, warn
@@ -48,8 +49,8 @@ def as_samples(X: Any, layout: Layout, y: Any = None, **columns: Any) -> Samples
 class Model:
     """Preprocessing, an encoder and, unless it was only pretrained, a head. Get one from `riemcl.load`.
 
-    X is an array, or a list of recordings, laid out as the training data was. `domain` names the
-    session of all of X, or of each sample.
+    X is an array or a list of recordings, laid out as the training data was, or the path of files to
+    read. `domain` names the session of all of X, or of each sample.
     """
 
     config: Config
@@ -81,6 +82,11 @@ class Model:
         Known classes move the head from where it stands; a new class starts a new head.
         """
         samples = self._accept(X, y, domain, adapting=True)
+        if self._needs_domains and samples.labelled.all() and len(samples.classes) < len(self.classes):
+            warn(
+                f"this session holds only {listing(samples.classes)}, so its mean is not that of all classes and "
+                "predictions will be biased: adapt on trials of every class"
+            )
         adapted = self._knowing(samples)
         names = np.unique(samples.domains)
         adapted.default_domain = str(names[0]) if len(names) == 1 else None
@@ -104,7 +110,11 @@ class Model:
     def _needs_domains(self) -> bool:
         return self.preprocessing.recenter or self.encoder.per_domain
 
+    def _files(self, source: Path, overrides: Sequence[str] = ()) -> Samples:
+        return read_like(self.config.data, self.layout, self.shape, source, overrides)
+
     def _accept(self, X: Any, y: Any, domain: Domain, *, adapting: bool = False) -> Samples:
+        X = self._files(Path(X)) if isinstance(X, str | Path) else X
         samples = X if isinstance(X, Samples) else as_samples(X, self.layout, y)
         if samples.shape != self.shape:
             raise UserError(f"the model takes samples of size {self.shape}, but got {samples.describe_axes()}")
@@ -112,6 +122,7 @@ class Model:
             raise UserError(f"the model takes signals at {self.sizes.sfreq:g} Hz, but these are at {samples.sfreq:g}")
         if not (adapting and self.preprocessing.recenter):
             self.preprocessing.warn_about_units(samples)
+        self.preprocessing.warn_about_lengths(samples)
         if domain is None and not (samples.domains == "").all():
             return samples
         if domain is None:
@@ -143,6 +154,11 @@ class Model:
         if model.encoder.per_domain:
             calibrate(model.encoder, model._feed(samples))
         return model
+
+    def _ready_for(self, samples: Samples) -> Model:
+        """This model, or a copy adapted without labels to the domains that it needs and has not seen."""
+        unseen = ~np.isin(samples.domains, self.preprocessing.domains)
+        return self._knowing(samples[unseen]) if self._needs_domains and unseen.any() else self
 
     def _new_head(self, job: Job) -> Head:
         assert self.config.train is not None

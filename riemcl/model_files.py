@@ -49,7 +49,9 @@ def save_model(model: Model, folder: Path) -> None:
         "layout": model.layout,
         "shape": model.shape,
         "sizes": asdict(model.sizes),
-        "preprocessing": {key: getattr(fitted, key) for key in ("scale", "magnitude", "recenter", "domains")},
+        "preprocessing": {
+            key: getattr(fitted, key) for key in ("scale", "magnitude", "shortest", "recenter", "domains")
+        },
         "default_domain": model.default_domain,
         "encoder": model.encoder_spec,
         "config": model.config.plain(),

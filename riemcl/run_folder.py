@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,8 @@ from riemcl.experiment import Experiment
 from riemcl.model import Model
 from riemcl.storage import partial_path, read_json, write_atomically, write_json
 from riemcl.training.job import Checkpoints
+
+logger = logging.getLogger("riemcl")
 
 _LOCK, _IDENTITY = ".lock", "run.json"
 
@@ -115,5 +118,8 @@ def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Ite
             raise UserError(f"cannot resume {path}: the config has changed: {change}")
         write_atomically(path / "config.yaml", to_yaml(config))
         yield RunFolder(path, experiment)
+    except KeyboardInterrupt:
+        logger.info("Stopped. To continue, run the same command with --out %s --resume", path)
+        raise
     finally:
         lock.release()

@@ -50,8 +50,8 @@ class Result(Mapping[str, Any]):
 
 def folds_of(experiment: Experiment) -> list[Fold]:
     if experiment.config.train is None:
-        cause = "train is null" if experiment.samples.labelled.any() else "the data has no labels"
-        raise UserError(f"{cause}, so there is nothing to score: use `riemcl fit` to pretrain alone")
+        cause = "train is null" if experiment.samples.labelled.any() else experiment.samples.describe_labels()
+        raise UserError(f"there is nothing to score: {cause}. `riemcl fit` can pretrain without labels")
     return make_folds(experiment.config.protocol, experiment.samples, Job(experiment.config.seed).rng("protocol"))
 
 

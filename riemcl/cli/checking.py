@@ -9,6 +9,7 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.config.reading import read_config
+from riemcl.config.schema import Config, Pretrain
 from riemcl.data.feed import CACHE_BYTES
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
@@ -54,6 +55,20 @@ def _memory(experiment: Experiment, rank: int) -> str:
     return f"roughly {total / 2**30:.1f} GiB, of which the recordings take {recordings / 2**20:.0f} MiB"
 
 
+def _pretraining(stage: Pretrain | None) -> str:
+    if stage is None:
+        return "none"
+    return f"{' + '.join(stage.losses)} on views from {', '.join(stage.augmentations)}; epochs: {stage.epochs}"
+
+
+def _training(config: Config) -> str:
+    if config.train is None:
+        return "none"
+    encoder = "frozen" if config.frozen else "trained with it"
+    others = f"; {len(config.alternatives)} other recipe(s) to choose from" if config.alternatives else ""
+    return f"{config.train.head['name']} head, encoder {encoder}; epochs: {config.train.epochs}{others}"
+
+
 def _contact_sheet(samples: Samples) -> bytes:
     from PIL import Image, ImageDraw
 
@@ -90,6 +105,8 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
         "matrices": f"{sizes.size}×{sizes.size} by {config.descriptor['name']}, of rank {_span(ranks)} without ridge",
         "encoder": f"{experiment.encoder_spec['name']}, to {sizes.output_size}×{sizes.output_size}",
+        "pretrain": _pretraining(config.pretrain),
+        "train": _training(config),
         "memory": _memory(experiment, max(ranks)),
     }
     for name, fact in facts.items():

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from riemcl import spd
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, did_you_mean, warn
+from riemcl.errors import UserError, did_you_mean, listing, warn
 from riemcl.interfaces.descriptor import Descriptor
 from riemcl.spd.karcher import square_root_factor
 
@@ -43,6 +43,7 @@ class Preprocessing:
     descriptor: Descriptor
     scale: float = 1.0
     magnitude: float = 1.0  # of the data that it was fitted on
+    shortest: int = 1  # of that data's recordings
     recenter: bool = False
     domains: list[str] = field(default_factory=list)
     whiteners: Tensor | None = None  # (domains, n, n)
@@ -50,7 +51,7 @@ class Preprocessing:
     @staticmethod
     def fit(descriptor: Descriptor, samples: Samples, *, scale: bool, recenter: bool) -> Preprocessing:
         magnitude = float(np.median(samples.magnitudes))
-        fitted = Preprocessing(descriptor, 1 / magnitude if scale else 1.0, magnitude)
+        fitted = Preprocessing(descriptor, 1 / magnitude if scale else 1.0, magnitude, int(samples.lengths.min()))
         if scale and samples.layout in ("channels_time", "time_channels"):
             # Filters may keep a tiny share of the power, and ReEig's threshold must suit what they keep.
             some = np.unique(np.linspace(0, len(samples) - 1, _SCALE_SAMPLES).astype(int))
@@ -96,7 +97,8 @@ class Preprocessing:
             problem = f"does not know the domain '{unknown[0]}'" if unknown[0] else "needs to be told the domain"
             raise UserError(
                 f"this model normalises each domain on its own, and {problem}. Adapt it to a new one first "
-                f"(riemcl adapt), or name a known one. {did_you_mean(unknown[0], self.domains)}"
+                f"(`riemcl adapt`, or `model.adapt`), or name a known one (--domain, or domain=). "
+                f"{did_you_mean(unknown[0], self.domains)}"
             )
         return torch.tensor([number.get(name, -1) for name in names])
 
@@ -108,3 +110,7 @@ class Preprocessing:
                 f"this input has a scale of {magnitude:.3g}, but the model was fitted on a scale of "
                 f"{self.magnitude:.3g}. Are the units the same?"
             )
+
+    def warn_about_lengths(self, samples: Samples) -> None:
+        if len(short := samples.names[samples.lengths * 3 < self.shortest]):
+            warn(f"sample {listing(short)}: far shorter than the {self.shortest} or more time points of training")

@@ -69,6 +69,14 @@ class Samples:
             digest.update(np.ascontiguousarray(self.recordings[row]).data)
         return digest.hexdigest()
 
+    def describe_labels(self) -> str:
+        """For a message about too few classes."""
+        text = f"the labels have {len(self.classes)} class(es)"
+        if not self.labelled.all():
+            text += f", and {(~self.labelled).sum()} samples have none, such as '{self.names[~self.labelled][0]}'"
+            text += " (-1 means no label, and images are labelled as <class>/<set>/<image>)"
+        return text
+
     def describe_axes(self) -> str:
         low, high = self.lengths.min(), self.lengths.max()
         length = str(low) if low == high else f"{low} to {high}"
@@ -119,7 +127,7 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         recordings=data.recordings,
         layout=data.layout,
         shape=facts[0].shape,
-        sfreq=sfreq or data.sfreq,
+        sfreq=float(sfreq or data.sfreq or 0) or None,
         settled=data.settled,
         rows=np.arange(count),
         names=names,
@@ -136,7 +144,8 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
     if faults:
         warn(f"left out {len(faults)} invalid sample(s): {listing(faults)}")
         samples = samples[np.array([not fact.fault for fact in facts])]
-    logger.info("Read %s", samples.describe_axes())
+    unlabelled = 0 if data.labels is None else (~samples.labelled).sum()
+    logger.info("Read %s%s", samples.describe_axes(), f", {unlabelled} without a label" if unlabelled else "")
     if data.layout in ("channels_time", "time_channels"):
         warn_about_axes(data.layout, samples.shape[0], int(samples.lengths.max()))
         warn_about_flat_channels(facts, data.settled.get("channels"))

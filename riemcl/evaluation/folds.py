@@ -33,10 +33,7 @@ def make_folds(spec: Spec, samples: Samples, rng: np.random.Generator, key: str 
     """Unlabelled samples train in every fold that does not test their group."""
     protocol = build("protocol", spec, key)
     if len(samples.classes) < 2:
-        raise UserError(
-            f"scoring needs labels of two or more classes, but the data has {len(samples.classes)}. "
-            "To pretrain without labels, use `riemcl fit` with train=null"
-        )
+        raise UserError(f"scoring needs two or more classes, but {samples.describe_labels()}")
     labelled, spare = np.flatnonzero(samples.labelled), np.flatnonzero(~samples.labelled)
     if protocol.follows_given_split and samples.is_train is not None:
         spare = spare[samples.is_train[spare]]

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
 from riemcl.data.feed import Feed
-from riemcl.data.samples import Samples
 from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation import baselines
 from riemcl.evaluation.diagnostics import diagnose
@@ -44,12 +43,6 @@ class FoldResult:
             return float(SCORES[name](self.labels, self.predictions[method]))
 
 
-def _ready_for(model: Model, test: Samples) -> Model:
-    """The model, adapted without labels to the test domains that it needs and has not seen."""
-    unseen = ~np.isin(test.domains, model.preprocessing.domains)
-    return model._knowing(test[unseen]) if model._needs_domains and unseen.any() else model
-
-
 def _predict(model: Model, feed: Feed) -> np.ndarray:
     return model.classes[model._probabilities(feed).argmax(1)]
 
@@ -58,7 +51,7 @@ def _baseline(name: str, fitted: Fitted, test: Feed) -> np.ndarray:
     trainer, classes, metric = fitted.trainer, fitted.model.classes, fitted.model.config.baseline_metric
     if name in ("untrained", "supervised"):
         twin = with_head(fitted.start, trainer, name, frozen=name == "untrained")
-        return _predict(_ready_for(twin, test.samples) if twin.encoder.per_domain else twin, test)
+        return _predict(twin._ready_for(test.samples) if twin.encoder.per_domain else twin, test)
     queries, labels = test.matrices(np.arange(len(test))), trainer.labels[trainer.labelled]
     present = np.unique(labels)
     if name == "tangent" and len(present) > 1:
@@ -73,14 +66,14 @@ def evaluate_fold(experiment: Experiment, fold: Fold, job: Job, *, alone: bool =
     train, test = experiment.samples[fold.train], experiment.samples[fold.test]
 
     def accuracy(model: Model) -> float:
-        model = _ready_for(model, test)
+        model = model._ready_for(test)
         return float((_predict(model, model._feed(test)) == test.labels).mean())
 
     with collected_warnings() as messages:
         fitted = fit_model(experiment, train, job, None if alone else accuracy)
         if len(missing := np.setdiff1d(test.classes, train.classes)):
             warn(f"some folds test classes that they cannot learn, having no training label: {listing(missing)}")
-        model = _ready_for(fitted.model, test)
+        model = fitted.model._ready_for(test)
         feed = model._feed(test)
         predictions = {"model": _predict(model, feed)}
         for name in () if alone else experiment.config.baselines:

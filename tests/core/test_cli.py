@@ -79,3 +79,11 @@ def test_check_describes_the_data_and_draws_a_sheet(cli):
 def test_list_shows_options_and_packages(cli):
     out = cli("list", "metric")[1]
     assert "lcm  (riemcl " in out and "theta=1.0" in out and "size" not in out
+
+
+def test_a_recipe_runs_with_another_head_and_pretrains_without_labels(cli, face_folder):
+    code, out, err = cli("check", "images", "data.path=faces", "train.epochs=5")
+    assert (code, "only the main recipe" in err, "epochs: 5" in out) == (0, True, True)
+    code, _, err = cli("run", "images", "data.path=faces/ann")
+    assert (code, "<class>/<set>/<image>" in err) == (2, True)
+    assert cli("fit", "images", "data.path=faces/ann", "encoder.dims=null", "--out", "a")[0] == 0

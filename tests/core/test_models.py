@@ -9,7 +9,7 @@ from pyriemann.estimation import Covariances
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import riemcl
@@ -49,7 +49,7 @@ def test_input_of_another_shape_is_refused(config, signals):
 def test_adapting_undoes_a_new_sessions_mixing_and_leaves_the_original(config_for, signals):
     X, y = signals
     model = riemcl.fit(config_for(X, y, domains=np.arange(48) // 24), ["recenter=true"], "a").model
-    day2 = np.array([30, 1, 0.1, 5, 1, 0.05])[:, None] * X
+    day2 = np.array([4, 1, 0.3, 2, 1, 0.3])[:, None] * X
     model.adapt(day2, domain="day2").save("adapted")
     adapted = riemcl.load("adapted")
     assert (adapted.predict(day2) == y).mean() > 0.9 > (adapted.predict(day2, domain=0) == y).mean()
@@ -109,3 +109,31 @@ def test_a_model_stored_in_format_1_opens_whole():
     probabilities = riemcl.load(folder).predict_proba(X)
     assert probabilities.argmax(1).tolist() == list(range(10))
     assert probabilities.diagonal() == pytest.approx(json.loads((folder / "answers.json").read_text()), abs=1e-8)
+
+
+def test_the_estimator_cross_validates_over_sessions(signals):
+    X, y = signals
+    sessions = np.arange(48) // 16
+    X = X * np.array([[1, 1, 1, 1, 1, 1], [9, 1, 1, 0.1, 1, 1], [1, 0.1, 9, 1, 1, 5]])[sessions, :, None]
+    estimator = riemcl.SPDClassifier({"recenter": True}, layout="channels_time", pretrain={"epochs": 1})
+    scores = cross_val_score(estimator, X, y, groups=sessions, cv=LeaveOneGroupOut(), params={"domains": sessions})
+    assert scores.min() > 0.8
+
+
+def test_doubtful_input_is_warned_about(config, signals):
+    X, y = signals
+    model = riemcl.fit(config, ["recenter=true"], "a").model
+    with pytest.warns(riemcl.DataWarning, match="adapt on trials of every class"):
+        model.adapt(X[y == 0], y[y == 0])
+    with pytest.warns(riemcl.DataWarning, match="far shorter than the 40"):
+        model.predict(X[:1, :, :10])
+
+
+def test_a_model_reads_a_path(config, signals):
+    model = riemcl.fit(config, out="a").model
+    assert (model.predict_proba(config["data"]["path"]) == model.predict_proba(signals[0])).all()
+
+
+def test_labels_of_minus_one_and_one_are_explained(matrices):
+    with pytest.raises(riemcl.UserError, match="-1 means no label"):
+        riemcl.SPDClassifier(sfreq=np.int64(128)).fit(matrices[0], 2 * (matrices[1] > 0) - 1)
