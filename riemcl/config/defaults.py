@@ -27,7 +27,7 @@ def default_descriptor(samples: Samples) -> Spec:
 
 
 def _default_protocol(samples: Samples) -> Spec:
-    if samples.is_train is not None and 0 < samples.is_train[samples.labelled].mean() < 1:
+    if samples.is_train is not None and len(np.unique(samples.is_train[samples.labelled])) == 2:
         return {"name": "given"}
     smallest_class = min(np.unique(samples.labels[samples.labelled], return_counts=True)[1], default=5)
     groups = 0 if samples.groups is None else len(np.unique(samples.groups[samples.labelled]))

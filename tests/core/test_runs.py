@@ -91,9 +91,8 @@ def test_explicit_epochs_run_exactly(config):
 
 
 def test_validation_keeps_the_better_recipe(config):
-    blind = "{descriptor: {name: covariance, ridge: 1e12}}"
-    with pytest.warns(riemcl.DataWarning, match="coincide"):
-        kept = riemcl.run(config, ["descriptor.ridge=1e15", f"alternatives=[{blind}, {{descriptor.ridge: 1e-3}}]"], "a")
+    alternatives = "alternatives=[{encoder.dims: [6, 1], encoder.init: random}, {encoder.dims: [6, 5]}]"
+    kept = riemcl.run(config, ["encoder.dims=[6, 1]", alternatives], "a")
     assert kept["folds"][0]["alternative"] == 1
     assert kept.scores["model"]["accuracy"]["mean"] > 0.8
 

@@ -11,7 +11,10 @@ from ._guards import reading, some
 from ._npy import map_npy, read_npz
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
-_ADVICE = "Give a file from numpy.savez(FILE, X=X, y=y), or a folder with X.npy and y.npy."
+_ADVICE = (
+    "Give a file from numpy.savez(FILE, X=X, y=y), or a folder with X.npy and y.npy. "
+    "For other files, set data.name to matrices, mne, image_sets or videos."
+)
 _SHAPES = {
     "spd": "(N, n, n)",
     "channels_time": "(N, C, T)",
