@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import butter, sosfiltfilt
 
 import riemcl
 
@@ -69,3 +70,17 @@ def test_the_baselines_agree_with_pyriemanns_scores(real_data, file, tangent, md
     assert [scores[name]["accuracy"]["mean"] for name in ("tangent", "mdm")] == pytest.approx(
         [tangent, mdm], abs=0.0101
     )
+
+
+@pytest.mark.slow
+def test_the_baselines_agree_with_pyriemanns_scores_on_ssvep(real_data):
+    """The reference adds the ridge before it recentres, so its matrices are made here."""
+    arrays = dict(np.load(real_data / "ssvep.npz"))
+    filters = [butter(4, [hertz - 0.5, hertz + 0.5], "bandpass", fs=128, output="sos") for hertz in (13, 17, 21)]
+    X = np.array([np.cov(x) for x in np.concatenate([sosfiltfilt(sos, arrays["X"]) for sos in filters], 1)[..., 128:]])
+    X += 1e-3 * np.trace(X, axis1=1, axis2=2)[:, None, None] / 24 * np.eye(24)
+    np.savez("m.npz", X=X, **{key: arrays[key] for key in ("y", "groups", "domains")})
+    config = {"data": {"name": "arrays", "path": "m.npz"}, "recenter": True, "encoder": "spdnet", "pretrain": None}
+    scores = riemcl.run(config, ["train.epochs=0", "baselines=[tangent, mdm]"], "a").scores
+    means = [scores[name]["accuracy"]["mean"] for name in ("tangent", "mdm")]
+    assert means == pytest.approx([0.623, 0.724], abs=0.01)
