@@ -52,20 +52,21 @@ class TSMNet(Encoder):
         self.weight = bimap_weight(spatial_filters, output_size)
         self.norm = DomainBatchNorm(output_size, Metric.of(metric), momentum)
 
-    def _filtered(self, x: Tensor) -> Tensor:
-        """(B, T, C) to (B, T, filters·C), as products of short windows with a banded matrix."""
-        (count, length, _), (filters, kernel) = x.shape, self.temporal.shape
+    def _filtered(self, x: Tensor, spatial: Tensor) -> Tensor:
+        """(B, T, C) to (B, T, m). The convolution is a banded matrix times short windows, laid out to need no copy."""
+        (count, length, _), kernel = x.shape, self.temporal.shape[1]
         if length < kernel:
             raise ValueError(f"tsmnet needs at least kernel={kernel} time points, not {length}")
-        x = pad(x.mT, ((kernel - 1) // 2, kernel // 2), mode="reflect").mT
-        windows = pad(x, (0, 0, 0, -length % _BLOCK)).unfold(1, _BLOCK + kernel - 1, _BLOCK).mT
+        x = pad(pad(x.mT, ((kernel - 1) // 2, kernel // 2), mode="reflect"), (0, -length % _BLOCK))
+        windows = x.unfold(2, _BLOCK + kernel - 1, _BLOCK).transpose(0, 1).flatten(0, 2)
         band = pad(self.temporal, (_BLOCK - 1, _BLOCK - 1)).unfold(1, _BLOCK + kernel - 1, 1).flip(1)
-        filtered = band.transpose(0, 1).flatten(0, 1) @ windows
-        return filtered.reshape(count, -1, filters * x.shape[-1])[:, :length]
+        filtered = (band.transpose(0, 1).flatten(0, 1) @ windows.mT).reshape(_BLOCK, spatial.shape[1], -1)
+        mixed = torch.bmm(spatial.expand(_BLOCK, -1, -1), filtered)
+        return mixed.permute(2, 0, 1).reshape(count, -1, len(spatial))[:, :length]
 
     def _mapped(self, x: Tensor) -> spd.Batch:
         # The spatial filters, the covariance and BiMap commute, so BiMap folds into the filters.
-        signals = self._filtered(x) @ (self.spatial.flatten(1).mT @ self.weight)
+        signals = self._filtered(x, self.weight.mT @ self.spatial.flatten(1))
         signals = signals - signals.mean(1, keepdim=True)
         return spd.Dense(signals.mT @ signals / (x.shape[1] - 1))
 
