@@ -1,11 +1,26 @@
-"""A third-party head that can be slow, raise, or kill its process."""
+"""A third-party head that can be slow, hang, raise, or kill its process."""
 
 import os
 import time
+from itertools import count
+from pathlib import Path
 from typing import Literal
 
 import riemcl
 from riemcl_builtin.heads.logeig import LogEig
+
+_fits_here = count()
+
+
+def _meet_on_the_third_fit(marker):
+    """The doomed node hangs in mid-fit and the other waits for that, so the loss always hits a running trial."""
+    if next(_fits_here) != 2:
+        return
+    if "PROBE_DOOMED" in os.environ:
+        marker.touch()
+        time.sleep(3600)
+    while not marker.exists():
+        time.sleep(0.05)
 
 
 class Probe(LogEig):
@@ -20,6 +35,8 @@ class Probe(LogEig):
 
     def assign(self, weight, bias, center):
         time.sleep(float(os.environ.get("PROBE_PAUSE", 0)))
+        if "PROBE_MARKER" in os.environ:
+            _meet_on_the_third_fit(Path(os.environ["PROBE_MARKER"]))
         if self.fault == "raise":
             raise RuntimeError("the probe broke")
         if self.fault == "exit":

@@ -177,10 +177,11 @@ def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(loc
 
 # `ray start` would look for the machine's address. These nodes stay on loopback, and one is killed on request.
 TWO_NODES = """
-import sys
+import os, sys
 from ray.cluster_utils import Cluster
 
 cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 1, "include_dashboard": False})
+os.environ["PROBE_DOOMED"] = "1"
 worker = cluster.add_node(num_cpus=1)
 print("address", cluster.address, flush=True)
 sys.stdin.readline()
@@ -197,17 +198,18 @@ def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, names
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    cluster, out = namespace.start(sys.executable, "-c", TWO_NODES, PROBE_PAUSE="0.15"), tmp_path / "out"
+    out, hanging = tmp_path / "out", tmp_path / "hanging"
+    cluster = namespace.start(sys.executable, "-c", TWO_NODES, PROBE_MARKER=str(hanging))
     address = next((line.split()[1] for line in cluster.stdout if line.startswith("address")), None)
     assert address, cluster.stderr.read()
     process = namespace.start(*sweep(config, out, "--address", address))
-    wait_for(lambda: len({fit["worker"] for fit in fits(out)}) == 2 or process.poll() is not None)
+    wait_for(lambda: hanging.exists() or process.poll() is not None)
     assert process.poll() is None, process.communicate()[1]
     print(file=cluster.stdin, flush=True)
     stdout, stderr = succeeded(process)
     assert "A worker was lost" in stderr and "raylet" not in stdout + stderr
     assert outcome(out) == outcome(local["folder"])
-    assert len(fits(out)) == FITS
+    assert len(fits(out)) == FITS and len({fit["worker"] for fit in fits(out)}) == 2
 
 
 TWO_SWEEPS = """
