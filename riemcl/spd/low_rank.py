@@ -10,9 +10,8 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from riemcl.spd.batch import Batch, Factors
-from riemcl.spd.dense import add_identity, eigh_with_retry, exceeds, sym
-from riemcl.spd.functions import identity_like
-from riemcl.spd.gram import inverse_gram
+from riemcl.spd.dense import add_identity, eigh_with_retry, sym
+from riemcl.spd.gram import RowSpan
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
 from riemcl.spd.stored import Dense, Stored
@@ -137,21 +136,12 @@ class LowRank(Stored):
         return projected
 
     def _clamp(self, threshold: float) -> Batch:
-        """Where no eigenvalue in the rows' span is below the threshold, ReEig only lifts the rest of the space.
-
-        That is X + lift·(I − rowsᵀG⁻¹rows) for the rows' Gram matrix G, and a Cholesky test shows when it holds.
-        """
-        inverse, padding = self._for_twins("inverse", lambda: inverse_gram(self.rows))
-        if inverse is not None:
-            lift = (threshold - self.shift)[:, None, None]
-            core = identity_like(inverse) if self.core is None else self.core
-            real = ~(padding[:, :, None] | padding[:, None, :])
-            if exceeds(torch.where(real, core.detach() - lift * inverse.detach(), identity_like(inverse)), 0.0).all():
-                shift, floor = self.shift.clamp_min(threshold), self.floor.clamp_min(threshold)
-                lifted = LowRank(self.rows, core - lift.clamp_min(0) * inverse, shift, floor)
-                lifted._twin_work = self._twin_work
-                return lifted
-        return super()._clamp(threshold)
+        core = self._for_twins("span", lambda: RowSpan(self.rows)).clamped_core(self.core, self.shift, threshold)
+        if core is None:
+            return super()._clamp(threshold)
+        clamped = LowRank(self.rows, core, self.shift.clamp_min(threshold), self.floor.clamp_min(threshold))
+        clamped._twin_work = self._twin_work
+        return clamped
 
 
 def as_twins(first: Batch, second: Batch) -> tuple[Batch, Batch]:
