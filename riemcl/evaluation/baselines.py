@@ -1,6 +1,8 @@
 """The two classifiers without a network: tangent-space logistic regression, and minimum distance to the mean."""
 
 from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import add
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor
 
 from riemcl import spd
 from riemcl.spd.dense import eigvalsh
-from riemcl.spd.karcher import square_root_factor
+from riemcl.spd.karcher import square_root_factor, whitener_of_mean
 from riemcl.training.convex import principal_axes
 
 Stored = spd.Dense | spd.LowRank
@@ -27,8 +29,11 @@ def _roots(batches: Iterable[Stored]) -> Tensor:
     return torch.cat([square_root_factor(_forgetful(batch).dense()) for batch in batches])
 
 
-def _mean_whitener(roots: Tensor) -> Tensor:
-    return torch.linalg.inv(spd.karcher_root(roots, tolerance=_TOLERANCE))
+def _mean_whitener(batches: list[Stored]) -> Tensor:
+    mean_log = None
+    if all(isinstance(batch, spd.LowRank) for batch in batches):
+        mean_log = reduce(add, (spd.logm(_forgetful(batch)).sum(0) for batch in batches)) / sum(map(len, batches))
+    return whitener_of_mean(_roots(batches), _TOLERANCE, mean_log=mean_log)
 
 
 def _log_vectors(batch: Stored) -> Tensor:
@@ -39,7 +44,7 @@ def tangent(train: list[Stored], labels: np.ndarray, test: Iterable[Stored], met
     """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier."""
     to_vectors: Callable[[Stored], Tensor] = _log_vectors
     if metric == "aim":
-        whitener = _mean_whitener(_roots(train))
+        whitener = _mean_whitener(train)
 
         def to_vectors(batch: Stored) -> Tensor:
             return spd.vectorize(spd.gram_function(whitener @ _roots([batch]), spd.Log()))
@@ -62,7 +67,7 @@ def _whitened_squared_distances(whitened: Tensor) -> Tensor:
 
 class _DenseMean:
     def __init__(self, members: list[Stored]) -> None:
-        self.whitener = _mean_whitener(_roots(members))
+        self.whitener = _mean_whitener(members)
 
     def squared_distances(self, batch: Stored) -> Tensor:
         return _whitened_squared_distances(self.whitener @ _forgetful(batch).dense() @ self.whitener.mT)
@@ -73,7 +78,7 @@ class _SpanMean:
 
     def __init__(self, members: list[spd.LowRank]) -> None:
         self.span = torch.linalg.qr(torch.cat([batch.rows.flatten(0, 1) for batch in members]).mT).Q
-        self.whitener = _mean_whitener(_roots(spd.Dense(batch.project(self.span).dense()) for batch in members))
+        self.whitener = _mean_whitener([spd.Dense(batch.project(self.span).dense()) for batch in members])
         self.shift = torch.cat([batch.shift for batch in members]).log().mean().exp()
 
     def squared_distances(self, batch: Stored) -> Tensor:

@@ -122,14 +122,18 @@ class Gram(torch.autograd.Function):
         return (grad + grad.mT) @ ctx.saved_tensors[0]
 
 
-def gram_eigh(F: Tensor, gram: Tensor) -> tuple[Tensor, Tensor]:
-    """The decomposition of gram = FFᵀ, taken from F's singular values where the product lost digits."""
+def gram_eigh(F: Tensor, gram: Tensor, allowed_error: float = 0.0) -> tuple[Tensor, Tensor]:
+    """The decomposition of gram = FFᵀ, taken from F's singular values where the product lost digits.
+
+    `allowed_error` is a relative error in the eigenvalues that the caller can bear.
+    """
     values, vectors = eigh(gram)
-    lossy = values[..., 0] < values[..., -1] * torch.finfo(F.dtype).eps ** 0.4
+    eps = torch.finfo(F.dtype).eps
+    lossy = values[..., 0] * max(allowed_error, eps**0.6) < values[..., -1] * eps
     if lossy.any():
         left, singular, _ = torch.linalg.svd(F.detach()[lossy], full_matrices=False)
         # A singular value that rounded to 0 is known only to lie below the rounding error.
-        singular = torch.where(singular > 0, singular, singular[..., :1] * torch.finfo(F.dtype).eps)
+        singular = torch.where(singular > 0, singular, singular[..., :1] * eps)
         values[lossy], vectors[lossy] = singular.flip(-1) ** 2, left.flip(-1)
     return values, vectors
 

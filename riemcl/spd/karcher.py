@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from riemcl.spd.dense import compose, eigh, gram_eigh, gram_function, sym
+from riemcl.spd.dense import eigh, gram_eigh, gram_function, sym
 from riemcl.spd.functions import expm
 from riemcl.spd.scalars import Log
 
@@ -20,27 +20,31 @@ def _coth_ratio(h: Tensor) -> Tensor:
     return torch.where(h == 0, 1.0, h / h.tanh())
 
 
-def _mean_log(roots: Tensor, whitener: Tensor | None) -> tuple[Tensor, float]:
+def _mean_log(roots: Tensor, whitener: Tensor | None, tolerance: float) -> tuple[Tensor, float]:
     """The mean log of the whitened matrices, and a step length that is always safe."""
     total, stiffness = torch.zeros_like(roots[0]), 0.0
     for chunk in _chunks(roots):
         F = chunk if whitener is None else whitener @ chunk
-        values, vectors = gram_eigh(F, F @ F.mT)
-        logs = values.log()
-        total += compose(logs, vectors).sum(0)
+        values, vectors = gram_eigh(F, F @ F.mT, tolerance / 1000)
+        logs, axes = values.log(), vectors.mT.flatten(0, 1)
+        total.addmm_(axes.mT, axes * logs.reshape(-1, 1))
         stiffness += float(_coth_ratio((logs[:, -1] - logs[:, 0]) / 2).sum())
     return sym(total) / len(roots), 2 / (1 + stiffness / len(roots))
 
 
-def _whitener_of_mean(roots: Tensor, tolerance: float, max_steps: int) -> Tensor:
-    """G with G·mean·Gᵀ = I. Updating G transports gradients, so Barzilai–Borwein steps apply."""
-    whitener = expm(-_mean_log(roots, None)[0] / 2)
-    gradient, step = _mean_log(roots, whitener)
+def whitener_of_mean(roots: Tensor, tolerance: float, max_steps: int = 200, mean_log: Tensor | None = None) -> Tensor:
+    """G with G·mean·Gᵀ = I. Updating G transports gradients, so Barzilai–Borwein steps apply.
+
+    It starts from the matrices' `mean_log`, which low-rank batches can give cheaply.
+    """
+    whitener = expm(-(_mean_log(roots, None, tolerance)[0] if mean_log is None else mean_log) / 2)
+    gradient, step = _mean_log(roots, whitener, tolerance)
+    step = min(1.0, 2 * step)  # the safe length is for the stiffest direction, and too short for most
     for _ in range(max_steps):
         if gradient.norm() <= tolerance:
             break
         moved = expm(-step * gradient / 2) @ whitener
-        new_gradient, safe_step = _mean_log(roots, moved)
+        new_gradient, safe_step = _mean_log(roots, moved, tolerance)
         if new_gradient.norm() >= gradient.norm():
             if step <= safe_step / 4:
                 break  # rounding error is all that is left
@@ -82,7 +86,7 @@ class _NewtonStep(torch.autograd.Function):
 def karcher_root(roots: Tensor, *, tolerance: float = 1e-11, max_steps: int = 200) -> Tensor:
     """A factor G (n, n) of the mean GGᵀ of the matrices FFᵀ, from their factors F (N, n, n)."""
     with torch.no_grad():
-        whitener = _whitener_of_mean(roots, tolerance, max_steps)
+        whitener = whitener_of_mean(roots, tolerance, max_steps)
         root = torch.linalg.inv(whitener)
     if not (roots.requires_grad and torch.is_grad_enabled()):
         return root
