@@ -1,65 +1,76 @@
 """ReEig of a low-rank batch through the Gram matrix of its rows, which needs no QR and often no eigenproblem.
 
-With G = rows·rowsᵀ and a core M, the matrix's eigenvalues in the rows' span are its shift plus the d of MGz = dz.
+With G = rows·rowsᵀ = LLᵀ and a core M, the eigenvalues in the rows' span are the shift plus the d of LᵀML. ReEig
+raises the shift by `level`, and turns the core into M − level·G⁻¹ + Σ (level − d)zzᵀ over the d below the level.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from riemcl.spd.dense import Gram, eigh_with_retry
-from riemcl.spd.functions import identity_like
+from riemcl.spd.dense import Gram, eigh, exceeds
 from riemcl.spd.parallel import map_batch
 
-
-def _factorize(gram: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    factor, failed = torch.linalg.cholesky_ex(gram)
-    half = torch.linalg.solve_triangular(factor, identity_like(gram), upper=False)
-    return factor, half, half.mT @ half, failed
+# The function S ↦ SᵀMS of a core M that is never formed.
+CoreForm = Callable[[Tensor], Tensor]
+_SAMPLE = 4
 
 
-class _Inverse(torch.autograd.Function):
-    """Gives an inverse that is already known its derivative."""
+def _solve(factor: Tensor, right: Tensor, *, transposed: bool = False) -> Tensor:
+    return torch.linalg.solve_triangular(factor.mT if transposed else factor, right, upper=transposed)
+
+
+def _factorize(gram: Tensor) -> tuple[Tensor, Tensor]:
+    """Cholesky's factor, and whether the rows are far enough from dependent for it to keep its digits."""
+    margin = torch.finfo(gram.dtype).eps ** 0.35 * gram.diagonal(dim1=-2, dim2=-1)
+    return torch.linalg.cholesky_ex(gram).L, torch.linalg.cholesky_ex(gram - torch.diag_embed(margin)).info == 0
+
+
+class _InverseForm(torch.autograd.Function):
+    """SᵀG⁻¹S, from G's factor."""
 
     @staticmethod
-    def forward(ctx: Any, gram: Tensor, inverse: Tensor) -> Tensor:
-        ctx.save_for_backward(inverse)
-        return inverse.view_as(inverse)
+    def forward(ctx: Any, gram: Tensor, S: Tensor, factor: Tensor) -> Tensor:
+        (half,) = map_batch(lambda L, part: (_solve(L, part),), factor, S)
+        ctx.save_for_backward(factor, half)
+        return half.mT @ half
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
-        (inverse,) = ctx.saved_tensors
-        return (inverse @ grad @ inverse).neg_(), None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        (solved,) = map_batch(lambda L, part: (_solve(L, part, transposed=True),), *ctx.saved_tensors)
+        grad_S = solved @ (grad + grad.mT)
+        return grad_S @ (solved.mT * -0.5), grad_S, None
 
 
-class _Shortfall(torch.autograd.Function):
-    """Σ (level − d)zzᵀ over the d below the level, where z = halfᵀv and zᵀGz = 1. Differentiable in G alone.
+class _ShortfallForm(torch.autograd.Function):
+    """Sᵀ(Σ (level − d)zzᵀ)S over the eigenpairs (d, v) below the level, where Lᵀz = v. The core is a constant.
 
     The derivative vanishes between two eigenvalues above the level, so k low ones cost r²k, not r³.
     """
 
     @staticmethod
-    def forward(ctx: Any, gram: Tensor, half: Tensor, values: Tensor, vectors: Tensor, level: Tensor) -> Tensor:
+    def forward(ctx: Any, gram: Tensor, S: Tensor, factor: Tensor, values: Tensor, V: Tensor, level: Tensor) -> Tensor:
         count = int((values < level).sum(1).max())
-        missing = (level - values[:, :count]).clamp_min(0)
-        low = half.mT @ vectors[..., :count]
-        ctx.save_for_backward(half, values, vectors, level, missing, low)
-        return (low * missing[:, None]) @ low.mT
+        missing = (level - values[:, :count]).clamp_min(0)[:, None]
+        low = _solve(factor, V[..., :count], transposed=True)
+        seen = S.mT @ low
+        ctx.save_for_backward(S, factor, values, V, level[..., None], missing, low, seen)
+        return (seen * missing) @ seen.mT
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        half, values, vectors, level, missing, low = ctx.saved_tensors
+        S, factor, values, V, level, missing, low, seen = ctx.saved_tensors
         every, lowest = values[..., None], values[:, None, : low.shape[-1]]
-        slopes = torch.where(
-            every < level[..., None], level[..., None] / 2, every * missing[:, None] / (every - lowest)
-        )
-        turned = vectors.mT @ (half @ (grad @ low + grad.mT @ low))
-        weighted = torch.where(missing[:, None] > 0, -slopes * turned, 0)
-        return half.mT @ (vectors @ weighted) @ low.mT, None, None, None, None
+        slopes = torch.where(every < level, level / 2, every * missing / (every - lowest))
+        pulled = (grad + grad.mT) @ seen
+        weighted = torch.where(missing > 0, -slopes * (V.mT @ _solve(factor, S @ pulled)), 0)
+        grad_gram = _solve(factor, V @ weighted, transposed=True) @ low.mT
+        return grad_gram, (low * missing) @ pulled.mT, None, None, None, None
 
 
 class RowSpan:
@@ -70,36 +81,46 @@ class RowSpan:
         self._padding = self._gram.diagonal(dim1=-2, dim2=-1) == 0
         if self._padding.any():
             self._gram = self._gram + torch.diag_embed(self._padding.to(rows.dtype))
-        self._factor, self._half, inverse, failed = map_batch(_factorize, self._gram)
-        self._inverse = _Inverse.apply(self._gram, inverse)
-        inflation = inverse.diagonal(dim1=-2, dim2=-1) * self._gram.diagonal(dim1=-2, dim2=-1)
-        self._well_conditioned = not failed.any() and bool((inflation < torch.finfo(rows.dtype).eps ** -0.3).all())
+        self._factor, self._independent = map_batch(_factorize, self._gram)
+        self._inverse_forms: dict[Tensor, Tensor] = {}
 
-    def _without_padding(self, core: Tensor, filler: Tensor | float) -> Tensor:
+    def _inverse_form(self, S: Tensor) -> Tensor:
+        if S not in self._inverse_forms:
+            self._inverse_forms[S] = _InverseForm.apply(self._gram, S, self._factor)
+        return self._inverse_forms[S]
+
+    @torch.no_grad()
+    def _inside(self, core: Tensor | None, filler: Tensor) -> Tensor:
+        """LᵀML, with `filler` as the eigenvalue of padding."""
+        inside = self._factor.mT @ (self._factor if core is None else core @ self._factor)
         if not self._padding.any():
-            return core
+            return inside
         real = ~self._padding
-        return core * (real[:, :, None] & real[:, None, :]) + torch.diag_embed(self._padding * filler)
+        return inside * (real[:, :, None] & real[:, None, :]) + torch.diag_embed(self._padding * filler)
 
-    def clamped_core(self, core: Tensor | None, shift: Tensor, threshold: float) -> Tensor | None:
-        """The core after ReEig, for the same rows and a shift raised to the threshold. None where digits would go."""
-        if not self._well_conditioned:
+    def correction(self, core: Tensor | None, shift: Tensor, threshold: float) -> CoreForm | None:
+        """What ReEig adds to the core when it raises the shift to the threshold. None where digits would go."""
+        if not self._independent.all():
             return None
         level = (threshold - shift)[:, None]
-        core = identity_like(self._gram).expand_as(self._gram) if core is None else core
-        lifted = torch.addcmul(core, level[..., None].clamp_min(0), self._inverse, value=-1)
-        with torch.no_grad():
-            above = lifted if (level >= 0).all() else torch.addcmul(core, level[..., None], self._inverse, value=-1)
-            (failed,) = map_batch(lambda part: torch.linalg.cholesky_ex(part)[1:], self._without_padding(above, 1.0))
-        if not failed.any():
-            return lifted
-        if core.requires_grad:
+        inside = self._inside(core, level + threshold)
+        low = ~exceeds(inside[:_SAMPLE], level[:_SAMPLE, 0])
+        # Where the first few all need decomposing, a test of the others is unlikely to repay itself.
+        low = low[:1].expand(len(inside)) if low.all() else ~exceeds(inside, level[:, 0])
+
+        def lift(S: Tensor) -> Tensor:
+            return -level[..., None].clamp_min(0) * self._inverse_form(S)
+
+        if not low.any():
+            return lift
+        if core is not None and core.requires_grad:
             return None
-        low = slice(None) if failed.all() else failed != 0
-        real_core = self._without_padding(core, level + threshold)[low]
-        values, vectors = map_batch(lambda L, M: eigh_with_retry(L.mT @ M @ L), self._factor[low], real_core)
+        if low.all():
+            values, V = eigh(inside)
+        else:
+            values, V = level.repeat(1, inside.shape[1]), torch.zeros_like(inside)
+            values[low], V[low] = eigh(inside[low])
         # The low eigenvalues are cancelled, so their rounding error must be small beside the threshold.
         if values.max() > threshold * torch.finfo(values.dtype).eps ** -0.4:
             return None
-        lifted[low] += _Shortfall.apply(self._gram[low], self._half[low], values, vectors, level[low])
-        return lifted
+        return lambda S: lift(S) + _ShortfallForm.apply(self._gram, S, self._factor, values, V, level)

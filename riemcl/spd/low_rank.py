@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch.autograd.function import once_differentiable
 
 from riemcl.spd.batch import Batch, Factors
 from riemcl.spd.dense import add_identity, eigh_with_retry, sym
-from riemcl.spd.gram import RowSpan
+from riemcl.spd.gram import CoreForm, RowSpan
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
 from riemcl.spd.stored import Dense, Stored
@@ -86,7 +87,8 @@ class LowRank(Stored):
         def rotate() -> LowRank:
             excess, axes, _ = self.spectrum()
             live = excess.abs() > torch.finfo(excess.dtype).eps * self.shift[:, None]
-            return LowRank(axes * live[..., None], torch.diag_embed(excess), self.shift, self.floor)
+            rows = axes if live.all() else axes * live[..., None]
+            return LowRank(rows, torch.diag_embed(excess), self.shift, self.floor)
 
         return self._once("eigenbasis", rotate)
 
@@ -128,20 +130,42 @@ class LowRank(Stored):
             self._twin_work[key] = compute()
         return self._twin_work[key]
 
+    def _projected_rows(self, W: Tensor, factors: Factors) -> tuple[Tensor, dict[Hashable, Any]]:
+        return self._for_twins(factors, lambda: (self.rows @ W, {}))
+
     def _project(self, W: Tensor, factors: Factors) -> Batch:
-        rows, work = self._for_twins(factors, lambda: (self.rows @ W, {}))
+        rows, work = self._projected_rows(W, factors)
         projected = from_rows(rows, self.core, self.shift, self.floor)
         if isinstance(projected, LowRank) and self._twin_work is not None:
             projected._twin_work = work
         return projected
 
     def _clamp(self, threshold: float) -> Batch:
-        core = self._for_twins("span", lambda: RowSpan(self.rows)).clamped_core(self.core, self.shift, threshold)
-        if core is None:
-            return super()._clamp(threshold)
-        clamped = LowRank(self.rows, core, self.shift.clamp_min(threshold), self.floor.clamp_min(threshold))
-        clamped._twin_work = self._twin_work
-        return clamped
+        correction = self._for_twins("span", lambda: RowSpan(self.rows)).correction(self.core, self.shift, threshold)
+        return super()._clamp(threshold) if correction is None else _Rectified(self, threshold, correction)
+
+
+class _Rectified(LowRank):
+    """A ReEig on the same rows. A BiMap to a size below their number never forms the new core."""
+
+    def __init__(self, inner: LowRank, threshold: float, correction: CoreForm) -> None:
+        self.rows, self.size, self._twin_work = inner.rows, inner.size, inner._twin_work
+        self.shift, self.floor = inner.shift.clamp_min(threshold), inner.floor.clamp_min(threshold)
+        self._inner, self._correction = inner, correction
+
+    @cached_property
+    def core(self) -> Tensor:  # type: ignore[override]
+        count, rank, _ = self.rows.shape
+        identity = self._for_twins("identity", lambda: torch.eye(rank).to(self.rows).expand(count, -1, -1))
+        return self._correction(identity) + (identity if self._inner.core is None else self._inner.core)
+
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        if self.rows.shape[1] < W.shape[1]:
+            return super()._project(W, factors)
+        rows, _ = self._projected_rows(W, factors)
+        return Dense(
+            LowRank(rows, self._inner.core, self.shift, self.floor).dense() + self._correction(rows), self.floor
+        )
 
 
 def as_twins(first: Batch, second: Batch) -> tuple[Batch, Batch]:

@@ -42,7 +42,7 @@ class Stored(Batch):
         if self._source is None:
             return self._once(key, lambda: compute(self))
         whole, index = self._source
-        return self._once(key, lambda: tuple(part[index] for part in whole._shared(key, compute)))
+        return self._once(key, lambda: tuple(part.index_select(0, index) for part in whole._shared(key, compute)))
 
     def _floor_after(self, f: ScalarFunction) -> Tensor:
         if isinstance(f, Clamp) and f.then is None:
