@@ -1,7 +1,7 @@
 """Spectral functions, and the batch types behind the fast path."""
 
 from riemcl.spd.batch import Batch, as_dense
-from riemcl.spd.dense import add_identity, compose, eigh, gram_function, sym, trace
+from riemcl.spd.dense import add_identity, compose, eigh, gram_function, gram_products, sym, trace
 from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
 from riemcl.spd.karcher import karcher_root, square_root_factor
 from riemcl.spd.low_rank import LowRank, from_rows
@@ -26,6 +26,7 @@ __all__ = [
     "expm",
     "from_rows",
     "gram_function",
+    "gram_products",
     "identity_like",
     "in_pieces",
     "karcher_root",

@@ -144,6 +144,30 @@ def gram_function(F: Tensor, f: ScalarFunction) -> Tensor:
     return Spectral.apply(gram, *gram_eigh(F, gram), f)
 
 
+class _GramProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, F: Tensor, A: Tensor, f: ScalarFunction) -> Tensor:
+        values, U = gram_eigh(F, F @ F.mT)
+        turned = (U.mT.flatten(1, 2) @ sym(A)).view(U.shape) @ U
+        ctx.save_for_backward(F, values, U, turned)
+        ctx.f = f
+        return (turned.diagonal(dim1=-2, dim2=-1) * f(values)).sum(-1)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        F, values, U, turned = ctx.saved_tensors
+        grad_gram = U @ (ctx.f.pairwise(values).mul_(turned).mul_(2 * grad[..., None, None]) @ U.mT)
+        axes = U.mT.flatten(1, 2)
+        grad_A = axes.mT @ (axes * (grad[..., None] * ctx.f(values)).flatten(1)[..., None])
+        return (F.mT @ grad_gram).mT, grad_A, None
+
+
+def gram_products(F: Tensor, f: ScalarFunction, A: Tensor) -> Tensor:
+    """⟨f(FFᵀ), A⟩ as (C, B), for F (C, B, n, m) and A (C, n, n), without forming f(FFᵀ)."""
+    return _GramProducts.apply(F, A, f)
+
+
 class Congruence(torch.autograd.Function):
     """WᵀXW for symmetric X. Symmetry lets the backward reuse XW, which halves the work."""
 

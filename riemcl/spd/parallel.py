@@ -13,7 +13,7 @@ from torch.autograd.function import once_differentiable
 
 # Below this many cubed sizes, handing work to a thread costs more than it saves.
 _SMALLEST_SHARED_WORK = 400_000
-_PIECE_NUMBERS = 100_000
+_PIECE_NUMBERS = 250_000
 
 
 @cache

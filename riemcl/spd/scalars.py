@@ -52,8 +52,9 @@ class Log(ScalarFunction):
 
     def divided(self, a: Tensor, b: Tensor) -> Tensor:
         low = torch.minimum(a, b)
-        gap = (a - b).abs_().div_(low)
-        return _ratio(gap.log1p(), gap, 1.0).div_(low)
+        # Below this gap the quotient rounds to its limit of 1.
+        gap = (a - b).abs_().div_(low).clamp_min_(torch.finfo(low.dtype).eps / 4)
+        return gap.log1p().div_(gap).div_(low)
 
     def curvature(self, x: Tensor) -> Tensor:
         return -(x**-2)

@@ -32,13 +32,13 @@ def test_a_batch_split_over_threads_keeps_its_order():
 
 
 def test_gyro_aim_in_pieces_is_the_formula_as_written():
-    leaves = [normal(30, 20, 40).requires_grad_(), normal(19, 20, 40, seed=1).requires_grad_()]
-    A = normal(19, 20, 20).requires_grad_()
+    leaves = [normal(30, 20, 40).requires_grad_(), normal(47, 20, 40, seed=1).requires_grad_()]
+    A = normal(47, 20, 20).requires_grad_()
     S, P = (F @ F.mT for F in leaves)
     whitener = plain(P, torch.rsqrt)
     expected = (plain(whitener @ S[:, None] @ whitener, torch.log) * A).sum((-2, -1))
     logits = riemcl.create("metric", "aim").mlr_logits(S, P, A)
-    gradients = [torch.autograd.grad(x, [*leaves, A], normal(30, 19), retain_graph=True) for x in (logits, expected)]
+    gradients = [torch.autograd.grad(x, [*leaves, A], normal(30, 47), retain_graph=True) for x in (logits, expected)]
     for ours, theirs in zip((logits, *gradients[0]), (expected, *gradients[1]), strict=True):
         assert torch.allclose(ours, theirs, atol=1e-9)
 

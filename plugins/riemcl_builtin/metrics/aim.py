@@ -69,7 +69,7 @@ class AffineInvariant(Metric):
         def by_class(roots: Tensor, whiteners: Tensor, normals: Tensor) -> Tensor:
             # One product whitens every sample for every class.
             factors = (roots.flatten(0, 1) @ whiteners).unflatten(1, roots.shape[:2]).mT
-            return (spd.gram_function(factors, spd.Log()).flatten(2) @ normals.flatten(1)[..., None])[..., 0]
+            return spd.gram_products(factors, spd.Log(), normals)
 
         normals = self.isometric(self.isometric(A)) / self.theta
         return spd.in_pieces(by_class, self._root(S), spd.powm(P, -self.theta / 2), normals).mT
