@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from riemcl.errors import DataWarning as DataWarning
     from riemcl.errors import TrainingError as TrainingError
     from riemcl.errors import UserError as UserError
+    from riemcl.errors import listing as listing
     from riemcl.errors import warn as warn
     from riemcl.estimator import SPDClassifier as SPDClassifier
     from riemcl.hooks import hookimpl as hookimpl
@@ -43,7 +44,7 @@ __version__ = "0.1.0"
 
 # Names load on first use, so that the command line starts without torch.
 _HOMES = {
-    "errors": ["DataWarning", "TrainingError", "UserError", "warn"],
+    "errors": ["DataWarning", "TrainingError", "UserError", "listing", "warn"],
     "estimator": ["SPDClassifier"],
     "hooks": ["hookimpl"],
     "interfaces.augmentation": ["Augmentation", "Stage"],

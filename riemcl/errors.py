@@ -52,5 +52,6 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:
+    """The first few names, for a message."""
     names = [str(name) for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

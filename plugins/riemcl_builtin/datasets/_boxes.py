@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from riemcl import warn
+from riemcl import listing, warn
 
 from ._csv import Row, to_number
 from ._files import Source
-from ._guards import some
 from ._table import Entry, entries_by_name, read_table
 
 if TYPE_CHECKING:
@@ -53,7 +52,7 @@ def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
             if earlier is not box and earlier.row.cells != box.row.cells:
                 raise entry.row.error(f"line {earlier.row.line} has a box for the same video and frame.")
     if uncropped := [video.name for video in videos if video.name not in boxes]:
-        warn(f"{path} has no box for {some(uncropped)}: whole frames are used.")
+        warn(f"{path} has no box for {listing(uncropped)}: whole frames are used.")
     return boxes
 
 

@@ -1,6 +1,6 @@
 """Turns what goes wrong while reading into a message for the user."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
@@ -41,9 +41,3 @@ class MemoryBudget:
         if self._spent > MAX_UNPACKED_BYTES:
             limit = MAX_UNPACKED_BYTES / 2**30
             raise UserError(f"{source}: the data unpack to over the limit of {limit:g} GiB. {self._advice}")
-
-
-def some(items: Sequence[object], shown: int = 3) -> str:
-    """The first few items, for a message."""
-    rest = f" and {len(items) - shown} more" if len(items) > shown else ""
-    return ", ".join(map(str, items[:shown])) + rest

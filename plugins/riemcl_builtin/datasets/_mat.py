@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from riemcl import UserError
+from riemcl import UserError, listing
 
 from ._files import natural_key
-from ._guards import reading, some
+from ._guards import reading
 
 
 def read_variables(path: Path) -> dict[str, Any]:
@@ -42,15 +42,15 @@ def split_of(variable: str) -> str | None:
 def choose_variables(variables: dict[str, Any], key: str | list[str] | None, path: Path) -> list[str]:
     """Those that `key` names; else the only matrix, or a set of train and test variables."""
     axes = {name: arrays[0].ndim for name, value in variables.items() if (arrays := arrays_in(value))}
-    listing = some(sorted(axes), 8) or "none"
+    found = listing(sorted(axes), 8) or "none"
     if key:
         keys = [key] if isinstance(key, str) else key
         if missing := [name for name in keys if name not in axes]:
-            raise UserError(f"data.key: {path} has no array '{missing[0]}'. Its arrays: {listing}.")
+            raise UserError(f"data.key: {path} has no array '{missing[0]}'. Its arrays: {found}.")
         return keys
     # Vectors beside a matrix are labels or time stamps.
     names = [name for name in axes if axes[name] > 1] or list(axes)
     splits = [split_of(name) for name in names]
     if len(names) == 1 or (len(names) == 2 and set(splits) == {"train", "test"}):
         return sorted(names, key=lambda name: (split_of(name) != "train", natural_key(name)))
-    raise UserError(f"Set data.key to the variable of {path} that holds the samples. Its arrays: {listing}.")
+    raise UserError(f"Set data.key to the variable of {path} that holds the samples. Its arrays: {found}.")

@@ -6,11 +6,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from riemcl import UserError, warn
+from riemcl import UserError, listing, warn
 
 from ._csv import Row, read_rows
 from ._files import Source
-from ._guards import some
 
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
 _CONTROL = re.compile(r"[\x00-\x1f]")
@@ -42,7 +41,7 @@ def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]
     rows = read_rows(path)
     header = find_header(rows, columns)
     if header is None:
-        found = f"It starts with: {some(rows[0].cells, 6)}" if rows else "It is empty."
+        found = f"It starts with: {listing(rows[0].cells, 6)}" if rows else "It is empty."
         raise UserError(f"{path} needs a header with 'file' and columns among {', '.join(columns)}. {found}")
     names = column_names(header)
     file_column = next(name for name in _FILE_COLUMNS if name in names)
@@ -78,7 +77,7 @@ def entries_by_name(entries: list[Entry], sources: Sequence[Source]) -> dict[str
             matched[source.sample_name(int(sample[2]))].append(entry)
         else:
             unmatched.append(f"'{entry.file}' (line {entry.row.line})")
-    message = f"{entries[0].row.path} names files that are not under data.path: {some(unmatched)}."
+    message = f"{entries[0].row.path} names files that are not under data.path: {listing(unmatched)}."
     if not matched:
         raise UserError(f"{message} The names there look like '{sources[0].name}'.")
     if unmatched:
@@ -105,5 +104,5 @@ class _SourceIndex:
         found = self._by_ending.get(file.casefold(), set())
         if len(found) > 1:
             names = sorted(source.name for source in found)
-            raise row.error(f"'{file}' could be {some(names)}. Give its path from data.path.")
+            raise row.error(f"'{file}' could be {listing(names)}. Give its path from data.path.")
         return next(iter(found), None)

@@ -6,10 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from riemcl import Data, Layout, UserError, warn
+from riemcl import Data, Layout, UserError, listing, warn
 
 from ._files import Source
-from ._guards import some
 from ._pattern import Pattern
 from ._roles import ROLES, SPLITS, UNLABELLED, Tags, tags_from
 from ._table import Entry, entries_by_name, read_table
@@ -42,7 +41,7 @@ class Tagger:
         }
         listed_files = {name.rpartition("#")[0] for name in self._listed} | set(self._listed)
         if table and (absent := [source.name for source in sources if source.name not in listed_files]):
-            warn(f"{table} has no row for {some(absent)}.")
+            warn(f"{table} has no row for {listing(absent)}.")
 
     def tags(self, source: Source, index: int | None = None) -> Tags:
         """The tags of a file, or of the sample `index` within it."""
@@ -54,7 +53,7 @@ def _pattern_tags(sources: Sequence[Source], template: str) -> list[Tags]:
     pattern = Pattern(template)
     matches = [pattern.match(source) for source in sources]
     if missed := [source.name for source, tags in zip(sources, matches, strict=True) if tags is None]:
-        warn(f"data.pattern '{template}' does not match {some(missed)}, so it gives them no label or group.")
+        warn(f"data.pattern '{template}' does not match {listing(missed)}, so it gives them no label or group.")
     return [tags or {} for tags in matches]
 
 
@@ -135,7 +134,7 @@ def _filled(role: str, names: list[str], tags: list[Tags]) -> list[str] | None:
         return None
     _warn_of_near_twins(f"{role}s", values)
     if missing := [name for name, value in zip(names, values, strict=True) if not value]:
-        warn(f"No {role} is given for {some(missing)}: each such file counts as a {role} of its own.")
+        warn(f"No {role} is given for {listing(missing)}: each such file counts as a {role} of its own.")
     return [value or name.partition("#")[0] for name, value in zip(names, values, strict=True)]
 
 
@@ -144,7 +143,7 @@ def _is_train(names: list[str], labels: list[str], tags: list[Tags]) -> list[boo
     if not any(splits):
         return None
     if missing := [name for name, label, split in zip(names, labels, splits, strict=True) if label and not split]:
-        raise UserError(f"Other samples are marked train or test, but not {some(missing)}.")
+        raise UserError(f"Other samples are marked train or test, but not {listing(missing)}.")
     held_out = "test" if "test" in splits else "val"
     if held_out == "test" and "val" in splits:
         warn("The data have both a val and a test part: val joins the training part.")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from riemcl import Data, Dataset, Layout, UserError, warn
+from riemcl import Data, Dataset, Layout, UserError, listing, warn
 
 from ._columns import looks_symmetric, one_per_sample, require_numbers
-from ._guards import reading, some
+from ._guards import reading
 from ._npy import map_npy, read_npz
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
@@ -75,9 +75,9 @@ class Arrays(Dataset):
         else:
             raise UserError(f"data.path: {self.path} is not an .npz or .npy file. {_ADVICE}")
         if "X" not in arrays:
-            raise UserError(f"{self.path} has no array X (found: {some(found, 8) or 'none'}). {_ADVICE}")
+            raise UserError(f"{self.path} has no array X (found: {listing(found, 8) or 'none'}). {_ADVICE}")
         if unused := [name for name in found if name not in _NAMES]:
-            warn(f"{self.path}: ignored {some(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}.")
+            warn(f"{self.path}: ignored {listing(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}.")
         return arrays
 
     def _obvious_layout(self, X: np.ndarray, *, ragged: bool) -> Layout:

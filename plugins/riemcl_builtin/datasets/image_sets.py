@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riemcl import Data, Dataset, warn
+from riemcl import Data, Dataset, listing, warn
 
 from ._files import Source, compose_accents, find_files
 from ._frames import FrameFormat, of_one_type, settle_size
-from ._guards import MemoryBudget, reading, some
+from ._guards import MemoryBudget, reading
 from ._options import Size
 from ._tagging import Tagger, tagged_data
 
@@ -74,7 +74,7 @@ class ImageSets(Dataset):
             folders.setdefault(image.path.parent, []).append(image)
         outer = {parent for folder in folders for parent in folder.parents}
         if loose := [image.name for image in images if image.path.parent in outer]:
-            warn(f"Ignored {some(loose)}: only the images in an innermost folder make a set.")
+            warn(f"Ignored {listing(loose)}: only the images in an innermost folder make a set.")
         sets = {}
         for folder, members in folders.items():
             if folder not in outer:

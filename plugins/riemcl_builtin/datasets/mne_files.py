@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from riemcl import Data, Dataset, UserError, warn
+from riemcl import Data, Dataset, UserError, listing, warn
 
 from ._events import Event, epoch_events, raw_events, select
 from ._files import Source, find_files
-from ._guards import MemoryBudget, import_extra, reading, some
+from ._guards import MemoryBudget, import_extra, reading
 from ._options import Band, Channels, Events, Hertz, Seconds
 from ._roles import Tags
 from ._tagging import Tagger, tagged_data
@@ -119,7 +119,7 @@ class MneFiles(Dataset):
         events = select(found, self.events)
         if found and not events:
             present = sorted({event.name for event in found})
-            message = f"{source.name} has none of data.events. Its events: {some(present, 12)}."
+            message = f"{source.name} has none of data.events. Its events: {listing(present, 12)}."
             if source.path == self.path:
                 raise UserError(message)
             warn(message)
@@ -143,7 +143,7 @@ def _open(file: Path) -> Any:
 def _lowest_rate(opened: dict[Source, Any]) -> float:
     rates = sorted({float(recording.info["sfreq"]) for recording in opened.values()})
     if len(rates) > 1:
-        warn(f"The recordings are sampled at {some(rates, 8)} Hz, and are all resampled to {rates[0]:g} Hz.")
+        warn(f"The recordings are sampled at {listing(rates, 8)} Hz, and are all resampled to {rates[0]:g} Hz.")
     return rates[0]
 
 

@@ -7,10 +7,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
-from riemcl import Data, Dataset, UserError
+from riemcl import Data, Dataset, UserError, listing
 
 from ._events import annotated_events, select
-from ._guards import MemoryBudget, import_extra, reading, some
+from ._guards import MemoryBudget, import_extra, reading
 from ._options import Band, Channels, Hertz, Seconds
 from ._tagging import tagged_data
 from ._trials import TrialFormat, good_eeg_channels, shared_channels
@@ -90,7 +90,7 @@ class MoabbDataset(Dataset):
     def _require_known(self, option: str, asked: list[Any] | None, known: Any) -> None:
         names = [str(name) for name in known]
         if unknown := [name for name in asked or [] if str(name) not in names]:
-            raise UserError(f"data.{option}: {self.dataset} has no {some(unknown)}. It has {some(names, 20)}.")
+            raise UserError(f"data.{option}: {self.dataset} has no {listing(unknown)}. It has {listing(names, 20)}.")
 
     def _read(self, source: Any) -> Data:
         tmax = float(source.interval[1] - source.interval[0]) if self.tmax is None else self.tmax
