@@ -30,15 +30,16 @@ def write_atomically(path: Path, content: bytes | str) -> None:
         partial.unlink(missing_ok=True)
 
 
-def refuse_existing(path: Path) -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+def refuse_existing(path: Path, *, for_folder: bool = False) -> None:
+    """A new folder may take the place of an empty one."""
+    if path.exists() and not (for_folder and path.is_dir() and not any(path.iterdir())):
         raise UserError(f"{path} already exists, and nothing is overwritten: choose another name")
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which takes its name only once it is whole."""
-    refuse_existing(path)
+    refuse_existing(path, for_folder=True)
     partial = partial_path(path.absolute())
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)

@@ -45,7 +45,7 @@ def embed(folder: Path, source: Path, overrides: Sequence[str], domain: str | No
 
 
 def adapt(folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path) -> None:
-    refuse_existing(out)
+    refuse_existing(out, for_folder=True)
     with terminal():
         model = load(folder)
         samples = model._files(source, overrides)

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
-from riemcl.errors import UserError
 from riemcl.report.reading import read_runs
-from riemcl.storage import write_atomically
+from riemcl.storage import refuse_existing, write_atomically
 
 __all__ = ["report_path", "write_report"]
 
@@ -15,8 +14,7 @@ def report_path(folders: Sequence[Path], out: Path | None) -> Path:
     """`out` if it is free, else one run's own report.html, else a free name in the working directory."""
     read_runs(folders)  # refuses a folder that holds no finished run
     if out is not None:
-        if out.exists():
-            raise UserError(f"{out} already exists, and nothing is overwritten: choose another --out")
+        refuse_existing(out)
         return out
     if len(folders) == 1:
         return folders[0] / "report.html"

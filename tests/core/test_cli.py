@@ -56,6 +56,9 @@ def test_fit_predict_and_embed_keep_class_names_as_text(cli, config_for, signals
     assert np.load("e.npz")["features"].shape == (3, 10)
     code, _, err = cli("embed", "a/model", "new.npz", "--out", "e.npz")
     assert code == 2 and "already exists" in err
+    Path("empty.npz").mkdir()
+    code, _, err = cli("embed", "a/model", "new.npz", "--out", "empty.npz")
+    assert code == 2 and "already exists" in err
 
 
 def test_adapt_writes_a_model_that_predicts_single_trials(cli, config_file, signals):
