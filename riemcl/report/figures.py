@@ -89,6 +89,7 @@ def score_against(values: np.ndarray, scores: np.ndarray, finished: np.ndarray, 
     axes = _axes("", "validation score, %")
     axes.plot(values[~finished], 100 * scores[~finished], "o", color=GREY, markerfacecolor="none", markersize=5)
     axes.plot(values[finished], 100 * scores[finished], "o", color=BLUE, markersize=5, markeredgewidth=0, alpha=0.7)
+    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= min(axes.get_ylim()[1], 100)])
     if log:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
