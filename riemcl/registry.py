@@ -13,6 +13,7 @@ import pluggy
 from torch import nn
 
 from riemcl import hooks
+from riemcl.config.schema import Spec
 from riemcl.errors import UserError, did_you_mean
 from riemcl.interfaces.augmentation import Augmentation
 from riemcl.interfaces.dataset import Dataset
@@ -36,7 +37,6 @@ KINDS: dict[str, type] = {
 }
 # Constructor arguments that the run supplies. A dataset's `size` and `channels` are the user's.
 _FROM_THE_RUN = frozenset({"size", "classes", "channels", "sfreq", "feature_size"})
-Spec = dict[str, Any]
 
 
 @dataclass(frozen=True)

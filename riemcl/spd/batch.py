@@ -40,7 +40,7 @@ class Batch(ABC):
 
     def dense(self) -> Tensor:
         """The (B, n, n) tensor."""
-        return self._once("dense", lambda: self.evaluated()._dense())
+        return self._once("dense", self._dense)
 
     def map(self, f: ScalarFunction) -> Batch:
         """f applied to the eigenvalues."""
@@ -74,7 +74,7 @@ class Batch(ABC):
         return self
 
     def _dense(self) -> Tensor:
-        return self.dense()
+        return self.evaluated().dense()
 
     def _map(self, f: ScalarFunction) -> Batch:
         return self.evaluated().map(f)
