@@ -93,7 +93,9 @@ def score_against(values: np.ndarray, scores: np.ndarray, finished: np.ndarray, 
     if log:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
-    if len(levels := np.unique(values)) <= 5:
+    levels = np.unique(values)
+    gaps = np.diff(np.log(levels) if log else levels)
+    if len(levels) <= 5 and (gaps > gaps.sum() / 10).all():  # closer labels would overlap
         axes.set_xticks(levels)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
     return _data_url(axes)
