@@ -22,7 +22,7 @@ def shared_channels(good: dict[str, list[str]]) -> list[str]:
             raise UserError(f"{name} has no good EEG channel. Name the channels to use in data.channels.")
     common = set.intersection(*({channel.casefold() for channel in channels} for channels in good.values()))
     if not common:
-        raise UserError(f"No EEG channel is good in all of {listing(list(good))}. Channels are matched by name.")
+        raise UserError(f"No EEG channel is good in all of {listing(good)}. Channels are matched by name.")
     if lost := sorted({c for channels in good.values() for c in channels if c.casefold() not in common}):
         warn(f"Left out the channels {listing(lost, 8)}: they are bad or missing in some recordings.")
     return [channel for channel in next(iter(good.values())) if channel.casefold() in common]
@@ -84,7 +84,7 @@ class TrialFormat:
     def _own_names(self, recording: Any, name: str) -> list[str]:
         own = {channel.casefold(): channel for channel in recording.ch_names}
         if missing := [channel for channel in self.channels if channel.casefold() not in own]:
-            raise UserError(f"{name} lacks the channels {listing(missing, 8)}. It has {listing([*own.values()], 8)}.")
+            raise UserError(f"{name} lacks the channels {listing(missing, 8)}. It has {listing(own.values(), 8)}.")
         picks = [own[channel.casefold()] for channel in self.channels]
         if len(set(picks)) < len(picks):
             raise UserError("data.channels names a channel twice.")
