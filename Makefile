@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
 .PHONY: demo test lint docs bench reproduce
 
@@ -32,13 +32,15 @@ reproduce: .venv/base
 	$(if $(DATA),,$(error name the data's folder: make reproduce DATA=DIR))
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)"
 
+# The pip that comes with Python 3.11 takes twice as long to resolve these dependencies.
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
+	$(INSTALL) --upgrade pip
 
 .venv/base: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/test .venv/lint: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) ".[$*]"
+	$(INSTALL) --editable ".[$*]"
 	touch $@ .venv/base
