@@ -1,3 +1,4 @@
+import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
@@ -107,4 +108,13 @@ def test_an_odd_size_is_named(tmp_path):
 def test_a_corrupt_file_is_named(tmp_path, name):
     (tmp_path / name).write_bytes(b"not what it says")
     with pytest.raises(UserError, match=f"Cannot read .*{name}"):
+        Matrices(path=tmp_path).read()
+
+
+def test_an_oversized_mat_file_is_refused_before_it_is_unpacked(tmp_path):
+    with h5py.File(tmp_path / "big.mat", "w", userblock_size=512) as file:
+        file.create_dataset("#refs#/cell", (10**9, 400, 400), float, compression="gzip")  # no memory holds this
+    with (tmp_path / "big.mat").open("r+b") as file:
+        file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
+    with pytest.raises(UserError, match=r"big\.mat: the data unpack to over the limit of 16 GiB"):
         Matrices(path=tmp_path).read()

@@ -37,7 +37,10 @@ class MemoryBudget:
         self._spent = 0
 
     def spend(self, size: int, source: object) -> None:
+        self.require_room(size, source)
         self._spent += size
-        if self._spent > MAX_UNPACKED_BYTES:
+
+    def require_room(self, size: int, source: object) -> None:
+        if self._spent + size > MAX_UNPACKED_BYTES:
             limit = MAX_UNPACKED_BYTES / 2**30
             raise UserError(f"{source}: the data unpack to over the limit of {limit:g} GiB. {self._advice}")

@@ -9,15 +9,27 @@ import numpy as np
 from riemcl import UserError, listing
 
 from ._files import natural_key
-from ._guards import reading
+from ._guards import MemoryBudget, reading
 
 
-def read_variables(path: Path) -> dict[str, Any]:
+def read_variables(path: Path, budget: MemoryBudget) -> dict[str, Any]:
     """Every variable, with a struct's fields as `struct.field`."""
     from pymatreader import read_mat
 
     with reading(path):
+        budget.require_room(_declared_bytes(path), path)
         return dict(_flattened(read_mat(path), ""))
+
+
+def _declared_bytes(path: Path) -> int:
+    """What a version 7.3 file unpacks to. Older versions declare no total, but hold at most 2 GiB a variable."""
+    import h5py
+
+    sizes: list[int] = []
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            file.visititems(lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0))
+    return sum(sizes)
 
 
 def _flattened(struct: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -104,7 +104,7 @@ class Matrices(Dataset):
         return [(sample, {}) for sample in self._unstacked(np.array(array), str(file), "first")]
 
     def _mat_samples(self, file: Path, budget: MemoryBudget) -> list[tuple[np.ndarray, Tags]]:
-        variables = read_variables(file)
+        variables = read_variables(file, budget)
         samples: list[tuple[np.ndarray, Tags]] = []
         for name in choose_variables(variables, self.key, file):
             split = split_of(name)
