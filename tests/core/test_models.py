@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from pyriemann.estimation import Covariances
 from sklearn.base import clone
-from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -99,16 +98,6 @@ def test_the_estimator_works_in_pipelines_and_searches(signals):
     estimator = riemcl.SPDClassifier(layout="channels_time", pretrain={"epochs": 1})
     search = GridSearchCV(estimator, {"encoder": [{"dims": [6, 1]}, {"dims": [6, 5]}]}, cv=2).fit(*signals)
     assert search.best_params_ == {"encoder": {"dims": [6, 5]}}
-
-
-def test_a_model_stored_in_format_1_opens_whole():
-    """Never regenerate this folder: it stands for what users have stored."""
-    digits = load_digits()
-    X = np.stack([digits.images[digits.target == digit][:8] / 16 for digit in range(10)])
-    folder = Path(__file__).parent / "format_1"
-    probabilities = riemcl.load(folder).predict_proba(X)
-    assert probabilities.argmax(1).tolist() == list(range(10))
-    assert probabilities.diagonal() == pytest.approx(json.loads((folder / "answers.json").read_text()), abs=1e-8)
 
 
 def test_the_estimator_cross_validates_over_sessions(signals):

@@ -1,12 +1,5 @@
-import logging
-import pickle
-
 import numpy as np
 import pytest
-import torch
-
-from riemcl.sweep import running
-from riemcl.sweep.work import work
 
 
 @pytest.fixture(scope="session")
@@ -39,34 +32,3 @@ def small_config(arrays, tmp_path_factory):
         }
 
     return make
-
-
-class InlineWorkers:
-    """Stands in for Ray. `newest_first` turns round the order in which batches finish; `limit` cuts a sweep short."""
-
-    def __init__(self):
-        self.batches, self.tasks, self.newest_first, self.limit = [], [], False, None
-
-    def __call__(self, dispatcher, plan, address):
-        running = []
-        while not dispatcher.finished:
-            running += iter(dispatcher.next_batch, None)
-            batch, samples = running.pop(-1 if self.newest_first else 0)
-            self.batches.append(batch)
-            for outcome in work(pickle.loads(pickle.dumps(batch)), samples, "inline"):
-                if len(self.tasks) == self.limit:
-                    raise KeyboardInterrupt
-                self.tasks.append(outcome.task)
-                dispatcher.record(outcome)
-
-
-@pytest.fixture
-def workers(monkeypatch, caplog):
-    """Sweeps run in this process on one thread, and draw no report."""
-    caplog.set_level(logging.INFO, "riemcl")
-    monkeypatch.setattr(running, "_execute", inline := InlineWorkers())
-    monkeypatch.setattr("riemcl.report.write_report", lambda folders, out: None)
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield inline
-    torch.set_num_threads(threads)

@@ -1,13 +1,18 @@
+import logging
 import os
+import pickle
 import sys
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from riemcl.cli import main
+from riemcl.sweep import running
+from riemcl.sweep.work import work
 
 
 @pytest.fixture(autouse=True)
@@ -78,3 +83,34 @@ def face_folder():
         path = Path(root, person, str(clip), f"{frame}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(rng.integers(0, 256, (12, 12), np.uint8)).save(path)
+
+
+class InlineWorkers:
+    """Stands in for Ray. `newest_first` turns round the order in which batches finish; `limit` cuts a sweep short."""
+
+    def __init__(self):
+        self.batches, self.tasks, self.newest_first, self.limit = [], [], False, None
+
+    def __call__(self, dispatcher, plan, address):
+        running = []
+        while not dispatcher.finished:
+            running += iter(dispatcher.next_batch, None)
+            batch, samples = running.pop(-1 if self.newest_first else 0)
+            self.batches.append(batch)
+            for outcome in work(pickle.loads(pickle.dumps(batch)), samples, "inline"):
+                if len(self.tasks) == self.limit:
+                    raise KeyboardInterrupt
+                self.tasks.append(outcome.task)
+                dispatcher.record(outcome)
+
+
+@pytest.fixture
+def workers(monkeypatch, caplog):
+    """Sweeps run in this process on one thread, and draw no report."""
+    caplog.set_level(logging.INFO, "riemcl")
+    monkeypatch.setattr(running, "_execute", inline := InlineWorkers())
+    monkeypatch.setattr("riemcl.report.write_report", lambda folders, out: None)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield inline
+    torch.set_num_threads(threads)
