@@ -8,7 +8,9 @@ import warnings
 
 from harness import disagreement, median_and_range, peak_mebibytes, profile, time_in_turn
 
-warnings.filterwarnings("ignore", message=".*(torch.jit.script|Profiler clears|axes look swapped).*")
+warnings.filterwarnings(
+    "ignore", message=".*(torch.jit.script|Profiler clears|axes look swapped).*"
+)
 _MOST_DISAGREEMENT = 1e-7
 
 
@@ -26,14 +28,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=", ".join(rows))
     parser.add_argument("--profile", action="store_true", help="show the profile instead of memory")
-    parser.add_argument("--peak", choices=["ours", "peer"], help="print one side's peak memory in MiB")
+    parser.add_argument(
+        "--peak", choices=["ours", "peer"], help="print one side's peak memory in MiB"
+    )
     options = parser.parse_args()
     if options.peak:
         row = rows[options.rows[0]]
         row.ours()(1, lambda _: None) if options.peak == "ours" else row.peer()()
         print(f"{peak_mebibytes():.0f}")
         return
-    print("| work | riemcl, ms | peer, ms | times faster | target | BLAS and LAPACK | peak MiB, riemcl / peer |")
+    print(
+        "| work | riemcl, ms | peer, ms | times faster | target | BLAS and LAPACK | peak MiB, riemcl / peer |"
+    )
     print("|---|---|---|---|---|---|---|")
     for key in options.rows or rows:
         row = rows[key]
@@ -50,7 +56,9 @@ def main() -> None:
             median_and_range(ratios),
             f"{row.target:.2g}{missed}" if row.target else "none",
             f"{share:.0%}",
-            "" if options.profile or key in heads.ROWS else f"{_peak(key, 'ours')} / {_peak(key, 'peer')}",
+            ""
+            if options.profile or key in heads.ROWS
+            else f"{_peak(key, 'ours')} / {_peak(key, 'peer')}",
         ]
         print(f"| {' | '.join(cells)} |" + (f"\n{table}" if options.profile else ""), flush=True)
 

@@ -4,11 +4,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 DATA = {
-    "virus": ["data={name: image_sets}", "data.path=$DATA/virus", "protocol={name: per_class, train: 3, test: 2}"],
-    "eth80": ["data={name: arrays}", "data.path=$DATA/eth80.npz", "protocol={name: per_class, train: 5, test: 5}"],
+    "virus": [
+        "data={name: image_sets}",
+        "data.path=$DATA/virus",
+        "protocol={name: per_class, train: 3, test: 2}",
+    ],
+    "eth80": [
+        "data={name: arrays}",
+        "data.path=$DATA/eth80.npz",
+        "protocol={name: per_class, train: 5, test: 5}",
+    ],
     "fpha": ["data={name: arrays, invalid: skip}", "data.path=$DATA/fpha.npz"],
     "hdm05": ["data={name: arrays, layout: time_channels}", "data.path=$DATA/hdm05_11.npz"],
-    "ssvep": ["data={name: arrays, layout: channels_time, sfreq: 128}", "data.path=$DATA/ssvep.npz"],
+    "ssvep": [
+        "data={name: arrays, layout: channels_time, sfreq: 128}",
+        "data.path=$DATA/ssvep.npz",
+    ],
 }
 
 
@@ -21,7 +32,9 @@ class Family:
     variants: dict[str, list[str]] = field(default_factory=lambda: {"": []})
 
     def settings(self, variant: str, data: Path) -> list[str]:
-        return [text.replace("$DATA", str(data)) for text in self.overrides + self.variants[variant]]
+        return [
+            text.replace("$DATA", str(data)) for text in self.overrides + self.variants[variant]
+        ]
 
 
 def _labels(*counts: int) -> dict[str, list[str]]:
@@ -29,13 +42,18 @@ def _labels(*counts: int) -> dict[str, list[str]]:
 
 
 def _symcl(*overrides: str, noise: bool = False, baselines: str = "[]") -> Family:
-    shares = {f"{percent}%": [f"train.label_noise={percent / 100}"] for percent in (3, 5, 10) if noise}
+    shares = {
+        f"{percent}%": [f"train.label_noise={percent / 100}"] for percent in (3, 5, 10) if noise
+    }
     variants = {"": [f"baselines={baselines}", "monitor=10"]} | shares
     return Family("symcl_virus", ["data.path=$DATA/virus", "baselines=[]", *overrides], variants)
 
 
 def _augmented(augmentation: str) -> Family:
-    return Family("symcl_virus", ["data.path=$DATA/virus", "baselines=[]", f"pretrain.augmentations={augmentation}"])
+    return Family(
+        "symcl_virus",
+        ["data.path=$DATA/virus", "baselines=[]", f"pretrain.augmentations={augmentation}"],
+    )
 
 
 _SUPERVISED = ["pretrain=null", "train.epochs=50", "train.optimizer={lr: 1e-3, manifold_lr: 0.01}"]
@@ -66,7 +84,9 @@ def _heads(config: str, overrides: list[str], *, spdnet: bool) -> Family:
     """The baselines without a network are the same for every head, so the first row alone has them."""
     left_out = ["(1.5)-LCM"] if spdnet else ["(1,1)-LEM", "(0.5)-LCM"]  # as in the paper's tables
     variants = {
-        name: [f"train.head={head}", "baselines=[untrained]"] for name, head in HEADS.items() if name not in left_out
+        name: [f"train.head={head}", "baselines=[untrained]"]
+        for name, head in HEADS.items()
+        if name not in left_out
     }
     variants["LogEig"].append("baselines=[untrained, tangent, mdm]")
     if spdnet:
@@ -75,10 +95,18 @@ def _heads(config: str, overrides: list[str], *, spdnet: bool) -> Family:
 
 
 _SPDNET = ["scale=auto", "protocol={name: given, repeats: 3}", "train.epochs=30"]
-_TSMNET = ["protocol.folds=3", "train.epochs=20", "descriptor={name: filter_bank, bands: [[4, 36]]}"]
+_TSMNET = [
+    "protocol.folds=3",
+    "train.epochs=20",
+    "descriptor={name: filter_bank, bands: [[4, 36]]}",
+]
 SPDMLR = {
-    "FPHA": _heads("spdmlr_hdm05", [*DATA["fpha"], *_SPDNET, "encoder.dims=[63, 40, 20]"], spdnet=True),
-    "HDM05 subset": _heads("spdmlr_hdm05", [*DATA["hdm05"], *_SPDNET, "descriptor={name: covariance}"], spdnet=True),
+    "FPHA": _heads(
+        "spdmlr_hdm05", [*DATA["fpha"], *_SPDNET, "encoder.dims=[63, 40, 20]"], spdnet=True
+    ),
+    "HDM05 subset": _heads(
+        "spdmlr_hdm05", [*DATA["hdm05"], *_SPDNET, "descriptor={name: covariance}"], spdnet=True
+    ),
     "SSVEP, TSMNet": _heads("spdmlr_hinss2021", [*DATA["ssvep"], *_TSMNET], spdnet=False),
 }
 
@@ -87,18 +115,40 @@ RECIPES = {
     "Virus, images": Family("images", DATA["virus"]),
     "ETH-80, images": Family("images", DATA["eth80"]),
     "FPHA, matrices": Family("matrices", DATA["fpha"]),
-    "HDM05 subset, motion": Family("motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2)),
+    "HDM05 subset, motion": Family(
+        "motion", [*DATA["hdm05"], "protocol.repeats=10"], _labels(1, 2)
+    ),
     "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(2, 5)),
     "SSVEP, eeg": Family("eeg", DATA["ssvep"]),
 }
-_FEWER_FOLDS = {"virus": ["protocol.repeats=5"], "eth80": ["protocol.repeats=5"], "ssvep": ["protocol.folds=3"]}
-DEFAULTS = {name: Family(None, overrides + _FEWER_FOLDS.get(name, [])) for name, overrides in DATA.items()}
+_FEWER_FOLDS = {
+    "virus": ["protocol.repeats=5"],
+    "eth80": ["protocol.repeats=5"],
+    "ssvep": ["protocol.folds=3"],
+}
+DEFAULTS = {
+    name: Family(None, overrides + _FEWER_FOLDS.get(name, [])) for name, overrides in DATA.items()
+}
 
-_SSVEP_BANDS = "{name: filter_bank, bands: [[12.5, 13.5], [16.5, 17.5], [20.5, 21.5]], order: 4, skip: 1}"
-_NO_NETWORK = ["pretrain=null", "train={freeze_encoder: true, penalty: 1}", "baselines=[tangent, mdm]"]
+_SSVEP_BANDS = (
+    "{name: filter_bank, bands: [[12.5, 13.5], [16.5, 17.5], [20.5, 21.5]], order: 4, skip: 1}"
+)
+_NO_NETWORK = [
+    "pretrain=null",
+    "train={freeze_encoder: true, penalty: 1}",
+    "baselines=[tangent, mdm]",
+]
 BASELINES = {
     "FPHA": Family(None, [*DATA["fpha"], *_NO_NETWORK]),
     "HDM05 subset": Family(None, [*DATA["hdm05"], *_NO_NETWORK]),
-    "SSVEP": Family(None, [*DATA["ssvep"], *_NO_NETWORK, f"descriptor={_SSVEP_BANDS}", "recenter=true"]),
+    "SSVEP": Family(
+        None, [*DATA["ssvep"], *_NO_NETWORK, f"descriptor={_SSVEP_BANDS}", "recenter=true"]
+    ),
 }
-GROUPS = {"symcl": SYMCL, "recipes": RECIPES, "spdmlr": SPDMLR, "defaults": DEFAULTS, "baselines": BASELINES}
+GROUPS = {
+    "symcl": SYMCL,
+    "recipes": RECIPES,
+    "spdmlr": SPDMLR,
+    "defaults": DEFAULTS,
+    "baselines": BASELINES,
+}

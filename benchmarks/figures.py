@@ -16,11 +16,19 @@ def _by_epoch(results: Results, path: Path) -> None:
     for (group, name, variant), folds in results.items():
         for stage, history in folds[0].history.items() if (group, variant) == ("symcl", "") else ():
             if "test_accuracy" in history:
-                curve = 100 * np.mean([fold.history[stage]["test_accuracy"] for fold in folds], axis=0)
+                curve = 100 * np.mean(
+                    [fold.history[stage]["test_accuracy"] for fold in folds], axis=0
+                )
                 every = max(map(len, history.values())) // len(curve)
-                axes.plot(every * np.arange(1, len(curve) + 1), curve, "o-", markersize=3, label=name)
+                axes.plot(
+                    every * np.arange(1, len(curve) + 1), curve, "o-", markersize=3, label=name
+                )
     if axes.lines:
-        axes.set(xlabel="epoch", ylabel="test accuracy, %", title="Virus: mean over the folds, for display only")
+        axes.set(
+            xlabel="epoch",
+            ylabel="test accuracy, %",
+            title="Virus: mean over the folds, for display only",
+        )
         figure.legend(loc="outside right center", frameon=False)
         figure.savefig(path, dpi=110)
 
@@ -31,12 +39,22 @@ def _by_labels(results: Results, path: Path) -> None:
         return
     figure = Figure(figsize=(4.6 * len(names), 3.6), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
-        counts = [variant for _, of, variant in results if of == name and variant != "all"] + ["all"]
+        counts = [variant for _, of, variant in results if of == name and variant != "all"] + [
+            "all"
+        ]
         for offset, method in enumerate(METHODS):
-            values = np.array([accuracies(results["recipes", name, count], method) for count in counts])
+            values = np.array(
+                [accuracies(results["recipes", name, count], method) for count in counts]
+            )
             x = np.arange(len(counts)) + 0.05 * (offset - 1.5)
             axes.errorbar(
-                x, values.mean(1), values.std(1, ddof=1), fmt="o-", markersize=4, elinewidth=0.6, label=method
+                x,
+                values.mean(1),
+                values.std(1, ddof=1),
+                fmt="o-",
+                markersize=4,
+                elinewidth=0.6,
+                label=method,
             )
         axes.set_xticks(range(len(counts)), counts)
         axes.set(xlabel="labels per class", ylabel="accuracy, % (mean ± s.d.)", title=name)
@@ -46,10 +64,14 @@ def _by_labels(results: Results, path: Path) -> None:
 
 def _hyperplanes(path: Path) -> None:
     """Three hyperplanes of our own head in the cone of matrices [[x, y], [y, z]]."""
-    x, z, share = np.meshgrid(*[np.linspace(0.03, 3, 70)] * 2, np.linspace(-0.995, 0.995, 200), indexing="ij")
+    x, z, share = np.meshgrid(
+        *[np.linspace(0.03, 3, 70)] * 2, np.linspace(-0.995, 0.995, 200), indexing="ij"
+    )
     y = share * np.sqrt(x * z)
     S = torch.from_numpy(np.stack([x, y, y, z], -1).reshape(-1, 2, 2))
-    P = torch.tensor([[[1.0, 0], [0, 1]], [[1.5, 0.6], [0.6, 1.5]], [[1.5, -0.9], [-0.9, 1.5]]]).double()
+    P = torch.tensor(
+        [[[1.0, 0], [0, 1]], [[1.5, 0.6], [0.6, 1.5]], [[1.5, -0.9], [-0.9, 1.5]]]
+    ).double()
     A = torch.tensor([[[1.0, 0], [0, 0.6]], [[0.1, 1], [1, 0]], [[0, 1], [1, 0.2]]]).double()
     metrics = {
         "(1,0)-LEM": {"name": "lem"},
@@ -69,7 +91,15 @@ def _hyperplanes(path: Path) -> None:
         for k, colour in enumerate(("tab:blue", "tab:red", "goldenrod")):
             crossing = np.diff(signs[..., k], axis=2, prepend=signs[..., :1, k])
             axes.scatter(x[crossing], y[crossing], z[crossing], s=0.8, c=colour)
-        axes.set(title=title, xlabel="x", ylabel="y", zlabel="z", xticks=[0, 3], yticks=[-3, 0, 3], zticks=[0, 3])
+        axes.set(
+            title=title,
+            xlabel="x",
+            ylabel="y",
+            zlabel="z",
+            xticks=[0, 3],
+            yticks=[-3, 0, 3],
+            zticks=[0, 3],
+        )
         axes.view_init(22, -155)
     figure.savefig(path, dpi=90)
 

@@ -11,7 +11,17 @@ import torch
 # A side runs `rounds` rounds. After each it calls `lap(steps)`, whose own time is not counted.
 Lap = Callable[[int], None]
 Side = Callable[[int, Lap], None]
-_LINEAR_ALGEBRA = ("mm", "eigh", "linalg_qr", "geqrf", "cholesky", "triangular", "linalg_svd", "linalg_inv", "lu_")
+_LINEAR_ALGEBRA = (
+    "mm",
+    "eigh",
+    "linalg_qr",
+    "geqrf",
+    "cholesky",
+    "triangular",
+    "linalg_svd",
+    "linalg_inv",
+    "lu_",
+)
 
 
 @dataclass(frozen=True)
@@ -78,17 +88,29 @@ def profile(row: Row) -> tuple[float, str]:
     side(3, lap)
     torch.set_num_threads(threads)
     events = profiler.key_averages()
-    inside = sum(e.self_cpu_time_total for e in events if any(name in e.key for name in _LINEAR_ALGEBRA))
-    return inside / 1e6 / (marks[2] - marks[1]), events.table(sort_by="self_cpu_time_total", row_limit=15)
+    inside = sum(
+        e.self_cpu_time_total for e in events if any(name in e.key for name in _LINEAR_ALGEBRA)
+    )
+    return inside / 1e6 / (marks[2] - marks[1]), events.table(
+        sort_by="self_cpu_time_total", row_limit=15
+    )
 
 
 def peak_mebibytes() -> float:
     """The most memory that this process has held, on Linux."""
-    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("VmHWM"))
+    (line,) = (
+        line
+        for line in Path("/proc/self/status").read_text().splitlines()
+        if line.startswith("VmHWM")
+    )
     return int(line.split()[1]) / 1024
 
 
 def median_and_range(values: list[float], unit: float = 1.0) -> str:
-    low, middle, high = (unit * value for value in (min(values), statistics.median(values), max(values)))
+    low, middle, high = (
+        unit * value for value in (min(values), statistics.median(values), max(values))
+    )
     digits = 0 if middle >= 100 else 1 if middle >= 3 else 2
-    return f"{middle:.{digits}f}" + (f" ({low:.{digits}f}–{high:.{digits}f})" if len(values) > 1 else "")
+    return f"{middle:.{digits}f}" + (
+        f" ({low:.{digits}f}–{high:.{digits}f})" if len(values) > 1 else ""
+    )

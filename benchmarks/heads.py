@@ -15,13 +15,17 @@ SIZE, CLASSES, BATCH = 30, 117, 30
 
 
 def _inputs() -> Tensor:
-    x = torch.randn(BATCH, SIZE, 2 * SIZE, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    x = torch.randn(
+        BATCH, SIZE, 2 * SIZE, dtype=torch.float64, generator=torch.Generator().manual_seed(0)
+    )
     return (x @ x.mT / (2 * SIZE)).requires_grad_()
 
 
 def _head(metric: dict[str, object] | None) -> riemcl.Head:
     options = {"metric": metric} if metric else {}
-    head = riemcl.create("head", "spd_mlr" if metric else "logeig", size=SIZE, classes=CLASSES, **options)
+    head = riemcl.create(
+        "head", "spd_mlr" if metric else "logeig", size=SIZE, classes=CLASSES, **options
+    )
     generator = torch.Generator().manual_seed(1)
     for parameter in head.parameters():
         noise = torch.randn(parameter.shape, dtype=torch.float64, generator=generator) / SIZE
@@ -72,12 +76,24 @@ def _outputs(metric: dict[str, object]) -> tuple[Tensor, Tensor]:
     return _head(metric)(riemcl.Encoding(_inputs())), _as_written(metric, *_leaves(metric))
 
 
-def _row(name: str, metric: dict[str, object], target: float, *, against_logeig: bool = False) -> Row:
+def _row(
+    name: str, metric: dict[str, object], target: float, *, against_logeig: bool = False
+) -> Row:
     steps = 1 if metric["name"] == "aim" else 40
-    title = f"{name} head against " + ("the LogEig head" if against_logeig else "the formula as written")
+    title = f"{name} head against " + (
+        "the LogEig head" if against_logeig else "the formula as written"
+    )
     peer = partial(_our_step, None) if against_logeig else partial(_written_step, metric)
     ours = lambda: repeated(_our_step(metric), steps)  # noqa: E731
-    return Row(title, target, ours, peer, partial(_outputs, metric), 9, steps if against_logeig else max(steps // 8, 1))
+    return Row(
+        title,
+        target,
+        ours,
+        peer,
+        partial(_outputs, metric),
+        9,
+        steps if against_logeig else max(steps // 8, 1),
+    )
 
 
 _PULLBACKS: dict[str, tuple[str, dict[str, object]]] = {
@@ -88,5 +104,8 @@ _PULLBACKS: dict[str, tuple[str, dict[str, object]]] = {
 ROWS = {
     **{key: _row(*case, 12) for key, case in _PULLBACKS.items()},
     "aim": _row("Gyro-AIM", {"name": "aim"}, 2),
-    **{f"{key}_logeig": _row(*case, 1 / 1.3, against_logeig=True) for key, case in _PULLBACKS.items()},
+    **{
+        f"{key}_logeig": _row(*case, 1 / 1.3, against_logeig=True)
+        for key, case in _PULLBACKS.items()
+    },
 }

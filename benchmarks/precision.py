@@ -9,7 +9,9 @@ import riemcl
 from riemcl import spd
 
 
-def _gradient(encoder: riemcl.Encoder, batch: spd.Dense | spd.LowRank, dtype: torch.dtype) -> torch.Tensor:
+def _gradient(
+    encoder: riemcl.Encoder, batch: spd.Dense | spd.LowRank, dtype: torch.dtype
+) -> torch.Tensor:
     encoder = deepcopy(encoder).to(dtype)
     features, weight = encoder(batch.to(dtype)).features, next(encoder.parameters())
     direction = torch.randn(features.shape, generator=torch.Generator().manual_seed(0))
@@ -28,7 +30,10 @@ def main() -> None:
         encoder = riemcl.create("encoder", "spdnet", size=DIMS[0], dims=DIMS, threshold=ridge)
         exact = _gradient(encoder, batch, torch.float64)
         forms = (batch, spd.Dense(batch.dense(), batch.floor))
-        errors = [(_gradient(encoder, form, torch.float32) - exact).norm() / exact.norm() for form in forms]
+        errors = [
+            (_gradient(encoder, form, torch.float32) - exact).norm() / exact.norm()
+            for form in forms
+        ]
         print(f"| 1e{power} | {errors[0]:.0e} | {errors[1]:.0e} |")
 
 

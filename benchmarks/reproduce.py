@@ -20,9 +20,9 @@ from tables import Results, markdown
 
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
-from riemcl.evaluation.scoring import FoldResult, evaluate_fold
-from riemcl.experiment import Experiment, prepare
-from riemcl.runs import folds_of
+from riemcl.experiment.completing import Experiment, prepare
+from riemcl.experiment.runs import folds_of
+from riemcl.experiment.scoring import FoldResult, evaluate_fold
 from riemcl.storage import write_atomically, write_json
 from riemcl.training.job import Checkpoints, Job
 
@@ -43,8 +43,12 @@ def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict
         if stored.get("config") != experiment.config.plain():
             job = Job(experiment.config.seed, number, Checkpoints(held=pretraining))
             result, _ = evaluate_fold(experiment, folds_of(experiment)[number], job)
-            pretraining = {stage: state for stage, state in job.checkpoints.held.items() if stage == "pretrain"}
-            write_json(path, stored := {"config": experiment.config.plain(), "fold": asdict(result)})
+            pretraining = {
+                stage: state for stage, state in job.checkpoints.held.items() if stage == "pretrain"
+            }
+            write_json(
+                path, stored := {"config": experiment.config.plain(), "fold": asdict(result)}
+            )
             print(f"{group}: {name} {variant}, fold {number}: {result.seconds:.0f} s", flush=True)
         results[variant] = FoldResult(**stored["fold"])
     return results
@@ -52,22 +56,32 @@ def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz")
+    parser.add_argument(
+        "data", type=Path, help="holds virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz"
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
-    parser.add_argument("--only", nargs="+", default=[""], help="parts of names, such as symcl or recipes/FPHA")
+    parser.add_argument(
+        "--only", nargs="+", default=[""], help="parts of names, such as symcl or recipes/FPHA"
+    )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"  # for the workers
     data, pending = options.data.absolute(), {}
     with ProcessPoolExecutor(options.workers, mp_context=get_context("spawn")) as pool:
-        for group, name in ((group, name) for group, families in GROUPS.items() for name in families):
+        for group, name in (
+            (group, name) for group, families in GROUPS.items() for name in families
+        ):
             if any(part in f"{group}/{name}" for part in options.only):
                 try:
-                    folds = folds_of(_experiment(group, name, next(iter(GROUPS[group][name].variants)), data))
+                    folds = folds_of(
+                        _experiment(group, name, next(iter(GROUPS[group][name].variants)), data)
+                    )
                 except UserError as error:
                     print(f"{group}: {name} is left out: {error}")
                     continue
-                pending[group, name] = [pool.submit(_run_fold, group, name, f.number, data, options.out) for f in folds]
+                pending[group, name] = [
+                    pool.submit(_run_fold, group, name, f.number, data, options.out) for f in folds
+                ]
         results: Results = {
             (*key, variant): [future.result()[variant] for future in futures]
             for key, futures in pending.items()

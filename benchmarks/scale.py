@@ -24,13 +24,19 @@ def _write(folder: Path, times: int) -> None:
     np.save(folder / "lengths.npy", lengths)
     X = np.lib.format.open_memmap(folder / "X.npy", "w+", np.uint8, (int(lengths.sum()), 20, 20))
     for start in range(0, len(X), 100_000):
-        X[start : start + 100_000] = rng.integers(0, 256, X[start : start + 100_000].shape, np.uint8)
+        X[start : start + 100_000] = rng.integers(
+            0, 256, X[start : start + 100_000].shape, np.uint8
+        )
     X.flush()
 
 
 def _own_mebibytes() -> float:
     """Resident memory without the mapped files, which the system can take back."""
-    (line,) = (line for line in Path("/proc/self/status").read_text().splitlines() if line.startswith("RssAnon"))
+    (line,) = (
+        line
+        for line in Path("/proc/self/status").read_text().splitlines()
+        if line.startswith("RssAnon")
+    )
     return int(line.split()[1]) / 1024
 
 
@@ -48,21 +54,31 @@ def _measure(folder: Path) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     data = f"data={{name: arrays, path: {folder}, layout: frames}}"
-    riemcl.fit("symcl_ytc", [data, "pretrain.epochs=1", "train=null"], folder / "run", progress=Marks())
+    riemcl.fit(
+        "symcl_ytc", [data, "pretrain.epochs=1", "train=null"], folder / "run", progress=Marks()
+    )
     ((began, ended),) = pairwise(marks)
     frames = (folder / "X.npy").stat().st_size / 2**20
     sets = len(np.load(folder / "lengths.npy"))
-    print(f"| {sets} | {frames:.0f} | {ended - began:.1f} | {peak_mebibytes():.0f} | {own[0]:.0f} |", flush=True)
+    print(
+        f"| {sets} | {frames:.0f} | {ended - began:.1f} | {peak_mebibytes():.0f} | {own[0]:.0f} |",
+        flush=True,
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("times", nargs="*", type=int, default=[1, 10], help="multiples of YTC's 1,910 sets")
+    parser.add_argument(
+        "times", nargs="*", type=int, default=[1, 10], help="multiples of YTC's 1,910 sets"
+    )
     parser.add_argument("--measure", type=Path, help="run on this folder, in this process")
     options = parser.parse_args()
     if options.measure:
         return _measure(options.measure)
-    print("| sets | frames, MiB | epoch, s | peak MiB | without the mapped frames |\n|---|---|---|---|---|", flush=True)
+    print(
+        "| sets | frames, MiB | epoch, s | peak MiB | without the mapped frames |\n|---|---|---|---|---|",
+        flush=True,
+    )
     for times in options.times:
         with tempfile.TemporaryDirectory() as folder:
             _write(Path(folder), times)

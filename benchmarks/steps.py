@@ -14,9 +14,9 @@ from spd_learn.modules import BiMap, LogEig, ReEig
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from riemcl.experiment import Experiment, complete
-from riemcl.fitting import Fitted, fit_model
-from riemcl.model import as_samples
+from riemcl.experiment.completing import Experiment, complete
+from riemcl.experiment.fitting import Fitted, fit_model
+from riemcl.model.model import as_samples
 from riemcl.training.job import Job, Progress
 from riemcl.training.stages import build_views
 
@@ -28,7 +28,9 @@ Step = Callable[[], object]
 def frames(count: int, length: int, size: int) -> np.ndarray:
     """Sets of vectors with a spectrum that decays as natural images' does."""
     rng = np.random.default_rng(0)
-    mixing = np.linalg.qr(rng.standard_normal((size, size)))[0] / np.arange(1, size + 1)[:, None] ** 0.6
+    mixing = (
+        np.linalg.qr(rng.standard_normal((size, size)))[0] / np.arange(1, size + 1)[:, None] ** 0.6
+    )
     return rng.standard_normal((count, length, size)) @ mixing
 
 
@@ -39,7 +41,9 @@ def covariances(count: int, length: int, size: int, ridge: float) -> np.ndarray:
 class Case:
     """One config on generated data, with `STEPS` steps to an epoch."""
 
-    def __init__(self, make: Callable[[int], np.ndarray], layout: Any, classes: int, settings: dict[str, Any]) -> None:
+    def __init__(
+        self, make: Callable[[int], np.ndarray], layout: Any, classes: int, settings: dict[str, Any]
+    ) -> None:
         self.make, self.layout, self.classes = make, layout, classes
         self.stage = "pretrain" if settings["pretrain"] else "train"
         self.batch = np.arange(settings[self.stage]["batch_size"])
@@ -48,7 +52,9 @@ class Case:
     def experiment(self, epochs: int, steps: int) -> Experiment:
         count = steps * len(self.batch)
         samples = as_samples(self.make(count), self.layout, np.arange(count) % self.classes)
-        return complete(self.settings | {self.stage: self.settings[self.stage] | {"epochs": epochs}}, samples)
+        return complete(
+            self.settings | {self.stage: self.settings[self.stage] | {"epochs": epochs}}, samples
+        )
 
     def ours(self) -> Side:
         def side(rounds: int, lap: Lap) -> None:
@@ -80,7 +86,9 @@ def _peer_spdnet(start: Fitted) -> nn.Module:
     layers: list[nn.Module] = []
     for weight in start.model.encoder.get_submodule("weights").parameters():
         layer = BiMap(weight.shape[0], weight.shape[1], parametrized=False, dtype=torch.float64)
-        layer.weight = geoopt.ManifoldParameter(weight.detach().clone(), manifold=geoopt.EuclideanStiefel())
+        layer.weight = geoopt.ManifoldParameter(
+            weight.detach().clone(), manifold=geoopt.EuclideanStiefel()
+        )
         layers += [layer, ReEig(THRESHOLD, dtype=torch.float64)]
     return nn.Sequential(*layers, LogEig(upper=True))
 
@@ -100,7 +108,11 @@ def _symcl_loss(anchors: Tensor, views: Tensor) -> Tensor:
     a, v = normalize(anchors), normalize(views)
     infonce = cross_entropy((a @ a.T).diagonal_scatter((a * v).sum(1)) / 0.2, torch.arange(len(a)))
     negatives = torch.cdist(anchors, anchors)[~torch.eye(len(a), dtype=torch.bool)].square()
-    return infonce + (anchors - views).square().sum(1).clamp_min(0.1).mean() + (10 - negatives).clamp_min(0).mean()
+    return (
+        infonce
+        + (anchors - views).square().sum(1).clamp_min(0.1).mean()
+        + (10 - negatives).clamp_min(0).mean()
+    )
 
 
 def _peer_symcl(case: Case, draws_views: bool) -> Step:
@@ -132,11 +144,16 @@ def _spdnet_outputs(case: Case) -> tuple[Tensor, Tensor]:
 
 
 def _peer_tsmnet(start: Fitted, classes: int) -> TSMNet:
-    ours, peer = start.model.encoder.state_dict(), TSMNet(start.model.sizes.size, n_outputs=classes).double()
+    ours, peer = (
+        start.model.encoder.state_dict(),
+        TSMNet(start.model.sizes.size, n_outputs=classes).double(),
+    )
     peer.cnn[0].weight.data.copy_(ours["temporal"][:, None, None])
     peer.cnn[1].weight.data.copy_(ours["spatial"][..., None])
     peer.spdnet[0] = BiMap(*ours["weight"].shape, parametrized=False, dtype=torch.float64)
-    peer.spdnet[0].weight = geoopt.ManifoldParameter(ours["weight"].clone(), manifold=geoopt.EuclideanStiefel())
+    peer.spdnet[0].weight = geoopt.ManifoldParameter(
+        ours["weight"].clone(), manifold=geoopt.EuclideanStiefel()
+    )
     return peer
 
 
@@ -160,10 +177,14 @@ def _sets(length: int, dims: list[int], stages: dict[str, Any]) -> Case:
         "descriptor": {"name": "covariance", "ridge_absolute": 1e-5},
         "encoder": {"name": "spdnet", "dims": dims},
     }
-    return Case(cache(partial(frames, length=length, size=dims[0])), "time_channels", 47, settings | stages)
+    return Case(
+        cache(partial(frames, length=length, size=dims[0])), "time_channels", 47, settings | stages
+    )
 
 
-def _symcl(title: str, target: float, length: int, support: str, dims: list[int] = DIMS, rounds: int = 7) -> Row:
+def _symcl(
+    title: str, target: float, length: int, support: str, dims: list[int] = DIMS, rounds: int = 7
+) -> Row:
     pretrain = {
         "batch_size": 64,
         "views": "one",
@@ -181,31 +202,62 @@ def _supervised(title: str, target: float, case: Case, peer_steps: int = 1) -> R
 
 
 def _with_labels(batch: int) -> dict[str, Any]:
-    return {"pretrain": None, "train": {"batch_size": batch, "head": {"name": "logeig"}, "freeze_encoder": False}}
+    return {
+        "pretrain": None,
+        "train": {"batch_size": batch, "head": {"name": "logeig"}, "freeze_encoder": False},
+    }
 
 
 def _matrices(length: int, dims: list[int], ridge: float, classes: int, batch: int) -> Case:
-    settings = {"descriptor": {"name": "precomputed", "ridge": 0}, "encoder": {"name": "spdnet", "dims": dims}}
+    settings = {
+        "descriptor": {"name": "precomputed", "ridge": 0},
+        "encoder": {"name": "spdnet", "dims": dims},
+    }
     make = partial(covariances, length=length, size=dims[0], ridge=ridge)
     return Case(make, "spd", classes, settings | _with_labels(batch))
 
 
 def _tsmnet() -> Row:
-    settings = {"descriptor": {"name": "covariance"}, "encoder": {"name": "tsmnet"}} | _with_labels(50)
+    settings = {"descriptor": {"name": "covariance"}, "encoder": {"name": "tsmnet"}} | _with_labels(
+        50
+    )
     case = Case(partial(frames, length=500, size=30), "time_channels", 3, settings)
     title = "TSMNet step, 30 channels, 500 samples, batch 50"
-    return Row(title, 1.5, case.ours, partial(_peer_tsmnet_step, case), partial(_tsmnet_outputs, case), peer_steps=4)
+    return Row(
+        title,
+        1.5,
+        case.ours,
+        partial(_peer_tsmnet_step, case),
+        partial(_tsmnet_outputs, case),
+        peer_steps=4,
+    )
 
 
 ROWS = {
     "symcl40": _symcl("SymCL step, signal TP, 40 frames", 16, 40, "signal"),
     "symcl150": _symcl("SymCL step, signal TP, 150 frames", 4, 150, "signal", rounds=5),
-    "symcl_full": _symcl("SymCL step, full TP, both sides drawing views", 1.5, 40, "full", rounds=3),
-    "supervised40": _supervised("supervised step, 40 frames", 12, _sets(40, DIMS, _with_labels(64))),
-    "full_rank": _supervised("supervised step, full rank above the threshold", 10, _matrices(500, DIMS, 1e-3, 47, 64)),
+    "symcl_full": _symcl(
+        "SymCL step, full TP, both sides drawing views", 1.5, 40, "full", rounds=3
+    ),
+    "supervised40": _supervised(
+        "supervised step, 40 frames", 12, _sets(40, DIMS, _with_labels(64))
+    ),
+    "full_rank": _supervised(
+        "supervised step, full rank above the threshold", 10, _matrices(500, DIMS, 1e-3, 47, 64)
+    ),
     "clamped": _supervised(
-        "supervised step, 93-70-30, batch 30, 117 classes, clamped", 1.5, _matrices(40, [93, 70, 30], 1e-5, 117, 30), 4
+        "supervised step, 93-70-30, batch 30, 117 classes, clamped",
+        1.5,
+        _matrices(40, [93, 70, 30], 1e-5, 117, 30),
+        4,
     ),
     "tsmnet": _tsmnet(),
-    "wide": _symcl("SymCL step, signal TP, 40 frames, 1600-400-100-50", 0, 40, "signal", [1600, 400, 100, 50], 2),
+    "wide": _symcl(
+        "SymCL step, signal TP, 40 frames, 1600-400-100-50",
+        0,
+        40,
+        "signal",
+        [1600, 400, 100, 50],
+        2,
+    ),
 }

@@ -33,12 +33,18 @@ def main() -> int:
         began = time.perf_counter()
         result = run_sweep("sweep_metrics", [*OVERRIDES, *sys.argv[1:]], folder)
         wall = time.perf_counter() - began
-        fits = [json.loads(line) for line in (result.folder / "fits.jsonl").read_text().splitlines()]
+        fits = [
+            json.loads(line) for line in (result.folder / "fits.jsonl").read_text().splitlines()
+        ]
     own, busy = (sum(fit[key] for fit in fits) / count.slots for key in ("cpu_seconds", "seconds"))
-    print(f"{len(fits)} fits and {sum(fit['pretrained'] for fit in fits)} pretrainings, {count.slots} at a time")
+    print(
+        f"{len(fits)} fits and {sum(fit['pretrained'] for fit in fits)} pretrainings, {count.slots} at a time"
+    )
     print(f"whole sweep            {wall:6.1f} s")
     print(f"inside fits            {busy:6.1f} s   the rest adds {wall / busy - 1:.1%}")
-    print(f"trials' own CPU time   {own:6.1f} s   the rest adds {wall / own - 1:.1%} (limit {LIMIT:.0%})")
+    print(
+        f"trials' own CPU time   {own:6.1f} s   the rest adds {wall / own - 1:.1%} (limit {LIMIT:.0%})"
+    )
     return int(wall / own - 1 > LIMIT)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from experiments import GROUPS
 
-from riemcl.evaluation.scoring import FoldResult
+from riemcl.experiment.scoring import FoldResult
 
 Results = dict[tuple[str, str, str], list[FoldResult]]
 METHODS = ("model", "untrained", "tangent", "mdm")
@@ -23,7 +23,12 @@ def _cell(folds: list[FoldResult], method: str) -> str:
 def markdown(results: Results) -> str:
     lines = []
     for group in GROUPS:
-        lines += [f"## {group}", "", f"| | {' | '.join(METHODS)} | folds | minutes on one core |", "|---" * 7 + "|"]
+        lines += [
+            f"## {group}",
+            "",
+            f"| | {' | '.join(METHODS)} | folds | minutes on one core |",
+            "|---" * 7 + "|",
+        ]
         for (of, name, variant), folds in results.items():
             if of == group:
                 cells = [_cell(folds, method) for method in METHODS]

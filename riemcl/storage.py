@@ -61,7 +61,9 @@ def read_json(path: Path, newest_format: int = 1) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         raise UserError(f"{path} is truncated or damaged") from None
     if found > newest_format:
-        raise UserError(f"{path} has format {found}, but this riemcl reads up to {newest_format}: upgrade riemcl")
+        raise UserError(
+            f"{path} has format {found}, but this riemcl reads up to {newest_format}: upgrade riemcl"
+        )
     return content
 
 
@@ -69,7 +71,11 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     """Text is quoted, and gets a leading apostrophe where a spreadsheet would run it as a formula."""
 
     def inert(cell: Any) -> Any:
-        return f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r")) else cell
+        return (
+            f"'{cell}"
+            if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
+            else cell
+        )
 
     text = io.StringIO()
     header, *body = ([inert(cell) for cell in row] for row in rows)

@@ -25,7 +25,9 @@ def signals():
     """48 signals (N, 6, 40) of three classes, which differ in how their channels mix."""
     rng = np.random.default_rng(0)
     y = np.arange(48) % 3
-    return (np.eye(6) + 0.4 * rng.standard_normal((3, 6, 6)))[y] @ rng.standard_normal((48, 6, 40)), y
+    return (np.eye(6) + 0.4 * rng.standard_normal((3, 6, 6)))[y] @ rng.standard_normal(
+        (48, 6, 40)
+    ), y
 
 
 @pytest.fixture
@@ -79,7 +81,9 @@ def real_data():
 def face_folder():
     """The folders that the README's commands name."""
     rng = np.random.default_rng(0)
-    for root, person, clip, frame in product(("faces", "new_faces"), ("ann", "bob"), range(3), range(4)):
+    for root, person, clip, frame in product(
+        ("faces", "new_faces"), ("ann", "bob"), range(3), range(4)
+    ):
         path = Path(root, person, str(clip), f"{frame}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(rng.integers(0, 256, (12, 12), np.uint8)).save(path)

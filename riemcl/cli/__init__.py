@@ -18,26 +18,37 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Config = Annotated[str, typer.Argument(help="A YAML file, or the name of a shipped config such as quickstart.")]
+Config = Annotated[
+    str, typer.Argument(help="A YAML file, or the name of a shipped config such as quickstart.")
+]
 Overrides = Annotated[
-    list[str] | None, typer.Argument(help="Settings such as pretrain.epochs=10.", metavar="[KEY=VALUE]...")
+    list[str] | None,
+    typer.Argument(help="Settings such as pretrain.epochs=10.", metavar="[KEY=VALUE]..."),
 ]
 DataOverrides = Annotated[
     list[str] | None,
-    typer.Argument(help="How to read INPUT, such as data.table=labels.csv.", metavar="[data.KEY=VALUE]..."),
+    typer.Argument(
+        help="How to read INPUT, such as data.table=labels.csv.", metavar="[data.KEY=VALUE]..."
+    ),
 ]
-Out = Annotated[Path | None, typer.Option(help="A new folder for the results. The default is runs/CONFIG.")]
+Out = Annotated[
+    Path | None, typer.Option(help="A new folder for the results. The default is runs/CONFIG.")
+]
 Resume = Annotated[bool, typer.Option("--resume", help="Continue from the last checkpoint.")]
 ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="A model's folder.")]
-Input = Annotated[Path, typer.Argument(metavar="INPUT", help="A file or folder, read as the training data was.")]
+Input = Annotated[
+    Path, typer.Argument(metavar="INPUT", help="A file or folder, read as the training data was.")
+]
 Domain = Annotated[str | None, typer.Option(help="The session that INPUT belongs to.")]
 
 
 @app.command()
-def run(config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False) -> None:
+def run(
+    config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False
+) -> None:
     """Evaluate a config under its protocol, beside the baselines."""
-    from riemcl import runs
     from riemcl.cli.display import print_result, terminal
+    from riemcl.experiment import runs
 
     with terminal() as progress:
         result = runs.run(config, overrides or [], out, resume, progress=progress)
@@ -45,10 +56,12 @@ def run(config: Config, overrides: Overrides = None, out: Out = None, resume: Re
 
 
 @app.command()
-def fit(config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False) -> None:
+def fit(
+    config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False
+) -> None:
     """Train on all the data, and write OUT/model."""
-    from riemcl import runs
     from riemcl.cli.display import print_result, terminal
+    from riemcl.experiment import runs
 
     with terminal() as progress:
         result = runs.fit(config, overrides or [], out, resume, progress=progress)
@@ -61,7 +74,9 @@ def sweep(
     overrides: Overrides = None,
     out: Out = None,
     resume: Resume = False,
-    address: Annotated[str | None, typer.Option(help="A Ray cluster to use instead of this machine.")] = None,
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster to use instead of this machine.")
+    ] = None,
 ) -> None:
     """Choose settings on validation folds with Ray Tune, then evaluate."""
     from riemcl.cli.display import print_result, terminal
@@ -91,7 +106,9 @@ def predict(
     model: ModelFolder,
     source: Input,
     overrides: DataOverrides = None,
-    out: Annotated[Path | None, typer.Option(help="A new CSV file. The default is standard output.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A new CSV file. The default is standard output.")
+    ] = None,
     domain: Domain = None,
 ) -> None:
     """Write each sample's class and probabilities as CSV."""
@@ -115,7 +132,9 @@ def embed(
 
 
 @app.command("list")
-def list_plugins(kind: Annotated[str | None, typer.Argument(help="A kind of plugin, or `config`.")] = None) -> None:
+def list_plugins(
+    kind: Annotated[str | None, typer.Argument(help="A kind of plugin, or `config`.")] = None,
+) -> None:
     """Show the plugins with their options, and the shipped configs."""
     from riemcl.cli.listing import print_listing
 
@@ -138,7 +157,9 @@ def check(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")],
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")
+    ],
     out: Annotated[Path | None, typer.Option(help="A new HTML file.")] = None,
 ) -> None:
     """Write one run's report again, or set several runs side by side."""
@@ -156,5 +177,8 @@ def main() -> None:
         app()
     except (UserError, TrainingError, OSError) as error:
         full = isinstance(error, OSError) and error.errno == errno.ENOSPC
-        print(f"error: {error}{'. Free some space, then add --resume' if full else ''}", file=sys.stderr)
+        print(
+            f"error: {error}{'. Free some space, then add --resume' if full else ''}",
+            file=sys.stderr,
+        )
         sys.exit(1 if full or isinstance(error, TrainingError) else 2)

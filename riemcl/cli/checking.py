@@ -14,8 +14,8 @@ from riemcl.data.feed import CACHE_BYTES
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, listing
-from riemcl.experiment import Experiment, prepare
-from riemcl.runs import folds_of
+from riemcl.experiment.completing import Experiment, prepare
+from riemcl.experiment.runs import folds_of
 from riemcl.storage import refuse_existing, write_atomically
 from riemcl.sweep.settings import read_sweep
 
@@ -37,9 +37,13 @@ def _ranks(experiment: Experiment) -> list[int]:
     samples, unfitted = experiment.samples, Preprocessing(experiment.descriptor())
     ranks = []
     for index in samples.lengths.argsort()[np.linspace(0, len(samples) - 1, 8).astype(int)]:
-        vectors = unfitted.prepare(unfitted.raw(samples, np.array([index]))).vectors().values[0].numpy()
+        vectors = (
+            unfitted.prepare(unfitted.raw(samples, np.array([index]))).vectors().values[0].numpy()
+        )
         centred = samples.layout != "spd" and unfitted.descriptor.center
-        ranks.append(int(np.linalg.matrix_rank(vectors - vectors.mean(0) if centred else vectors, rtol=1e-7)))
+        ranks.append(
+            int(np.linalg.matrix_rank(vectors - vectors.mean(0) if centred else vectors, rtol=1e-7))
+        )
     return ranks
 
 
@@ -50,7 +54,13 @@ def _memory(experiment: Experiment, rank: int) -> str:
     cache = min(2 * CACHE_BYTES, 8 * (numbers + 2 * len(samples) * size * rank))
     batch = max(stage.batch_size for stage in (config.pretrain, config.train) if stage)
     step = 8 * 16 * batch * size * rank
-    baselines = 8 * 2 * int(samples.labelled.sum()) * size**2 * bool({"tangent", "mdm"} & set(config.baselines))
+    baselines = (
+        8
+        * 2
+        * int(samples.labelled.sum())
+        * size**2
+        * bool({"tangent", "mdm"} & set(config.baselines))
+    )
     total = _LIBRARY_BYTES + recordings + cache + max(step, baselines)
     return f"roughly {total / 2**30:.1f} GiB, of which the recordings take {recordings / 2**20:.0f} MiB"
 
@@ -65,7 +75,11 @@ def _training(config: Config) -> str:
     if config.train is None:
         return "none"
     encoder = "frozen" if config.frozen else "trained with it"
-    others = f"; {len(config.alternatives)} other recipe(s) to choose from" if config.alternatives else ""
+    others = (
+        f"; {len(config.alternatives)} other recipe(s) to choose from"
+        if config.alternatives
+        else ""
+    )
     return f"{config.train.head['name']} head, encoder {encoder}; epochs: {config.train.epochs}{others}"
 
 
@@ -73,13 +87,19 @@ def _contact_sheet(samples: Samples) -> bytes:
     from PIL import Image, ImageDraw
 
     rows = np.unique(np.linspace(0, len(samples) - 1, _SHEET_SETS).astype(int))
-    sheet = Image.new("RGB", (_CAPTION + _SHEET_FRAMES * (_TILE + 2), len(rows) * (_TILE + 2)), "white")
+    sheet = Image.new(
+        "RGB", (_CAPTION + _SHEET_FRAMES * (_TILE + 2), len(rows) * (_TILE + 2)), "white"
+    )
     for row, index in enumerate(rows):
         frames, top = samples.recording(index), row * (_TILE + 2)
         frames = (255 * (frames - frames.min()) / np.ptp(frames)).astype(np.uint8)
         label = samples.labels[index] if samples.labelled[index] else "none"
-        ImageDraw.Draw(sheet).text((4, top + 16), f"{samples.names[index][-32:]}\nlabel: {label}", fill="black")
-        for column, frame in enumerate(np.unique(np.linspace(0, len(frames) - 1, _SHEET_FRAMES).astype(int))):
+        ImageDraw.Draw(sheet).text(
+            (4, top + 16), f"{samples.names[index][-32:]}\nlabel: {label}", fill="black"
+        )
+        for column, frame in enumerate(
+            np.unique(np.linspace(0, len(frames) - 1, _SHEET_FRAMES).astype(int))
+        ):
             tile = Image.fromarray(frames[frame]).resize((_TILE, _TILE), Image.Resampling.NEAREST)
             sheet.paste(tile, (_CAPTION + column * (_TILE + 2), top))
     content = io.BytesIO()
@@ -113,7 +133,10 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         print(f"{name:<10}{fact}")
     if config.train:
         folds = folds_of(experiment)
-        train, test = _span([len(fold.train) for fold in folds]), _span([len(fold.test) for fold in folds])
+        train, test = (
+            _span([len(fold.train) for fold in folds]),
+            _span([len(fold.test) for fold in folds]),
+        )
         print(
             f"{'folds':<10}{len(folds)} by {config.protocol['name']}, with {train} samples to train and {test} to test"
         )

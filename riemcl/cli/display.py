@@ -11,7 +11,7 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
-from riemcl.runs import Result
+from riemcl.experiment.runs import Result
 from riemcl.training.job import Progress
 
 
@@ -42,7 +42,9 @@ class _Bars(Progress):
 
     def epochs(self, stage: str, done: int, total: int, loss: float | None) -> None:
         if loss is None:
-            self.bars.reset(self._epochs, total=total, completed=done, visible=True, description=stage, loss="")
+            self.bars.reset(
+                self._epochs, total=total, completed=done, visible=True, description=stage, loss=""
+            )
             return
         self.bars.update(self._epochs, completed=done, loss=f"loss {loss:.4f}")
         if done == total:
@@ -90,11 +92,24 @@ def print_result(result: Result) -> None:
         folds = len(result["folds"])
         table = Table("", "accuracy", "balanced accuracy", box=box.SIMPLE_HEAD)
         for method, scores in result.scores.items():
-            label = f"{method} ({result['baseline_metric']})" if method in ("tangent", "mdm") else method
-            cells = [f"{100 * s['mean']:.1f}" + (f" ± {100 * s['std']:.1f}" * (folds > 1)) for s in scores.values()]
+            label = (
+                f"{method} ({result['baseline_metric']})"
+                if method in ("tangent", "mdm")
+                else method
+            )
+            cells = [
+                f"{100 * s['mean']:.1f}" + (f" ± {100 * s['std']:.1f}" * (folds > 1))
+                for s in scores.values()
+            ]
             table.add_row(label, *cells, style="bold" if method == "model" else None)
         console.print(table)
-        console.print(f"In %: mean ± standard deviation over {folds} folds." if folds > 1 else "In %, on one split.")
+        console.print(
+            f"In %: mean ± standard deviation over {folds} folds."
+            if folds > 1
+            else "In %, on one split."
+        )
         if result["transductive"]:
-            console.print("Transductive: each test domain was normalised on its own samples, without their labels.")
+            console.print(
+                "Transductive: each test domain was normalised on its own samples, without their labels."
+            )
     console.print(f"Report: {result.folder / 'report.html'}")

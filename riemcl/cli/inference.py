@@ -9,11 +9,13 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.errors import UserError
-from riemcl.model_files import load
+from riemcl.model.files import load
 from riemcl.storage import csv_text, refuse_existing, write_atomically
 
 
-def predict(folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path | None) -> None:
+def predict(
+    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path | None
+) -> None:
     if out:
         refuse_existing(out)
     with terminal():
@@ -29,7 +31,9 @@ def predict(folder: Path, source: Path, overrides: Sequence[str], domain: str | 
     sys.stdout.write(f"{out}\n" if out else text)
 
 
-def embed(folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path) -> None:
+def embed(
+    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path
+) -> None:
     if out.suffix.lower() != ".npz":
         raise UserError(f"--out must name an .npz file, not {out}")
     refuse_existing(out)
@@ -37,14 +41,19 @@ def embed(folder: Path, source: Path, overrides: Sequence[str], domain: str | No
         model = load(folder)
         samples = model._accept(model._files(source, overrides), None, domain)
         feed = model._feed(samples)
-        features, matrices = model._read(feed, lambda e: e.features), model._read(feed, lambda e: e.spd)
+        features, matrices = (
+            model._read(feed, lambda e: e.features),
+            model._read(feed, lambda e: e.spd),
+        )
     content = io.BytesIO()
     np.savez(content, features=features, spd=matrices, samples=samples.names, labels=samples.labels)
     write_atomically(out, content.getvalue())
     print(out)
 
 
-def adapt(folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path) -> None:
+def adapt(
+    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path
+) -> None:
     refuse_existing(out, for_folder=True)
     with terminal():
         model = load(folder)

@@ -5,17 +5,20 @@ import sys
 import textwrap
 
 from riemcl.config.reading import shipped_configs
-from riemcl.registry import KINDS, known_kind, registry
+from riemcl.plugins.registry import KINDS, known_kind, registry
 
 
 def _wrapped(text: str) -> str:
-    return textwrap.fill(text, 110, initial_indent=" " * 6, subsequent_indent=" " * 6, break_on_hyphens=False)
+    return textwrap.fill(
+        text, 110, initial_indent=" " * 6, subsequent_indent=" " * 6, break_on_hyphens=False
+    )
 
 
 def print_listing(only: str | None) -> None:
+    found = registry()
     for kind in [] if only == "config" else [known_kind(only)] if only else KINDS:
         print(kind)
-        for plugin in registry().plugins(kind):
+        for plugin in found.plugins(kind):
             print(f"  {plugin.name}  ({f'{plugin.package} {plugin.version}'.strip()})")
             if plugin.cls.__doc__:
                 text = inspect.cleandoc(plugin.cls.__doc__)
@@ -25,5 +28,5 @@ def print_listing(only: str | None) -> None:
         print("config")
         for name, path in shipped_configs().items():
             print(f"  {name:<22}{path.read_text('utf-8').splitlines()[0].lstrip('# ')}")
-    for problem in registry().problems:
+    for problem in found.problems:
         print(f"warning: {problem}", file=sys.stderr)

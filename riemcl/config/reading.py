@@ -30,7 +30,9 @@ class _Loader(yaml.SafeLoader):
         seen = set()
         for key, _ in node.value:
             if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"the key '{key.value}' is repeated", problem_mark=key.start_mark)
+                raise yaml.MarkedYAMLError(
+                    problem=f"the key '{key.value}' is repeated", problem_mark=key.start_mark
+                )
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
@@ -42,7 +44,9 @@ for _tag, _pattern in {
     "float": r"[-+]?(([0-9]+\.[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?|[0-9]+[eE][-+]?[0-9]+)",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
+    )
 
 
 def shipped_configs() -> dict[str, Path]:
@@ -87,7 +91,9 @@ def _read_file(source: str | Path) -> Any:
     path, shipped = Path(source), shipped_configs()
     if not path.is_file():
         if path.stem not in shipped or path.parent not in (Path(), Path("configs")):
-            raise UserError(f"no config file or shipped config '{source}'. {did_you_mean(path.stem, shipped)}")
+            raise UserError(
+                f"no config file or shipped config '{source}'. {did_you_mean(path.stem, shipped)}"
+            )
         path = shipped[path.stem]
     if path.stat().st_size > _MAX_BYTES:
         raise UserError(f"{path} is larger than {_MAX_BYTES >> 20} MiB, so it is not a config")
@@ -107,7 +113,9 @@ def parse_overrides(overrides: Sequence[str]) -> list[tuple[str, Any]]:
         if not (equals and text and all(key.split("."))):
             raise UserError(f"the override '{override}' must look like dotted.key=value")
         # A pattern such as {label}/*.png, or a path such as *.mat, is text although it is not YAML.
-        is_text = key.rsplit(".")[-1] in ("pattern", "path") and text != "null" and text[0] not in "'\""
+        is_text = (
+            key.rsplit(".")[-1] in ("pattern", "path") and text != "null" and text[0] not in "'\""
+        )
         pairs.append((key, text if is_text else _parse(text, f"the override '{override}'")))
     return pairs
 

@@ -8,10 +8,15 @@ from pydantic import NonNegativeFloat, ValidationError
 from riemcl.config.reading import KEYED_BY_NAME, ON_DEFAULTS
 from riemcl.config.schema import Config, DataKeys, Section, Spec
 from riemcl.errors import UserError
-from riemcl.options import explain
-from riemcl.registry import as_spec, registry, resolve
+from riemcl.plugins.options import explain
+from riemcl.plugins.registry import as_spec, registry, resolve
 
-_PLUGIN_KEYS = {"descriptor": "descriptor", "protocol": "protocol", "encoder": "encoder", "head": "head"}
+_PLUGIN_KEYS = {
+    "descriptor": "descriptor",
+    "protocol": "protocol",
+    "encoder": "encoder",
+    "head": "head",
+}
 _KIND_IN = {"augmentations": "augmentation", "losses": "loss"}
 
 
@@ -30,15 +35,25 @@ def _named_set(given: Any, default: dict[str, Spec], key: str) -> dict[str, Spec
     if given is None:
         return {}
     if not isinstance(given, dict):
-        raise UserError(f"{key}: expected a mapping keyed by name, such as {{name: {{}}}}, not {given!r}")
+        raise UserError(
+            f"{key}: expected a mapping keyed by name, such as {{name: {{}}}}, not {given!r}"
+        )
     for name, options in given.items():
-        if name != ON_DEFAULTS and not isinstance(options, dict) and not (options is None and ON_DEFAULTS in given):
-            raise UserError(f"{key}.{name} needs a mapping of options: write `{name}: {{}}` for the defaults")
+        if (
+            name != ON_DEFAULTS
+            and not isinstance(options, dict)
+            and not (options is None and ON_DEFAULTS in given)
+        ):
+            raise UserError(
+                f"{key}.{name} needs a mapping of options: write `{name}: {{}}` for the defaults"
+            )
     if ON_DEFAULTS not in given:
         return given
     changes = {name: options for name, options in given.items() if name != ON_DEFAULTS}
     return {
-        name: default.get(name, {}) | options for name, options in (default | changes).items() if options is not None
+        name: default.get(name, {}) | options
+        for name, options in (default | changes).items()
+        if options is not None
     }
 
 
@@ -86,7 +101,9 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
     for key, value in section.items():
         if key == "encoder" and "from" in value:
             if len(value) > 1:
-                raise UserError("encoder: `from` takes no other options, since the saved model fixes them")
+                raise UserError(
+                    "encoder: `from` takes no other options, since the saved model fixes them"
+                )
             section[key] = {"from": str(Path(str(value["from"])).expanduser().absolute())}
         elif key in _PLUGIN_KEYS and "name" in value:
             section[key] = resolve(_PLUGIN_KEYS[key], value, prefix + key)

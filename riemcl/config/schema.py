@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from riemcl.options import STRICT
+from riemcl.plugins.kinds import Spec as Spec
+from riemcl.plugins.options import STRICT
 
 Auto = Literal["auto"]
-Spec = dict[str, Any]
+DEFAULT_HEAD = {"name": "logeig"}
 Baseline = Literal["untrained", "supervised", "tangent", "mdm"]
 
 
@@ -22,23 +23,32 @@ class Section(BaseModel):
 class DataKeys(Section):
     """The keys that `data` takes beside its dataset's options."""
 
-    sfreq: PositiveFloat | None = _key(None, "A signal's sampling rate in Hz, where the files do not give it.")
+    sfreq: PositiveFloat | None = _key(
+        None, "A signal's sampling rate in Hz, where the files do not give it."
+    )
     source: str | None = _key(None, "Where to get the data, said when `path` does not exist.")
-    invalid: Literal["error", "skip"] = _key("error", "What to do with a sample that is constant, NaN or not SPD.")
+    invalid: Literal["error", "skip"] = _key(
+        "error", "What to do with a sample that is constant, NaN or not SPD."
+    )
 
 
 class Optimizer(Section):
-    name: Literal["adam", "sgd"] = _key("adam", "The Riemannian form of Adam, or of SGD with momentum 0.9.")
+    name: Literal["adam", "sgd"] = _key(
+        "adam", "The Riemannian form of Adam, or of SGD with momentum 0.9."
+    )
     lr: PositiveFloat = _key(1e-3, "The learning rate of ordinary parameters.")
     manifold_lr: PositiveFloat | Auto = _key(
-        "auto", "The angle by which Adam turns a BiMap's columns in one step, at any size. `auto` is 10 × `lr`."
+        "auto",
+        "The angle by which Adam turns a BiMap's columns in one step, at any size. `auto` is 10 × `lr`.",
     )
     amsgrad: bool = _key(False, "Use Adam's AMSGrad variant.")
     weight_decay: NonNegativeFloat = _key(0.0, "Applied to ordinary parameters only.")
 
 
 class Stage(Section):
-    epochs: NonNegativeInt | Auto = _key("auto", "Passes over the data. `auto` ties them to the data's size.")
+    epochs: NonNegativeInt | Auto = _key(
+        "auto", "Passes over the data. `auto` ties them to the data's size."
+    )
     batch_size: Annotated[int, Field(ge=2)] = _key(32, "Samples in a step.")
     domains_per_batch: PositiveInt | None = _key(None, "Draw each batch from this many domains.")
     optimizer: Optimizer = _key(Optimizer(), "See `optimizer`.")
@@ -47,32 +57,46 @@ class Stage(Section):
 
 
 class Pretrain(Stage):
-    views: Literal["one", "both"] = _key("one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views.")
+    views: Literal["one", "both"] = _key(
+        "one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views."
+    )
 
 
 class Train(Stage):
     head: Spec = _key({}, "The classifier.")
-    freeze_encoder: bool | Auto = _key("auto", "`auto` freezes a pretrained encoder; false fine-tunes it.")
+    freeze_encoder: bool | Auto = _key(
+        "auto", "`auto` freezes a pretrained encoder; false fine-tunes it."
+    )
     penalty: PositiveFloat | Auto = _key(
-        "auto", "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels."
+        "auto",
+        "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels.",
     )
     copies: Annotated[int, Field(ge=2)] = _key(
         16, "The views of each sample that `augmentations` draw for a head fitted to convergence."
     )
     invariance: NonNegativeFloat = _key(
-        0.0, "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart."
+        0.0,
+        "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart.",
     )
-    labels_per_class: PositiveInt | None = _key(None, "Hides the other labels; their samples still pretrain.")
-    label_noise: Annotated[float, Field(ge=0, le=1)] = _key(0.0, "The share of training labels made wrong.")
+    labels_per_class: PositiveInt | None = _key(
+        None, "Hides the other labels; their samples still pretrain."
+    )
+    label_noise: Annotated[float, Field(ge=0, le=1)] = _key(
+        0.0, "The share of training labels made wrong."
+    )
 
 
 class Config(Section):
     version: Literal[1] = _key(1, "The config format.")
     seed: NonNegativeInt = _key(0, "Every random draw derives from it, the fold and the epoch.")
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = _key("auto", "`auto`, `cpu` or `cuda`.")
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = _key(
+        "auto", "`auto`, `cpu` or `cuda`."
+    )
     dtype: Literal["float64", "float32"] = _key("float64", "The network's precision.")
     data: Spec = Field(description="The dataset.")
-    scale: Literal["auto", "none"] = _key("auto", "One factor, fitted on the training part, that removes the unit.")
+    scale: Literal["auto", "none"] = _key(
+        "auto", "One factor, fitted on the training part, that removes the unit."
+    )
     recenter: bool = _key(False, "Moves each domain to its own mean, without labels.")
     descriptor: Spec = _key({}, "How a recording becomes a matrix.")
     protocol: Spec = _key({}, "How samples are split into folds.")
@@ -80,11 +104,18 @@ class Config(Section):
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")
     alternatives: list[Spec] = _key(
-        [], "Other recipes, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels."
+        [],
+        "Other recipes, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels.",
     )
-    baselines: list[Baseline] = _key(["untrained", "tangent", "mdm"], "Scored beside the model; also `supervised`.")
-    baseline_metric: Literal["auto", "aim", "lem"] = _key("auto", "`auto` is `aim` unless that would be too slow.")
-    monitor: NonNegativeInt = _key(0, "Scores the test part every this many epochs, for display only.")
+    baselines: list[Baseline] = _key(
+        ["untrained", "tangent", "mdm"], "Scored beside the model; also `supervised`."
+    )
+    baseline_metric: Literal["auto", "aim", "lem"] = _key(
+        "auto", "`auto` is `aim` unless that would be too slow."
+    )
+    monitor: NonNegativeInt = _key(
+        0, "Scores the test part every this many epochs, for display only."
+    )
     sweep: Spec | None = _key(None, "Read by `riemcl sweep` only.")
 
     @property

@@ -10,7 +10,12 @@ from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Layout
 from riemcl.limits import MAX_MATRIX_SIZE
 
-_AXES = {"spd": "(n, n)", "channels_time": "(C, T)", "time_channels": "(T, C)", "frames": "(T, H, W)"}
+_AXES = {
+    "spd": "(n, n)",
+    "channels_time": "(C, T)",
+    "time_channels": "(T, C)",
+    "frames": "(T, H, W)",
+}
 # Of the matrix's norm: what single precision, or six printed digits, can leave behind.
 _ROUNDING = 1e-5
 
@@ -51,12 +56,16 @@ def inspect(recording: np.ndarray, layout: Layout, name: str) -> Facts:
     shape = recording.shape
     fits = len(shape) == 3 or shape[3:] == (3,) if layout == "frames" else len(shape) == 2
     if not fits or 0 in shape or (layout == "spd" and shape[0] != shape[1]):
-        raise UserError(f"sample {name} has shape {shape}, but the layout {layout} needs {_AXES[layout]}")
+        raise UserError(
+            f"sample {name} has shape {shape}, but the layout {layout} needs {_AXES[layout]}"
+        )
     if recording.dtype.kind not in ("biuf" if layout in ("spd", "frames") else "biufc"):
         raise UserError(f"sample {name} holds {recording.dtype} values, but needs real numbers")
     length, *rest = shape[::-1] if layout == "channels_time" else shape
     if layout != "frames" and rest[0] > MAX_MATRIX_SIZE:
-        raise UserError(f"sample {name} has {rest[0]} channels under {layout}; the limit is {MAX_MATRIX_SIZE}")
+        raise UserError(
+            f"sample {name} has {rest[0]} channels under {layout}; the limit is {MAX_MATRIX_SIZE}"
+        )
     x = time_first(recording, layout)
     if not np.isfinite(x).all():
         return Facts(tuple(rest), length, fault="holds NaN or inf")
@@ -69,7 +78,9 @@ def inspect(recording: np.ndarray, layout: Layout, name: str) -> Facts:
     flat = (x == x[0]).all(0)
     if flat.all():
         return Facts(tuple(rest), length, fault="is constant")
-    return Facts(tuple(rest), length, float(x.var(0).mean() ** 0.5), "", tuple(np.flatnonzero(flat).tolist()))
+    return Facts(
+        tuple(rest), length, float(x.var(0).mean() ** 0.5), "", tuple(np.flatnonzero(flat).tolist())
+    )
 
 
 def warn_about_axes(layout: Layout, channels: int, longest: int) -> None:
@@ -84,5 +95,8 @@ def warn_about_axes(layout: Layout, channels: int, longest: int) -> None:
 def warn_about_flat_channels(facts: Sequence[Facts], names: Sequence[str] | None) -> None:
     counts = Counter(channel for fact in facts for channel in fact.flat_channels)
     if counts:
-        flat = [f"channel {names[c] if names else c} in {count} sample(s)" for c, count in sorted(counts.items())]
+        flat = [
+            f"channel {names[c] if names else c} in {count} sample(s)"
+            for c, count in sorted(counts.items())
+        ]
         warn(f"flat channels carry nothing but the ridge: {listing(flat)}")

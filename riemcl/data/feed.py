@@ -25,29 +25,42 @@ _STAGES: tuple[Stage, ...] = ("raw", "samples", "spd")
 
 def _padded_cat(parts: list[Tensor]) -> Tensor:
     longest = max(part.shape[1] for part in parts)
-    return torch.cat([pad(part, (0, 0) * (part.ndim - 2) + (0, longest - part.shape[1])) for part in parts])
+    return torch.cat(
+        [pad(part, (0, 0) * (part.ndim - 2) + (0, longest - part.shape[1])) for part in parts]
+    )
 
 
 def _joined(parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
     if isinstance(parts[0], spd.Sets):
-        return spd.Sets(_padded_cat([p.values for p in parts]), torch.cat([p.lengths for p in parts]))
+        return spd.Sets(
+            _padded_cat([p.values for p in parts]), torch.cat([p.lengths for p in parts])
+        )
     floor = torch.cat([part.floor for part in parts])
     if all(isinstance(part, spd.LowRank) and part.core is None for part in parts):
-        return spd.LowRank(_padded_cat([p.rows for p in parts]), None, torch.cat([p.shift for p in parts]), floor)
+        return spd.LowRank(
+            _padded_cat([p.rows for p in parts]), None, torch.cat([p.shift for p in parts]), floor
+        )
     return spd.Dense(torch.cat([part.dense() for part in parts]), floor)
 
 
 def _numbers(x: Any) -> Tensor:
-    return x.values if isinstance(x, spd.Sets) else x.rows if isinstance(x, spd.LowRank) else x.dense()
+    return (
+        x.values if isinstance(x, spd.Sets) else x.rows if isinstance(x, spd.LowRank) else x.dense()
+    )
 
 
 class Feed:
     """Serves the samples in buckets of similar length, each cached while the cache has room."""
 
     def __init__(
-        self, samples: Samples, preprocessing: Preprocessing, encoder: Encoder, dtype: torch.dtype, device: torch.device
+        self,
+        samples: Samples,
+        preprocessing: Preprocessing,
+        encoder: Encoder,
+        dtype: torch.dtype,
+        device: torch.device,
     ) -> None:
         self.samples, self.preprocessing = samples, preprocessing
         self.dtype, self.device = dtype, device
@@ -56,12 +69,19 @@ class Feed:
         self.domains = preprocessing.domain_numbers(
             samples.domains, must_be_known=preprocessing.recenter or encoder.per_domain
         )
-        self._bucket_of = np.ceil(np.log(np.maximum(samples.lengths / 16, 1)) / np.log(_BUCKET_RATIO)).astype(int)
-        self._members = {bucket: np.flatnonzero(self._bucket_of == bucket) for bucket in np.unique(self._bucket_of)}
+        self._bucket_of = np.ceil(
+            np.log(np.maximum(samples.lengths / 16, 1)) / np.log(_BUCKET_RATIO)
+        ).astype(int)
+        self._members = {
+            bucket: np.flatnonzero(self._bucket_of == bucket)
+            for bucket in np.unique(self._bucket_of)
+        }
         self._cache: dict[tuple[int, Stage], Any] = {}
         self._room = CACHE_BYTES
         if samples.layout == "spd" and not isinstance(samples.recordings[0], np.memmap):
-            self._room += 16 * len(samples) * samples.shape[0] ** 2  # in proportion to what is loaded anyway
+            self._room += (
+                16 * len(samples) * samples.shape[0] ** 2
+            )  # in proportion to what is loaded anyway
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -78,16 +98,24 @@ class Feed:
             return spd.Sets(raw.values.to(self.device), raw.lengths.to(self.device))
         earlier = _STAGES[_STAGES.index(stage) - 1]
         kept = self._cache.get((self._bucket_of[index[0]], earlier)) is not None
-        return self._advance(self._clean(earlier, index) if kept else self._compute(earlier, index), stage, index)
+        return self._advance(
+            self._clean(earlier, index) if kept else self._compute(earlier, index), stage, index
+        )
 
     def _whole_bucket(self, stage: Stage, members: np.ndarray) -> Any:
         longest = members[[self.samples.lengths[members].argmax()]]
         # Matrices may come to hold their eigenvectors too.
-        needed = _numbers(self._compute(stage, longest)).nbytes * len(members) * (2 if stage == "spd" else 1)
+        needed = (
+            _numbers(self._compute(stage, longest)).nbytes
+            * len(members)
+            * (2 if stage == "spd" else 1)
+        )
         if stage == "raw" or needed > self._room:
             return None
         self._room -= needed
-        return _joined([self._compute(stage, members[part]) for part in chunks(self.samples[members])])
+        return _joined(
+            [self._compute(stage, members[part]) for part in chunks(self.samples[members])]
+        )
 
     def _clean(self, stage: Stage, index: np.ndarray) -> Any:
         """Samples of one bucket at a stage, without augmentation."""
@@ -100,21 +128,30 @@ class Feed:
             return self._compute(stage, index)
         return whole[torch.from_numpy(members.searchsorted(index)).to(self.device)]
 
-    def _bucket_views(self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage) -> list[Any]:
+    def _bucket_views(
+        self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage
+    ) -> list[Any]:
         changed: list[Any] = [None] * views.count  # None while a view is still the clean sample
         for stage in _STAGES[: _STAGES.index(last) + 1]:
             changed = [x if x is None else self._advance(x, stage, index) for x in changed]
             if views.at(stage) or stage == last:
                 clean = self._clean(stage, index) if any(x is None for x in changed) else None
-                changed = views.apply(stage, [clean if x is None else x for x in changed], generator)
+                changed = views.apply(
+                    stage, [clean if x is None else x for x in changed], generator
+                )
                 if stage != last:
                     changed = [None if x is clean else x for x in changed]
         return changed
 
-    def _parts(self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage) -> tuple[Any, Tensor]:
+    def _parts(
+        self, index: np.ndarray, views: Views, generator: torch.Generator, last: Stage
+    ) -> tuple[Any, Tensor]:
         """For each view its buckets, and the order that undoes the bucketing."""
         buckets = self._bucket_of[index]
-        parts = [self._bucket_views(index[buckets == b], views, generator, last) for b in np.unique(buckets)]
+        parts = [
+            self._bucket_views(index[buckets == b], views, generator, last)
+            for b in np.unique(buckets)
+        ]
         order = torch.from_numpy(buckets.argsort(kind="stable").argsort()).to(self.device)
         return list(zip(*parts, strict=True)), order
 

@@ -9,13 +9,20 @@ from riemcl.data.reading import read_samples
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, warn
 from riemcl.interfaces.dataset import Layout
-from riemcl.registry import registry
+from riemcl.plugins.registry import registry
 
 # What reads INPUT where the training data came from no path.
-_READER_OF = {"spd": "matrices", "frames": "image_sets", "channels_time": "mne", "time_channels": "matrices"}
+_READER_OF = {
+    "spd": "matrices",
+    "frames": "image_sets",
+    "channels_time": "mne",
+    "time_channels": "matrices",
+}
 
 
-def _data_for(trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path) -> dict[str, object]:
+def _data_for(
+    trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path
+) -> dict[str, object]:
     """The training data's options, less those that name its own files."""
     shared = {"invalid": trained.get("invalid", "error"), "path": str(source), "source": None}
     if source.suffix.lower() == ".npz" or (source / "X.npy").exists():
@@ -29,10 +36,16 @@ def _data_for(trained: Spec, layout: Layout, shape: tuple[int, ...], source: Pat
     return {key: value for key, value in known.items() if key in usable} | {"name": name} | shared
 
 
-def read_like(trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path, overrides: Sequence[str]) -> Samples:
-    settings = with_settings({"data": _data_for(trained, layout, shape, source)}, parse_overrides(overrides))
+def read_like(
+    trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path, overrides: Sequence[str]
+) -> Samples:
+    settings = with_settings(
+        {"data": _data_for(trained, layout, shape, source)}, parse_overrides(overrides)
+    )
     if others := settings.keys() - {"data"}:
         raise UserError(f"only data.* can be set here, not {others.pop()}")
     if trained.get("boxes") and not settings["data"].get("boxes"):
-        warn("the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv")
+        warn(
+            "the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv"
+        )
     return read_samples({"path": str(source)} | settings["data"])

@@ -6,7 +6,7 @@ from riemcl.config.resolving import resolve_data, split_data
 from riemcl.config.schema import Spec
 from riemcl.data.samples import Samples, check_data
 from riemcl.errors import UserError
-from riemcl.registry import build
+from riemcl.plugins.registry import build
 
 
 def read_samples(data: Spec) -> Samples:

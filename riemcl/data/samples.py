@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,6 +16,19 @@ from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout
 
 logger = logging.getLogger("riemcl")
+
+_COLUMNS = (
+    "rows",
+    "names",
+    "labels",
+    "groups",
+    "domains",
+    "is_train",
+    "lengths",
+    "magnitudes",
+    "sources",
+    "spans",
+)
 
 
 @dataclass(frozen=True)
@@ -35,13 +48,20 @@ class Samples:
     is_train: np.ndarray | None
     lengths: np.ndarray
     magnitudes: np.ndarray  # the spread of the values, or a matrix's mean eigenvalue
+    channels: tuple[str, ...] | None = None
+    positions: np.ndarray | None = None  # (C, 3)
+    sources: np.ndarray | None = None  # the recording that each sample was cut from
+    spans: np.ndarray | None = None  # (N, 2): its start and end there
+    notes: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: np.ndarray) -> Samples:
-        own = ("rows", "names", "labels", "groups", "domains", "is_train", "lengths", "magnitudes")
-        return replace(self, **{key: getattr(self, key)[index] for key in own if getattr(self, key) is not None})
+        columns = {key: getattr(self, key) for key in _COLUMNS}
+        return replace(
+            self, **{key: column[index] for key, column in columns.items() if column is not None}
+        )
 
     @property
     def labelled(self) -> np.ndarray:
@@ -63,7 +83,14 @@ class Samples:
     @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256()
-        for column in (self.names, self.labels, self.groups, self.domains, self.is_train, self.lengths):
+        for column in (
+            self.names,
+            self.labels,
+            self.groups,
+            self.domains,
+            self.is_train,
+            self.lengths,
+        ):
             digest.update(repr(None if column is None else column.tolist()).encode())
         for row in self.rows:
             digest.update(np.ascontiguousarray(self.recordings[row]).data)
@@ -114,9 +141,13 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
     count = len(data.recordings)
     if not count:
         raise UserError("the data holds no samples")
-    names = _column(np.arange(count) if data.names is None else data.names, count, "names").astype(str)
+    names = _column(np.arange(count) if data.names is None else data.names, count, "names").astype(
+        str
+    )
     groups = None if data.groups is None else _column(data.groups, count, "groups").astype(str)
-    domains = groups if data.domains is None else _column(data.domains, count, "domains").astype(str)
+    domains = (
+        groups if data.domains is None else _column(data.domains, count, "domains").astype(str)
+    )
     facts = [inspect(data.recordings[row], data.layout, names[row]) for row in range(count)]
     for name, fact in zip(names, facts, strict=True):
         if fact.shape != facts[0].shape:
@@ -134,19 +165,36 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         labels=_labels(data.labels, count),
         groups=groups,
         domains=np.full(count, "") if domains is None else domains,
-        is_train=None if data.is_train is None else _column(data.is_train, count, "is_train").astype(bool),
+        is_train=None
+        if data.is_train is None
+        else _column(data.is_train, count, "is_train").astype(bool),
         lengths=np.array([fact.length for fact in facts]),
         magnitudes=np.array([fact.magnitude for fact in facts]),
+        channels=None if data.channels is None else tuple(map(str, data.channels)),
+        positions=data.positions,
+        sources=None
+        if data.sources is None
+        else _column(data.sources, count, "sources").astype(str),
+        spans=None if data.spans is None else np.asarray(data.spans, dtype=float).reshape(count, 2),
+        notes=data.notes,
     )
-    faults = [f"sample {name} {fact.fault}" for name, fact in zip(names, facts, strict=True) if fact.fault]
+    faults = [
+        f"sample {name} {fact.fault}" for name, fact in zip(names, facts, strict=True) if fact.fault
+    ]
     if faults and (not skip_invalid or len(faults) == count):
-        raise UserError(f"{listing(faults, 3)}. Mend the data, or set data.invalid=skip to leave such samples out")
+        raise UserError(
+            f"{listing(faults, 3)}. Mend the data, or set data.invalid=skip to leave such samples out"
+        )
     if faults:
         warn(f"left out {len(faults)} invalid sample(s): {listing(faults)}")
         samples = samples[np.array([not fact.fault for fact in facts])]
     unlabelled = 0 if data.labels is None else (~samples.labelled).sum()
-    logger.info("Read %s%s", samples.describe_axes(), f", {unlabelled} without a label" if unlabelled else "")
+    logger.info(
+        "Read %s%s",
+        samples.describe_axes(),
+        f", {unlabelled} without a label" if unlabelled else "",
+    )
     if data.layout in ("channels_time", "time_channels"):
         warn_about_axes(data.layout, samples.shape[0], int(samples.lengths.max()))
-        warn_about_flat_channels(facts, data.settled.get("channels"))
+        warn_about_flat_channels(facts, samples.channels or data.settled.get("channels"))
     return samples

@@ -38,5 +38,7 @@ class Views:
                 views = list(augmentation.pair(*views, generator=generator))
             else:
                 kept = int(self.clean_anchor and not augmentation.changes_anchor)
-                views = views[:kept] + [_apply(augmentation, view, generator) for view in views[kept:]]
+                views = views[:kept] + [
+                    _apply(augmentation, view, generator) for view in views[kept:]
+                ]
         return views

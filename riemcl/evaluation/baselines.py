@@ -32,7 +32,9 @@ def _roots(batches: Iterable[Stored]) -> Tensor:
 def _mean_whitener(batches: list[Stored]) -> Tensor:
     mean_log = None
     if all(isinstance(batch, spd.LowRank) for batch in batches):
-        mean_log = reduce(add, (spd.logm(_forgetful(batch)).sum(0) for batch in batches)) / sum(map(len, batches))
+        mean_log = reduce(add, (spd.logm(_forgetful(batch)).sum(0) for batch in batches)) / sum(
+            map(len, batches)
+        )
     return whitener_of_mean(_roots(batches), _TOLERANCE, mean_log=mean_log)
 
 
@@ -40,7 +42,9 @@ def _log_vectors(batch: Stored) -> Tensor:
     return spd.vectorize(spd.logm(_forgetful(batch)))
 
 
-def tangent(train: list[Stored], labels: np.ndarray, test: Iterable[Stored], metric: str) -> np.ndarray:
+def tangent(
+    train: list[Stored], labels: np.ndarray, test: Iterable[Stored], metric: str
+) -> np.ndarray:
     """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier."""
     to_vectors: Callable[[Stored], Tensor] = _log_vectors
     if metric == "aim":
@@ -62,7 +66,9 @@ def tangent(train: list[Stored], labels: np.ndarray, test: Iterable[Stored], met
 
 def _whitened_squared_distances(whitened: Tensor) -> Tensor:
     values = eigvalsh(whitened)
-    return torch.maximum(values, values[:, -1:] * torch.finfo(values.dtype).eps).log().square().sum(1)
+    return (
+        torch.maximum(values, values[:, -1:] * torch.finfo(values.dtype).eps).log().square().sum(1)
+    )
 
 
 class _DenseMean:
@@ -70,7 +76,9 @@ class _DenseMean:
         self.whitener = _mean_whitener(members)
 
     def squared_distances(self, batch: Stored) -> Tensor:
-        return _whitened_squared_distances(self.whitener @ _forgetful(batch).dense() @ self.whitener.mT)
+        return _whitened_squared_distances(
+            self.whitener @ _forgetful(batch).dense() @ self.whitener.mT
+        )
 
 
 class _SpanMean:
@@ -78,7 +86,9 @@ class _SpanMean:
 
     def __init__(self, members: list[spd.LowRank]) -> None:
         self.span = torch.linalg.qr(torch.cat([batch.rows.flatten(0, 1) for batch in members]).mT).Q
-        self.whitener = _mean_whitener([spd.Dense(batch.project(self.span).dense()) for batch in members])
+        self.whitener = _mean_whitener(
+            [spd.Dense(batch.project(self.span).dense()) for batch in members]
+        )
         self.shift = torch.cat([batch.shift for batch in members]).log().mean().exp()
 
     def squared_distances(self, batch: Stored) -> Tensor:
@@ -87,16 +97,22 @@ class _SpanMean:
         outside = torch.linalg.qr((batch.rows - inside @ self.span.mT).mT, mode="r").R.mT
         rows = torch.cat([inside @ self.whitener.mT, outside / self.shift.sqrt()], 2)
         extra = torch.eye(outside.shape[2]).to(rows) / self.shift
-        ridge = batch.shift[:, None, None] * torch.block_diag(self.whitener @ self.whitener.mT, extra)
+        ridge = batch.shift[:, None, None] * torch.block_diag(
+            self.whitener @ self.whitener.mT, extra
+        )
         untouched = (batch.size - rows.shape[2]) * (batch.shift / self.shift).log().square()
         return _whitened_squared_distances(rows.mT @ rows + ridge) + untouched
 
 
 def _class_mean(members: list[Stored], test: list[Stored]) -> _DenseMean | _SpanMean:
-    low_rank = [batch for batch in members + test if isinstance(batch, spd.LowRank) and batch.core is None]
+    low_rank = [
+        batch for batch in members + test if isinstance(batch, spd.LowRank) and batch.core is None
+    ]
     if len(low_rank) == len(members + test):
         own, others = low_rank[: len(members)], low_rank[len(members) :]
-        rank = sum(len(batch) * batch.rows.shape[1] for batch in own) + max(b.rows.shape[1] for b in others)
+        rank = sum(len(batch) * batch.rows.shape[1] for batch in own) + max(
+            b.rows.shape[1] for b in others
+        )
         if rank < own[0].size:
             return _SpanMean(own)
     return _DenseMean(members)
@@ -106,8 +122,14 @@ def mdm(by_class: Iterable[list[Stored]], test: list[Stored], metric: str) -> np
     """The position of the nearest class mean."""
     if metric == "aim":
         means = (_class_mean(members, test) for members in by_class)
-        distances = torch.stack([torch.cat([mean.squared_distances(batch) for batch in test]) for mean in means], 1)
+        distances = torch.stack(
+            [torch.cat([mean.squared_distances(batch) for batch in test]) for mean in means], 1
+        )
     else:
-        centers = torch.stack([torch.cat([_log_vectors(batch) for batch in members]).mean(0) for members in by_class])
-        distances = torch.cat([spd.squared_distances(_log_vectors(batch), centers) for batch in test])
+        centers = torch.stack(
+            [torch.cat([_log_vectors(batch) for batch in members]).mean(0) for members in by_class]
+        )
+        distances = torch.cat(
+            [spd.squared_distances(_log_vectors(batch), centers) for batch in test]
+        )
     return distances.argmin(1).cpu().numpy()

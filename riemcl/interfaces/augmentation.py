@@ -6,10 +6,12 @@ from typing import Any, Literal
 import torch
 
 from riemcl.interfaces.dataset import Layout
+from riemcl.plugins.kinds import plugin_kind
 
 Stage = Literal["raw", "samples", "spd", "features"]
 
 
+@plugin_kind("augmentation")
 class Augmentation(ABC):
     """Changes a batch, drawing every random number from `generator`, and leaves its input as it is.
 

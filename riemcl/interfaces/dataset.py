@@ -7,6 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from riemcl.plugins.kinds import plugin_kind
+
 Layout = Literal["spd", "channels_time", "time_channels", "frames"]
 
 
@@ -21,6 +23,11 @@ class Data:
     A label of -1 or "" means unlabelled. `names` identify samples in messages and CSV files; the
     default is the index. `settled` holds options that reading decided, such as an image size or
     channel names: a model saves them, so that later input is read the same way.
+
+    `channels` names a signal's C channels, and `positions` (C, 3) places them on the head, in metres.
+    Samples that were cut from longer recordings have `sources`, the name of each one's recording, and
+    `spans` (N, 2), its start and end there: in seconds where the rate is known, else in rows.
+    `notes` are lines for `riemcl check`, by their heading.
     """
 
     recordings: Sequence[np.ndarray] | np.ndarray
@@ -32,8 +39,14 @@ class Data:
     is_train: Sequence[bool] | np.ndarray | None = None
     sfreq: float | None = None
     settled: dict[str, Any] = field(default_factory=dict)
+    channels: Sequence[str] | None = None
+    positions: np.ndarray | None = None
+    sources: Sequence[str] | np.ndarray | None = None
+    spans: np.ndarray | None = None
+    notes: dict[str, str] = field(default_factory=dict)
 
 
+@plugin_kind("dataset", supplied=frozenset())
 class Dataset(ABC):
     """Reads recordings. The constructor only keeps its options. Provisional."""
 

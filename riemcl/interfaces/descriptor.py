@@ -9,10 +9,12 @@ from torch import Tensor
 
 from riemcl import spd
 from riemcl.interfaces.dataset import Layout
+from riemcl.plugins.kinds import plugin_kind
 
 Shrinkage = Annotated[float, Field(ge=0, lt=1)] | Literal["auto"]
 
 
+@plugin_kind("descriptor")
 class Descriptor(ABC):
     """`prepare` turns recordings into sets of vectors, and `pool` turns sets into matrices. Provisional.
 
@@ -34,6 +36,20 @@ class Descriptor(ABC):
     ) -> None:
         self.ridge, self.ridge_absolute = ridge, ridge_absolute
         self.shrinkage, self.center = shrinkage, center
+
+    def fit(self, recordings: spd.Sets, labels: Tensor) -> None:  # noqa: B027
+        """Learns from the training part, before `prepare` is first called. The default learns nothing.
+
+        Keep what is learned in attributes: tensors, arrays, numbers, torch modules, or lists and
+        dicts of them. They are saved with the model and moved to its device. torch's global
+        generator is seeded, here and in the constructor.
+
+        Args:
+            recordings: Scaled as `prepare` will get them, with `values` (N, T, ...). Past 32 million
+                numbers they are a random share of the training part, labelled samples first.
+            labels: (N,) class numbers, and −1 where a label is missing or hidden.
+                Under regression they are the targets as floats, with NaN in place of −1.
+        """
 
     @abstractmethod
     def prepare(self, x: Tensor) -> Tensor:
@@ -59,7 +75,9 @@ class Descriptor(ABC):
         degrees = (samples.lengths - int(self.center and self.unbiased)).clamp_min(1).to(rows.dtype)
         size = rows.shape[-1]
         low_rank = rows.shape[1] < size
-        gram = rows.mT @ rows if not low_rank else rows @ rows.mT if self.shrinkage == "auto" else None
+        gram = (
+            rows.mT @ rows if not low_rank else rows @ rows.mT if self.shrinkage == "auto" else None
+        )
         squares = rows.square().sum((1, 2)) if gram is None else spd.trace(gram)
         mean_eigenvalue = squares / degrees / size
         if self.shrinkage == "auto":

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from torch import Tensor, nn
 
+from riemcl.plugins.kinds import plugin_kind
 from riemcl.spd import Batch, as_batch, as_dense, logm, vectorize
 
 Value = Tensor | Batch
@@ -49,7 +50,9 @@ class Encoding:
     log of `spd`. `batch` is `spd` as a `spd.Batch`.
     """
 
-    def __init__(self, spd: Lazy, features: Lazy | None = None, taps: Mapping[str, Lazy] | None = None) -> None:
+    def __init__(
+        self, spd: Lazy, features: Lazy | None = None, taps: Mapping[str, Lazy] | None = None
+    ) -> None:
         self._spd, self._features = spd, features
         self.taps = taps if isinstance(taps, _Taps) else _Taps(taps or {})
 
@@ -63,9 +66,14 @@ class Encoding:
 
     @cached_property
     def features(self) -> Tensor:
-        return vectorize(logm(self.batch)) if self._features is None else as_dense(_read(self._features))
+        return (
+            vectorize(logm(self.batch))
+            if self._features is None
+            else as_dense(_read(self._features))
+        )
 
 
+@plugin_kind("encoder")
 class Encoder(nn.Module, ABC):
     """Maps matrices (B, n, n), or samples (B, T, n) if `takes` says so, to an `Encoding`.
 

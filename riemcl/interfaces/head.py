@@ -5,8 +5,10 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from riemcl.interfaces.encoder import Encoding
+from riemcl.plugins.kinds import plugin_kind
 
 
+@plugin_kind("head")
 class Head(nn.Module, ABC):
     """Maps an `Encoding` to logits (B, classes).
 

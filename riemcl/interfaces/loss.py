@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor, nn
 
 from riemcl.interfaces.encoder import Encoding
+from riemcl.plugins.kinds import plugin_kind
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,15 @@ class LossBatch:
     domains: Tensor
 
 
+@plugin_kind("loss")
 class Loss(nn.Module, ABC):
     """A scalar to minimise. `needs` names the taps that it reads."""
 
     needs: tuple[str, ...] = ()
     needs_two_views: bool = False  # refused in `train.losses`
-    compares_matrices: bool = False  # refused in pretraining where views differ in their features only
+    compares_matrices: bool = (
+        False  # refused in pretraining where views differ in their features only
+    )
 
     @abstractmethod
     def forward(self, batch: LossBatch) -> Tensor: ...

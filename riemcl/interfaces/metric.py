@@ -11,8 +11,11 @@ from torch import Tensor
 
 from riemcl import spd
 from riemcl.errors import UserError
+from riemcl.plugins.kinds import plugin_kind
+from riemcl.plugins.registry import create
 
 
+@plugin_kind("metric", nests=True)
 class Metric(ABC):
     """A distance between SPD matrices. Arguments are (..., n, n) tensors and broadcast.
 
@@ -26,8 +29,6 @@ class Metric(ABC):
     @staticmethod
     def of(metric: Metric | str) -> Metric:
         """The metric itself, or the registered one of that name."""
-        from riemcl.registry import create
-
         return create("metric", metric) if isinstance(metric, str) else metric
 
     @abstractmethod
@@ -79,7 +80,9 @@ class Metric(ABC):
         """Refuses this metric for a purpose that needs a method it lacks."""
         for method in methods:
             if getattr(type(self), method) is getattr(Metric, method):
-                raise UserError(f"the metric {type(self).__name__} has no `{method}`, which {purpose} needs")
+                raise UserError(
+                    f"the metric {type(self).__name__} has no `{method}`, which {purpose} needs"
+                )
 
     def check_size(self, size: int) -> None:
         """Refuses α and β that give no inner product on matrices of this size."""
@@ -182,10 +185,14 @@ class PullbackMetric(Metric):
             if not X.isfinite().all():
                 return False
             error = torch.linalg.matrix_norm(self.phi(X) - Z)
-            return bool((error <= torch.finfo(Z.dtype).eps ** 0.25 * torch.linalg.matrix_norm(Z)).all())
+            return bool(
+                (error <= torch.finfo(Z.dtype).eps ** 0.25 * torch.linalg.matrix_norm(Z)).all()
+            )
 
     def point_at(self, Z: Tensor) -> Tensor:
         """`phi_inverse`, refused where Z lies outside φ's image."""
         if not self.reaches(Z):
-            raise UserError(f"this step leaves the SPD manifold: the map of {type(self).__name__} is not onto")
+            raise UserError(
+                f"this step leaves the SPD manifold: the map of {type(self).__name__} is not onto"
+            )
         return self.phi_inverse(Z)

@@ -5,7 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from riemcl.plugins.kinds import plugin_kind
 
+
+@plugin_kind("protocol")
 class Protocol(ABC):
     """Splits the labelled samples. Unlabelled ones join each training part afterwards. Provisional."""
 

@@ -18,7 +18,10 @@ def report_path(folders: Sequence[Path], out: Path | None) -> Path:
         return out
     if len(folders) == 1:
         return folders[0] / "report.html"
-    names = (Path("comparison.html" if number == 1 else f"comparison-{number}.html") for number in count(1))
+    names = (
+        Path("comparison.html" if number == 1 else f"comparison-{number}.html")
+        for number in count(1)
+    )
     return next(name for name in names if not name.exists())
 
 

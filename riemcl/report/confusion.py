@@ -29,11 +29,20 @@ class Confusion:
         self.image = figures.confusion(self.shares) if len(classes) > _MOST_TABLE_CLASSES else None
 
     def _mistake(self, row: int, column: int) -> Mistake:
-        return Mistake(self.classes[row], self.classes[column], self.counts[row, column], self.shares[row, column])
+        return Mistake(
+            self.classes[row],
+            self.classes[column],
+            self.counts[row, column],
+            self.shares[row, column],
+        )
 
     def commonest_mistakes(self) -> list[Mistake]:
         cells = np.argsort(-self._wrong, axis=None, kind="stable")[:_MOST_MISTAKES]
-        return [self._mistake(*divmod(cell, len(self.classes))) for cell in cells if self._wrong.flat[cell]]
+        return [
+            self._mistake(*divmod(cell, len(self.classes)))
+            for cell in cells
+            if self._wrong.flat[cell]
+        ]
 
     def commonest_mistake_of(self, row: int) -> Mistake | None:
         return self._mistake(row, self._wrong[row].argmax()) if self._wrong[row].any() else None

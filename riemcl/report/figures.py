@@ -30,7 +30,9 @@ def palette(count: int) -> list[str]:
 def _axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.0)) -> Axes:
     width, height = size
     # Fixed margins, in inches: a layout engine would draw each chart twice.
-    axes = Figure(size).add_axes((0.68 / width, 0.48 / height, 1 - 0.82 / width, 1 - 0.6 / height), facecolor="none")
+    axes = Figure(size).add_axes(
+        (0.68 / width, 0.48 / height, 1 - 0.82 / width, 1 - 0.6 / height), facecolor="none"
+    )
     axes.set_xlabel(x_label, color=_INK, fontsize=9)
     axes.set_ylabel(y_label, color=_INK, fontsize=9)
     axes.tick_params(colors=_INK, labelsize=8.5, length=0, pad=4)
@@ -53,7 +55,15 @@ def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
     axes = _axes("epoch", y_label)
     for lines, width, alpha in ((faint, 0.8, 0.3), (bold, 1.8, 1.0)):
         for x, y, colour in lines:
-            axes.plot(x, y, color=colour, linewidth=width, alpha=alpha, marker="o" if len(x) < 8 else "", markersize=3)
+            axes.plot(
+                x,
+                y,
+                color=colour,
+                linewidth=width,
+                alpha=alpha,
+                marker="o" if len(x) < 8 else "",
+                markersize=3,
+            )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
     return _data_url(axes)
 
@@ -61,8 +71,17 @@ def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
 def embedding(points: np.ndarray, colours: np.ndarray) -> str:
     axes = _axes("first principal component", "second principal component", (4.6, 3.6))
     axes.grid(False)
-    for colour in sorted(set(colours), key=lambda colour: (colour != GREY, colour)):  # unlabelled points lie below
-        axes.plot(*points[colours == colour].T, "o", color=colour, markersize=4, markeredgewidth=0, alpha=0.8)
+    for colour in sorted(
+        set(colours), key=lambda colour: (colour != GREY, colour)
+    ):  # unlabelled points lie below
+        axes.plot(
+            *points[colours == colour].T,
+            "o",
+            color=colour,
+            markersize=4,
+            markeredgewidth=0,
+            alpha=0.8,
+        )
     return _data_url(axes)
 
 
@@ -79,17 +98,46 @@ def confusion(shares: np.ndarray) -> str:
     axes, edge = _axes("predicted class number", "true class number", (6.2, 6.0)), len(shares) + 0.5
     axes.grid(False)
     axes.imshow(
-        shares, cmap="Blues", vmin=0, vmax=1, interpolation="none", extent=(0.5, edge, edge, 0.5), origin="upper"
+        shares,
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        interpolation="none",
+        extent=(0.5, edge, edge, 0.5),
+        origin="upper",
     )
     axes.locator_params(nbins=12, integer=True, steps=[1, 2, 5, 10])
     return _data_url(axes)
 
 
-def score_against(values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool) -> str:
+def score_against(
+    values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool
+) -> str:
     axes = _axes("", "validation score, %")
-    axes.plot(values[~finished], 100 * scores[~finished], "o", color=GREY, markerfacecolor="none", markersize=5)
-    axes.plot(values[finished], 100 * scores[finished], "o", color=BLUE, markersize=5, markeredgewidth=0, alpha=0.7)
-    axes.set_yticks([tick for tick in axes.get_yticks() if axes.get_ylim()[0] <= tick <= min(axes.get_ylim()[1], 100)])
+    axes.plot(
+        values[~finished],
+        100 * scores[~finished],
+        "o",
+        color=GREY,
+        markerfacecolor="none",
+        markersize=5,
+    )
+    axes.plot(
+        values[finished],
+        100 * scores[finished],
+        "o",
+        color=BLUE,
+        markersize=5,
+        markeredgewidth=0,
+        alpha=0.7,
+    )
+    axes.set_yticks(
+        [
+            tick
+            for tick in axes.get_yticks()
+            if axes.get_ylim()[0] <= tick <= min(axes.get_ylim()[1], 100)
+        ]
+    )
     if log:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())

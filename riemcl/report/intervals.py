@@ -27,7 +27,10 @@ class Difference:
 
 
 def paired_difference(
-    first: Sequence[float], second: Sequence[float], train_sizes: Sequence[int], test_sizes: Sequence[int]
+    first: Sequence[float],
+    second: Sequence[float],
+    train_sizes: Sequence[int],
+    test_sizes: Sequence[int],
 ) -> Difference:
     """mean(d) ± t(k−1) · sqrt((1/k + mean(test/train)) · var(d)), for the k folds' differences d."""
     differences = np.subtract(first, second)
@@ -43,4 +46,6 @@ def paired_difference(
 def model_minus(run: Run, other: Run, method: str, score: str) -> Difference:
     """The run's model against a method of `other`, which has the same folds."""
     train, test = ([fold[part] for fold in run.result["folds"]] for part in ("train", "test"))
-    return paired_difference(run.scores["model"][score]["folds"], other.scores[method][score]["folds"], train, test)
+    return paired_difference(
+        run.scores["model"][score]["folds"], other.scores[method][score]["folds"], train, test
+    )

@@ -35,17 +35,25 @@ _TEMPLATES.globals |= {
 
 def run_page(run: Run) -> str:
     result = run.result
-    strips = [Strip(name, scores[run.main_score]["folds"], name == "model") for name, scores in run.scores.items()]
+    strips = [
+        Strip(name, scores[run.main_score]["folds"], name == "model")
+        for name, scores in run.scores.items()
+    ]
     return _TEMPLATES.get_template("run.html").render(
         run=run,
         chart=StripChart(strips) if strips else None,
         sweep=Sweep(result["sweep"]) if "sweep" in result else None,
         curves=training.curve_panels([run], [figures.BLUE]),
-        confusion=Confusion(result["confusion"], result["classes"]) if "confusion" in result else None,
+        confusion=Confusion(result["confusion"], result["classes"])
+        if "confusion" in result
+        else None,
         embeddings=training.embedding_panels(run),
         class_colours=training.class_colours(run),
         distances=training.distance_panels(run),
-        distance_colours={"two views of one sample": figures.BLUE, "views of two samples": figures.ORANGE},
+        distance_colours={
+            "two views of one sample": figures.BLUE,
+            "views of two samples": figures.ORANGE,
+        },
     )
 
 

@@ -11,7 +11,16 @@ import yaml
 from riemcl.errors import UserError
 from riemcl.storage import read_json
 
-_RESULT_KEYS = {"scores", "transductive", "baseline_metric", "data", "classes", "folds", "warnings", "versions"}
+_RESULT_KEYS = {
+    "scores",
+    "transductive",
+    "baseline_metric",
+    "data",
+    "classes",
+    "folds",
+    "warnings",
+    "versions",
+}
 _CONFIG_KEYS = {"seed", "data", "protocol", "encoder", "pretrain", "train"}
 
 
@@ -39,7 +48,10 @@ class Run:
     def chosen_keys(self) -> set[str]:
         """The settings that each fold chose by validation, and that may therefore differ from the config."""
         swept = self.result.get("sweep", {}).get("keys", ())
-        return {*swept, *(key for changes in self.config.get("alternatives") or () for key in changes)}
+        return {
+            *swept,
+            *(key for changes in self.config.get("alternatives") or () for key in changes),
+        }
 
     @property
     def repeats_one_split(self) -> bool:
@@ -49,8 +61,14 @@ class Run:
 def as_text(value: Any) -> str:
     """A setting on one line, much as a config would spell it."""
     if isinstance(value, dict):
-        options = ", ".join(f"{key}: {as_text(option)}" for key, option in value.items() if key != "name")
-        return f"{value['name']} ({options})".removesuffix(" ()") if "name" in value else f"{{{options}}}"
+        options = ", ".join(
+            f"{key}: {as_text(option)}" for key, option in value.items() if key != "name"
+        )
+        return (
+            f"{value['name']} ({options})".removesuffix(" ()")
+            if "name" in value
+            else f"{{{options}}}"
+        )
     if isinstance(value, list):
         return f"[{', '.join(map(as_text, value))}]"
     if isinstance(value, float):

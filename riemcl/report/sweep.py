@@ -51,10 +51,14 @@ def _parameter(key: str, trials: list[Trial]) -> Parameter:
     low, high = distinct[0], distinct[-1]
     log = low > 0 and high / low >= _LOG_SPAN
     if len(distinct) <= _MOST_LEVELS:
-        return Parameter(key, list(dict.fromkeys(map(as_text, distinct))), texts, numeric=True, log=log)
+        return Parameter(
+            key, list(dict.fromkeys(map(as_text, distinct))), texts, numeric=True, log=log
+        )
     edges = np.geomspace(low, high, _BINS + 1) if log else np.linspace(low, high, _BINS + 1)
     ranges = [f"{edges[k]:.3g} to {edges[k + 1]:.3g}" for k in range(_BINS)]
-    binned = {number: ranges[np.searchsorted(edges[1:-1], value)] for number, value in values.items()}
+    binned = {
+        number: ranges[np.searchsorted(edges[1:-1], value)] for number, value in values.items()
+    }
     return Parameter(key, list(dict.fromkeys(ranges)), binned, numeric=True, log=log)
 
 
@@ -68,7 +72,9 @@ def _finished(trial: Trial) -> bool:
 
 def _remoteness(pair: tuple[Parameter, Parameter]) -> tuple[bool, bool]:
     """Puts (alpha, beta) first, then other options of one plugin."""
-    (first_owner, _, first), (second_owner, _, second) = (parameter.key.rpartition(".") for parameter in pair)
+    (first_owner, _, first), (second_owner, _, second) = (
+        parameter.key.rpartition(".") for parameter in pair
+    )
     return first_owner != second_owner, {first, second} != {"alpha", "beta"}
 
 
@@ -86,7 +92,9 @@ class Sweep:
         self.parameters = [parameter for parameter in parameters if len(parameter.levels) > 1]
 
     def scatter(self, parameter: Parameter) -> str:
-        trials = [trial for trial in self.trials if _has_score(trial) and parameter.key in trial["point"]]
+        trials = [
+            trial for trial in self.trials if _has_score(trial) and parameter.key in trial["point"]
+        ]
         return figures.score_against(
             np.array([trial["point"][parameter.key] for trial in trials], dtype=float),
             np.array([trial["score"] for trial in trials]),

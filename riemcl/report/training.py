@@ -33,7 +33,11 @@ def _fold_lines(run: Run, stage: str, name: str, colour: str) -> list[figures.Li
 def _mean_line(lines: Sequence[figures.Line]) -> figures.Line:
     """Over the epochs that every fold has: `epochs: auto` follows each fold's size."""
     epochs, _, colour = min(lines, key=lambda line: len(line[0]))
-    return epochs, np.mean([values[: len(epochs)] for _, values, _ in lines], axis=0).tolist(), colour
+    return (
+        epochs,
+        np.mean([values[: len(epochs)] for _, values, _ in lines], axis=0).tolist(),
+        colour,
+    )
 
 
 def curve_panels(runs: Sequence[Run], colours: Sequence[str]) -> list[Panel]:
@@ -42,13 +46,25 @@ def curve_panels(runs: Sequence[Run], colours: Sequence[str]) -> list[Panel]:
     panels = []
     for stage, title in _STAGES.items():
         for name in dict.fromkeys(name for history in histories for name in history.get(stage, {})):
-            by_run = [_fold_lines(run, stage, name, colour) for run, colour in zip(runs, colours, strict=True)]
-            means, folds = [_mean_line(lines) for lines in by_run if lines], by_run[0] if len(runs) == 1 else []
+            by_run = [
+                _fold_lines(run, stage, name, colour)
+                for run, colour in zip(runs, colours, strict=True)
+            ]
+            means, folds = (
+                [_mean_line(lines) for lines in by_run if lines],
+                by_run[0] if len(runs) == 1 else [],
+            )
             if name == _MONITORED:
                 note = "For display only: nothing in training or selection saw it."
-                panels.append(Panel(f"{title}: test accuracy", figures.curves(means, folds, "accuracy, %"), note))
+                panels.append(
+                    Panel(
+                        f"{title}: test accuracy", figures.curves(means, folds, "accuracy, %"), note
+                    )
+                )
             else:
-                panels.append(Panel(f"{title}: {name}", figures.curves(means, folds, "weighted loss")))
+                panels.append(
+                    Panel(f"{title}: {name}", figures.curves(means, folds, "weighted loss"))
+                )
     return panels
 
 
@@ -65,7 +81,10 @@ def embedding_panels(run: Run) -> list[Panel]:
         return []
     colour_of = class_colours(run)
     colours = np.array([colour_of[label] for label in embedding["labels"]])
-    return [Panel(title, figures.embedding(np.array(embedding[when]), colours)) for when, title in _MOMENTS.items()]
+    return [
+        Panel(title, figures.embedding(np.array(embedding[when]), colours))
+        for when, title in _MOMENTS.items()
+    ]
 
 
 def _distance_panel(title: str, distances: dict[str, list[float]]) -> Panel:
@@ -80,4 +99,8 @@ def _distance_panel(title: str, distances: dict[str, list[float]]) -> Panel:
 
 def distance_panels(run: Run) -> list[Panel]:
     distances = run.result.get("diagnostics", {}).get("distances")
-    return [_distance_panel(title, distances[when]) for when, title in _MOMENTS.items()] if distances else []
+    return (
+        [_distance_panel(title, distances[when]) for when, title in _MOMENTS.items()]
+        if distances
+        else []
+    )

@@ -16,16 +16,26 @@ class Verdict:
 
 
 def points(fraction: float) -> str:
-    return f"{round(100 * fraction, 1) + 0.0:+.1f}".replace("-", "−")  # adding 0.0 turns −0.0 into 0.0
+    return f"{round(100 * fraction, 1) + 0.0:+.1f}".replace(
+        "-", "−"
+    )  # adding 0.0 turns −0.0 into 0.0
 
 
 def _against(run: Run, baseline: str) -> tuple[Difference, str]:
     difference = model_minus(run, run, baseline, run.main_score)
     size, score = f"{abs(100 * difference.mean):.1f}", run.main_score.replace("_", " ")
-    gap = "level with" if size == "0.0" else f"{size} points {'above' if difference.mean > 0 else 'below'}"
+    gap = (
+        "level with"
+        if size == "0.0"
+        else f"{size} points {'above' if difference.mean > 0 else 'below'}"
+    )
     sentence = f"The model’s {score} is {gap} the {baseline} baseline’s"
     if difference.interval is None:
-        cause = "One fold gives" if difference.folds == 1 else "It is the same in every fold, which gives"
+        cause = (
+            "One fold gives"
+            if difference.folds == 1
+            else "It is the same in every fold, which gives"
+        )
         return difference, f"{sentence}. {cause} no interval, so this may be chance."
     low, high = map(points, difference.interval)
     scope = ", over draws on one test set" if run.repeats_one_split else ""
@@ -64,17 +74,35 @@ def on_pretraining(run: Run) -> Verdict:
     if "untrained" in run.scores:
         advice = "To tell pretraining from fine-tuning, add supervised to the baselines."
         return _effect(run, f"{cause} with fine-tuning", "untrained", f"{advice} {caveat}")
-    return Verdict("This run cannot say whether pretraining helped.", f"Add {twin} to the baselines to find out.")
+    return Verdict(
+        "This run cannot say whether pretraining helped.",
+        f"Add {twin} to the baselines to find out.",
+    )
 
 
 def on_best_baseline(run: Run) -> Verdict:
     if not run.baselines:
-        return Verdict("No baseline was scored.", "Name some under baselines to see what the model’s score is worth.")
+        return Verdict(
+            "No baseline was scored.",
+            "Name some under baselines to see what the model’s score is worth.",
+        )
     best = max(run.baselines, key=lambda method: run.scores[method][run.main_score]["mean"])
     difference, detail = _against(run, best)
-    standing = "scored above" if difference.mean > 0 else "scored below" if difference.mean < 0 else "tied with"
-    doubt = ", but not beyond chance" if difference.mean and difference.interval and not difference.sign else ""
-    return Verdict(f"The model {standing} the best baseline, {best}{doubt}.", detail, difference.sign)
+    standing = (
+        "scored above"
+        if difference.mean > 0
+        else "scored below"
+        if difference.mean < 0
+        else "tied with"
+    )
+    doubt = (
+        ", but not beyond chance"
+        if difference.mean and difference.interval and not difference.sign
+        else ""
+    )
+    return Verdict(
+        f"The model {standing} the best baseline, {best}{doubt}.", detail, difference.sign
+    )
 
 
 def verdicts(run: Run) -> list[Verdict]:

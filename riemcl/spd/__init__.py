@@ -2,7 +2,16 @@
 
 from riemcl.spd.batch import Batch, as_dense
 from riemcl.spd.dense import add_identity, compose, eigh, gram_function, gram_products, sym, trace
-from riemcl.spd.functions import differential, expm, identity_like, logm, powm, reeig, squared_distances, vectorize
+from riemcl.spd.functions import (
+    differential,
+    expm,
+    identity_like,
+    logm,
+    powm,
+    reeig,
+    squared_distances,
+    vectorize,
+)
 from riemcl.spd.karcher import karcher_root, square_root_factor
 from riemcl.spd.low_rank import LowRank, from_rows
 from riemcl.spd.parallel import in_pieces

@@ -18,7 +18,9 @@ def sym(X: Tensor) -> Tensor:
 def add_identity(X: Tensor, amount: Tensor | float) -> Tensor:
     """X + amount·I, with one amount for all matrices or one for each."""
     result = X.clone()
-    result.diagonal(dim1=-2, dim2=-1).add_(amount[..., None] if isinstance(amount, Tensor) else amount)
+    result.diagonal(dim1=-2, dim2=-1).add_(
+        amount[..., None] if isinstance(amount, Tensor) else amount
+    )
     return result
 
 
@@ -81,7 +83,9 @@ class _BasePart(torch.autograd.Function):
     """Zero, with the derivative of df_X(V) in X."""
 
     @staticmethod
-    def forward(ctx: Any, X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+    def forward(
+        ctx: Any, X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction
+    ) -> Tensor:
         ctx.save_for_backward(V, values, U)
         ctx.f = f
         return torch.zeros_like(V)
@@ -90,7 +94,9 @@ class _BasePart(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         V, values, U = ctx.saved_tensors
         turned_grad, turned_V = sym(U.mT @ grad @ U), sym(U.mT @ V @ U)
-        half = torch.einsum("...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V)
+        half = torch.einsum(
+            "...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V
+        )
         return U @ (half + half.mT) @ U.mT, None, None, None, None
 
 
@@ -195,7 +201,9 @@ class ProjectedSpectral(torch.autograd.Function):
     """Wᵀf(X)W from a decomposition of X, without forming f(X)."""
 
     @staticmethod
-    def forward(ctx: Any, X: Tensor, W: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+    def forward(
+        ctx: Any, X: Tensor, W: Tensor, values: Tensor, U: Tensor, f: ScalarFunction
+    ) -> Tensor:
         turned = U.mT @ W
         ctx.save_for_backward(turned, values, U)
         ctx.f = f
@@ -206,5 +214,9 @@ class ProjectedSpectral(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         turned, values, U = ctx.saved_tensors
         half = turned @ sym(grad)
-        grad_X = U @ (half @ turned.mT).mul_(ctx.f.pairwise(values)) @ U.mT if ctx.needs_input_grad[0] else None
+        grad_X = (
+            U @ (half @ turned.mT).mul_(ctx.f.pairwise(values)) @ U.mT
+            if ctx.needs_input_grad[0]
+            else None
+        )
         return grad_X, 2 * (U @ half.mul_(ctx.f(values)[..., None])).sum(0), None, None, None

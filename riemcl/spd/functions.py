@@ -60,7 +60,9 @@ def differential(function: Callable[[Tensor], Tensor], X: Tensor, V: Tensor) -> 
     keep_graph = torch.is_grad_enabled() and (X.requires_grad or V.requires_grad)
     X, V = torch.broadcast_tensors(X, V)
     with torch.inference_mode(False):  # autograd takes copies of inference tensors only
-        return torch.autograd.functional.jvp(function, X.clone(), V.clone(), create_graph=keep_graph)[1]
+        return torch.autograd.functional.jvp(
+            function, X.clone(), V.clone(), create_graph=keep_graph
+        )[1]
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:

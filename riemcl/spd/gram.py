@@ -20,13 +20,17 @@ _SAMPLE = 4
 
 
 def _solve(factor: Tensor, right: Tensor, *, transposed: bool = False) -> Tensor:
-    return torch.linalg.solve_triangular(factor.mT if transposed else factor, right, upper=transposed)
+    return torch.linalg.solve_triangular(
+        factor.mT if transposed else factor, right, upper=transposed
+    )
 
 
 def _factorize(gram: Tensor) -> tuple[Tensor, Tensor]:
     """Cholesky's factor, and whether the rows are far enough from dependent for it to keep its digits."""
     margin = torch.finfo(gram.dtype).eps ** 0.35 * gram.diagonal(dim1=-2, dim2=-1)
-    return torch.linalg.cholesky_ex(gram).L, torch.linalg.cholesky_ex(gram - torch.diag_embed(margin)).info == 0
+    return torch.linalg.cholesky_ex(gram).L, torch.linalg.cholesky_ex(
+        gram - torch.diag_embed(margin)
+    ).info == 0
 
 
 class _InverseForm(torch.autograd.Function):
@@ -41,7 +45,9 @@ class _InverseForm(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        (solved,) = map_batch(lambda L, part: (_solve(L, part, transposed=True),), *ctx.saved_tensors)
+        (solved,) = map_batch(
+            lambda L, part: (_solve(L, part, transposed=True),), *ctx.saved_tensors
+        )
         grad_S = solved @ (grad + grad.mT)
         return grad_S @ (solved.mT * -0.5), grad_S, None
 
@@ -53,7 +59,9 @@ class _ShortfallForm(torch.autograd.Function):
     """
 
     @staticmethod
-    def forward(ctx: Any, gram: Tensor, S: Tensor, factor: Tensor, values: Tensor, V: Tensor, level: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, gram: Tensor, S: Tensor, factor: Tensor, values: Tensor, V: Tensor, level: Tensor
+    ) -> Tensor:
         count = int((values < level).sum(1).max())
         missing = (level - values[:, :count]).clamp_min(0)[:, None]
         low = _solve(factor, V[..., :count], transposed=True)
@@ -96,7 +104,9 @@ class RowSpan:
         if not self._padding.any():
             return inside
         real = ~self._padding
-        return inside * (real[:, :, None] & real[:, None, :]) + torch.diag_embed(self._padding * filler)
+        return inside * (real[:, :, None] & real[:, None, :]) + torch.diag_embed(
+            self._padding * filler
+        )
 
     def correction(self, core: Tensor | None, shift: Tensor, threshold: float) -> CoreForm | None:
         """What ReEig adds to the core when it raises the shift to the threshold. None where digits would go."""
@@ -123,4 +133,6 @@ class RowSpan:
         # The low eigenvalues are cancelled, so their rounding error must be small beside the threshold.
         if values.max() > threshold * torch.finfo(values.dtype).eps ** -0.4:
             return None
-        return lambda S: lift(S) + _ShortfallForm.apply(self._gram, S, self._factor, values, V, level)
+        return lambda S: (
+            lift(S) + _ShortfallForm.apply(self._gram, S, self._factor, values, V, level)
+        )

@@ -32,14 +32,18 @@ def _mean_log(roots: Tensor, whitener: Tensor | None, tolerance: float) -> tuple
     return sym(total) / len(roots), 2 / (1 + stiffness / len(roots))
 
 
-def whitener_of_mean(roots: Tensor, tolerance: float, max_steps: int = 200, mean_log: Tensor | None = None) -> Tensor:
+def whitener_of_mean(
+    roots: Tensor, tolerance: float, max_steps: int = 200, mean_log: Tensor | None = None
+) -> Tensor:
     """G with G·mean·Gᵀ = I. Updating G transports gradients, so Barzilai–Borwein steps apply.
 
     It starts from the matrices' `mean_log`, which low-rank batches can give cheaply.
     """
     whitener = expm(-(_mean_log(roots, None, tolerance)[0] if mean_log is None else mean_log) / 2)
     gradient, step = _mean_log(roots, whitener, tolerance)
-    step = min(1.0, 2 * step)  # the safe length is for the stiffest direction, and too short for most
+    step = min(
+        1.0, 2 * step
+    )  # the safe length is for the stiffest direction, and too short for most
     for _ in range(max_steps):
         if gradient.norm() <= tolerance:
             break
@@ -91,7 +95,10 @@ def karcher_root(roots: Tensor, *, tolerance: float = 1e-11, max_steps: int = 20
     if not (roots.requires_grad and torch.is_grad_enabled()):
         return root
     whitened = whitener @ roots
-    return root + root @ _NewtonStep.apply(gram_function(whitened, Log()).mean(0), whitened.detach()) / 2
+    return (
+        root
+        + root @ _NewtonStep.apply(gram_function(whitened, Log()).mean(0), whitened.detach()) / 2
+    )
 
 
 def square_root_factor(X: Tensor) -> Tensor:

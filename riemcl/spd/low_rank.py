@@ -114,7 +114,9 @@ class LowRank(Stored):
 
     def normalized_sum(self) -> Tensor:
         unit = self.scaled(1 / self.trace())
-        return add_identity(unit.rows.flatten(0, 1).mT @ unit._weighted_rows().flatten(0, 1), unit.shift.sum())
+        return add_identity(
+            unit.rows.flatten(0, 1).mT @ unit._weighted_rows().flatten(0, 1), unit.shift.sum()
+        )
 
     def _dense(self) -> Tensor:
         return add_identity(self.rows.mT @ self._weighted_rows(), self.shift)
@@ -141,8 +143,14 @@ class LowRank(Stored):
         return projected
 
     def _clamp(self, threshold: float) -> Batch:
-        correction = self._for_twins("span", lambda: RowSpan(self.rows)).correction(self.core, self.shift, threshold)
-        return super()._clamp(threshold) if correction is None else _Rectified(self, threshold, correction)
+        correction = self._for_twins("span", lambda: RowSpan(self.rows)).correction(
+            self.core, self.shift, threshold
+        )
+        return (
+            super()._clamp(threshold)
+            if correction is None
+            else _Rectified(self, threshold, correction)
+        )
 
 
 class _Rectified(LowRank):
@@ -156,15 +164,21 @@ class _Rectified(LowRank):
     @cached_property
     def core(self) -> Tensor:  # type: ignore[override]
         count, rank, _ = self.rows.shape
-        identity = self._for_twins("identity", lambda: torch.eye(rank).to(self.rows).expand(count, -1, -1))
-        return self._correction(identity) + (identity if self._inner.core is None else self._inner.core)
+        identity = self._for_twins(
+            "identity", lambda: torch.eye(rank).to(self.rows).expand(count, -1, -1)
+        )
+        return self._correction(identity) + (
+            identity if self._inner.core is None else self._inner.core
+        )
 
     def _project(self, W: Tensor, factors: Factors) -> Batch:
         if self.rows.shape[1] < W.shape[1]:
             return super()._project(W, factors)
         rows, _ = self._projected_rows(W, factors)
         return Dense(
-            LowRank(rows, self._inner.core, self.shift, self.floor).dense() + self._correction(rows), self.floor
+            LowRank(rows, self._inner.core, self.shift, self.floor).dense()
+            + self._correction(rows),
+            self.floor,
         )
 
 

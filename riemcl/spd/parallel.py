@@ -57,7 +57,9 @@ def map_batch(function: Callable[..., tuple[Tensor, ...]], *batches: Tensor) -> 
 
 class _InPieces(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, function: Callable[..., Tensor], size: int, shared: Tensor, *batches: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, function: Callable[..., Tensor], size: int, shared: Tensor, *batches: Tensor
+    ) -> Tensor:
         def run(*piece: Tensor) -> tuple[Tensor, list[Tensor]]:
             leaves = [tensor.detach().requires_grad_() for tensor in (shared, *piece)]
             with torch.enable_grad():

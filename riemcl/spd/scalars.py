@@ -33,7 +33,9 @@ class ScalarFunction(ABC):
 
     def threefold(self, x: Tensor) -> Tensor:
         """(..., n) to the (..., n, n, n) second divided differences."""
-        triples = torch.broadcast_tensors(x[..., :, None, None], x[..., None, :, None], x[..., None, None, :])
+        triples = torch.broadcast_tensors(
+            x[..., :, None, None], x[..., None, :, None], x[..., None, None, :]
+        )
         low, middle, high = torch.stack(triples).sort(dim=0).values
         # At this gap the quotient's rounding error equals the limit's truncation error.
         close = high - low <= torch.finfo(x.dtype).eps ** (1 / 3) * self._scale(high)
@@ -87,9 +89,15 @@ class Power(ScalarFunction):
         low = torch.minimum(a, b)
         if self.exponent in (0.5, -0.5):
             root_a, root_b = a.sqrt(), b.sqrt()
-            return 1 / (root_a + root_b) if self.exponent > 0 else -1 / ((root_a + root_b) * root_a * root_b)
+            return (
+                1 / (root_a + root_b)
+                if self.exponent > 0
+                else -1 / ((root_a + root_b) * root_a * root_b)
+            )
         gap = (a - b).abs() / low
-        return _ratio((self.exponent * gap.log1p()).expm1(), gap, self.exponent) * low ** (self.exponent - 1)
+        return _ratio((self.exponent * gap.log1p()).expm1(), gap, self.exponent) * low ** (
+            self.exponent - 1
+        )
 
     def curvature(self, x: Tensor) -> Tensor:
         return self.exponent * (self.exponent - 1) * x ** (self.exponent - 2)
@@ -108,7 +116,9 @@ class Clamp(ScalarFunction):
 
     def divided(self, a: Tensor, b: Tensor) -> Tensor:
         raised_a, raised_b = a.clamp_min(self.threshold), b.clamp_min(self.threshold)
-        slope = torch.where(a == b, (a > self.threshold).to(a.dtype), (raised_a - raised_b) / (a - b))
+        slope = torch.where(
+            a == b, (a > self.threshold).to(a.dtype), (raised_a - raised_b) / (a - b)
+        )
         return slope * self.then.divided(raised_a, raised_b) if self.then else slope
 
     def curvature(self, x: Tensor) -> Tensor:

@@ -39,7 +39,9 @@ class Sets:
 
     def mask(self) -> Tensor:
         """(B, T): true for what is not padding."""
-        return torch.arange(self.values.shape[1], device=self.lengths.device) < self.lengths[:, None]
+        return (
+            torch.arange(self.values.shape[1], device=self.lengths.device) < self.lengths[:, None]
+        )
 
     def with_values(self, values: Tensor) -> Sets:
         """New values of the same lengths, with their padding cleared."""
@@ -52,7 +54,9 @@ class Sets:
         count, longest = self.values.shape[:2]
         positions = positions[:, : int(lengths.max())].clamp_max(longest - 1)
         flat = positions + longest * torch.arange(count, device=positions.device)[:, None]
-        values = self.values.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, positions.shape)
+        values = (
+            self.values.flatten(0, 1).index_select(0, flat.flatten()).unflatten(0, positions.shape)
+        )
         return Sets(values, lengths).with_values(values)
 
     def map_dense(self, function: Callable[[Tensor], Tensor]) -> Sets:
@@ -62,5 +66,7 @@ class Sets:
         results: dict[int, Tensor] = {}
         for length in self.lengths.unique().tolist():
             members = (self.lengths == length).nonzero()[:, 0]
-            results.update(zip(members.tolist(), function(self.values[members, :length]), strict=True))
+            results.update(
+                zip(members.tolist(), function(self.values[members, :length]), strict=True)
+            )
         return Sets.of([results[member] for member in range(len(results))])

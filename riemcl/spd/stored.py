@@ -37,12 +37,16 @@ class Stored(Batch):
         rows._source = (self, index)
         return rows
 
-    def _shared(self, key: Hashable, compute: Callable[[Self], tuple[Tensor, ...]]) -> tuple[Tensor, ...]:
+    def _shared(
+        self, key: Hashable, compute: Callable[[Self], tuple[Tensor, ...]]
+    ) -> tuple[Tensor, ...]:
         """Per-matrix results, computed once for the whole batch that these rows came from."""
         if self._source is None:
             return self._once(key, lambda: compute(self))
         whole, index = self._source
-        return self._once(key, lambda: tuple(part.index_select(0, index) for part in whole._shared(key, compute)))
+        return self._once(
+            key, lambda: tuple(part.index_select(0, index) for part in whole._shared(key, compute))
+        )
 
     def _floor_after(self, f: ScalarFunction) -> Tensor:
         if isinstance(f, Clamp) and f.then is None:
@@ -71,14 +75,20 @@ class Dense(Stored):
         return Dense(self.matrices * factors[:, None, None], self.floor * factors)
 
     def to(self, dtype: torch.dtype) -> Dense:
-        return self if dtype == self.floor.dtype else Dense(self.matrices.to(dtype), self.floor.to(dtype))
+        return (
+            self
+            if dtype == self.floor.dtype
+            else Dense(self.matrices.to(dtype), self.floor.to(dtype))
+        )
 
     def tested_against(self, threshold: float) -> Batch:
         if self._source is None or bool((self.floor >= threshold).all()):
             return self
         (above,) = self._shared(
             ("above", threshold),
-            lambda whole: (torch.cat([exceeds(part, threshold) for part in whole.matrices.split(32)]),),
+            lambda whole: (
+                torch.cat([exceeds(part, threshold) for part in whole.matrices.split(32)]),
+            ),
         )
         self.floor = torch.where(above, self.floor.clamp_min(threshold), self.floor)
         return self
@@ -101,7 +111,9 @@ class Dense(Stored):
             return _Rectified(self, threshold)
         matrices = self.matrices
         if low.any():
-            matrices = matrices.index_put((low,), Dense(matrices[low]).map(Clamp(threshold)).dense())
+            matrices = matrices.index_put(
+                (low,), Dense(matrices[low]).map(Clamp(threshold)).dense()
+            )
         return Dense(matrices, self.floor.clamp_min(threshold))
 
 
@@ -117,7 +129,10 @@ class _Rectified(Dense):
         return self._inner.map(self._f).dense()
 
     def _project(self, W: Tensor, factors: Factors) -> Batch:
-        return Dense(ProjectedSpectral.apply(self._inner.matrices, W, *self._inner.spectrum(), self._f), self.floor)
+        return Dense(
+            ProjectedSpectral.apply(self._inner.matrices, W, *self._inner.spectrum(), self._f),
+            self.floor,
+        )
 
 
 class _DenseRows(Dense):
@@ -134,7 +149,9 @@ class _DenseRows(Dense):
     def _project(self, W: Tensor, factors: Factors) -> Batch:
         if self.size < _LARGE or self._whole.requires_grad or W.device.type != "cpu":
             return super()._project(W, factors)
-        return Dense(Congruence.apply([self._whole[row] for row in self._index.tolist()], W), self.floor)
+        return Dense(
+            Congruence.apply([self._whole[row] for row in self._index.tolist()], W), self.floor
+        )
 
 
 def as_batch(X: Tensor | Batch) -> Batch:

@@ -44,7 +44,9 @@ def check_address(address: str | None) -> None:
         if parts.path or not (parts.hostname and parts.port):
             raise ValueError
     except ValueError:
-        raise UserError(f"--address takes the head's HOST:PORT or auto, on a cluster's node; got '{address}'") from None
+        raise UserError(
+            f"--address takes the head's HOST:PORT or auto, on a cluster's node; got '{address}'"
+        ) from None
     try:
         socket.create_connection((parts.hostname, parts.port), _CONNECT_SECONDS).close()
     except OSError as error:
@@ -57,7 +59,9 @@ def _start_local(scratch: Path, stack: ExitStack) -> None:
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     # Otherwise Ray listens on the machine's address. It reads the variable on import, and its children do again.
-    stack.enter_context(environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0"))
+    stack.enter_context(
+        environment(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
+    )
     stack.callback(setattr, ray_constants, "ENABLE_RAY_CLUSTER", ray_constants.ENABLE_RAY_CLUSTER)
     ray_constants.ENABLE_RAY_CLUSTER = False
     # A token of its own keeps the machine's other users out. Ray caches the token, which must not outlive this Ray.
@@ -67,8 +71,16 @@ def _start_local(scratch: Path, stack: ExitStack) -> None:
     # Without this file in its home, Ray asks the cloud providers' metadata addresses where it runs.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     stack.callback(ray.shutdown, wait_for_processes=True)
-    with environment(HOME=str(scratch), USERPROFILE=str(scratch), PYTHONUSERBASE=site.getuserbase()):
-        ray.init("local", include_dashboard=False, configure_logging=False, log_to_driver=False, _temp_dir=str(scratch))
+    with environment(
+        HOME=str(scratch), USERPROFILE=str(scratch), PYTHONUSERBASE=site.getuserbase()
+    ):
+        ray.init(
+            "local",
+            include_dashboard=False,
+            configure_logging=False,
+            log_to_driver=False,
+            _temp_dir=str(scratch),
+        )
 
 
 def _join(address: str, stack: ExitStack) -> None:
@@ -87,7 +99,12 @@ def _silence_ray(stack: ExitStack) -> None:
     import ray.tune  # it sets its loggers' levels on import
 
     # Even with log_to_driver off, Ray would print the death of each worker on standard output.
-    stack.callback(setattr, ray._private.worker, "_worker_logs_enabled", ray._private.worker._worker_logs_enabled)
+    stack.callback(
+        setattr,
+        ray._private.worker,
+        "_worker_logs_enabled",
+        ray._private.worker._worker_logs_enabled,
+    )
     ray._private.worker._worker_logs_enabled = False
     for logger in map(logging.getLogger, ("ray", "ray.tune", "ray.train")):
         stack.callback(logger.setLevel, logger.level)
@@ -98,17 +115,27 @@ def _silence_ray(stack: ExitStack) -> None:
 def connected(address: str | None) -> Iterator[Path]:
     """Yields a scratch folder. A Ray that the calling program has started is used, and left running."""
     with ExitStack() as stack:
-        parent = None if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH or os.name != "posix" else "/tmp"
-        folder = tempfile.TemporaryDirectory(prefix="riemcl-", dir=parent, ignore_cleanup_errors=True)
+        parent = (
+            None
+            if len(tempfile.gettempdir()) <= _LONGEST_TEMP_PATH or os.name != "posix"
+            else "/tmp"
+        )
+        folder = tempfile.TemporaryDirectory(
+            prefix="riemcl-", dir=parent, ignore_cleanup_errors=True
+        )
         scratch = Path(stack.enter_context(folder))
         _silence_ray(stack)
         import ray
 
         if threading.current_thread() is threading.main_thread():  # Ray installs its own handler
-            stack.callback(signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL)
+            stack.callback(
+                signal.signal, signal.SIGTERM, signal.getsignal(signal.SIGTERM) or signal.SIG_DFL
+            )
         if ray.is_initialized():
             if address:
-                raise UserError("address: this program is already connected to Ray; leave it out to use that cluster")
+                raise UserError(
+                    "address: this program is already connected to Ray; leave it out to use that cluster"
+                )
         elif address:
             _join(address, stack)
         else:

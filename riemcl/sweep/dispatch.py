@@ -7,8 +7,8 @@ from itertools import islice
 
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
-from riemcl.experiment import Experiment
-from riemcl.run_folder import RunFolder
+from riemcl.experiment.completing import Experiment
+from riemcl.experiment.folder import RunFolder
 from riemcl.sweep.ledger import Entry, Task
 from riemcl.sweep.plan import Plan
 from riemcl.sweep.points import digest
@@ -35,7 +35,9 @@ class Dispatcher:
         for task in [task for task in self._ledger.entries if task.split is None]:
             if folder.finished_fold(task.fold) is None:
                 del self._ledger.entries[task]
-        self._awaited: dict[Iterator[list[Task]], set[Task]] = {plan.steps(f.number): set() for f in plan.folds}
+        self._awaited: dict[Iterator[list[Task]], set[Task]] = {
+            plan.steps(f.number): set() for f in plan.folds
+        }
         self._advance()
 
     @property
@@ -52,7 +54,12 @@ class Dispatcher:
             del self._queues[name]
         first, experiment = tasks[0], self._experiment(tasks[0])
         pretraining = self._ledger.pretraining(name)
-        wanted = self._shares and first.split is not None and bool(experiment.config.pretrain) and not pretraining
+        wanted = (
+            self._shares
+            and first.split is not None
+            and bool(experiment.config.pretrain)
+            and not pretraining
+        )
         if wanted:
             self._pretrainers[name] = first
         if first.split is None:
@@ -61,13 +68,19 @@ class Dispatcher:
             validation = self._plan.validations[first.fold]
             split, labels = validation.splits[first.split], validation.labels
         orders = [Order.of(task, self._experiment(task)) for task in tasks]
-        return Batch(orders, split, labels, self._plan.sweep.score, pretraining, wanted), experiment.samples
+        return Batch(
+            orders, split, labels, self._plan.sweep.score, pretraining, wanted
+        ), experiment.samples
 
     def record(self, outcome: Outcome) -> None:
         task, entry = outcome.task, outcome.entry
         if entry.reason and task.split is None:
-            raise TrainingError(f"the winner of fold {task.fold} could not be refitted: {entry.reason}")
-        if entry.reason and not any(e.reason for t, e in self._ledger.entries.items() if t.point == task.point):
+            raise TrainingError(
+                f"the winner of fold {task.fold} could not be refitted: {entry.reason}"
+            )
+        if entry.reason and not any(
+            e.reason for t, e in self._ledger.entries.items() if t.point == task.point
+        ):
             logger.info("Failed: %s: %s", self._plan.points[task.point], entry.reason)
         if outcome.pretraining:
             self._ledger.keep_pretraining(self._pretraining_name(task), outcome.pretraining)
@@ -90,7 +103,12 @@ class Dispatcher:
         for task in tasks[1:] if hopeless else tasks:
             self._queue(task)
         if hopeless:
-            self.record(Outcome(first, Entry(reason=f"its worker died {_ATTEMPTS} times, perhaps for lack of memory")))
+            self.record(
+                Outcome(
+                    first,
+                    Entry(reason=f"its worker died {_ATTEMPTS} times, perhaps for lack of memory"),
+                )
+            )
         elif started:
             logger.info("A worker was lost; its trials run again")
 
@@ -100,14 +118,19 @@ class Dispatcher:
         return experiment
 
     def _pretraining_name(self, task: Task) -> str:
-        before_labels = self._experiment(task).config.plain() | {"train": None, "alternatives": None}
+        before_labels = self._experiment(task).config.plain() | {
+            "train": None,
+            "alternatives": None,
+        }
         return f"{task.fold}-{task.split}-{digest(before_labels)}"
 
     def _queue(self, task: Task) -> None:
         self._queues.setdefault(self._pretraining_name(task), []).append(task)
 
     def _release(self, task: Task) -> None:
-        self._pretrainers = {name: maker for name, maker in self._pretrainers.items() if maker != task}
+        self._pretrainers = {
+            name: maker for name, maker in self._pretrainers.items() if maker != task
+        }
 
     def _advance(self) -> None:
         """Moves each fold on as far as the ledger allows. After a restart, this replays the finished rounds."""

@@ -47,7 +47,9 @@ class Ledger:
                 task = Task(fields.pop("fold"), fields.pop("split"), fields.pop("point"))
                 self.entries[task] = Entry(**fields)
             except (ValueError, KeyError, TypeError, AttributeError):
-                raise UserError(f"{self._path} is damaged: delete line {number} to repeat that fit") from None
+                raise UserError(
+                    f"{self._path} is damaged: delete line {number} to repeat that fit"
+                ) from None
         write_atomically(self._path, whole_lines)
 
     def add(self, task: Task, entry: Entry) -> None:
@@ -64,7 +66,9 @@ class Ledger:
         return sum(scores) / splits if splits and len(scores) == splits else None
 
     def failure(self, fold: int, point: str, splits: int) -> str:
-        reasons = (self.entries.get(Task(fold, split, point), Entry()).reason for split in range(splits))
+        reasons = (
+            self.entries.get(Task(fold, split, point), Entry()).reason for split in range(splits)
+        )
         return next(filter(None, reasons), "")
 
     def pretraining(self, name: str) -> bytes | None:

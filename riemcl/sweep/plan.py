@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from riemcl.errors import UserError
-from riemcl.experiment import Experiment
-from riemcl.runs import folds_of
+from riemcl.experiment.completing import Experiment
+from riemcl.experiment.runs import folds_of
 from riemcl.sweep.ledger import Ledger, Task
 from riemcl.sweep.points import Point, Points
 from riemcl.sweep.search import Search, grid_search, optuna_search
@@ -20,16 +20,30 @@ logger = logging.getLogger("riemcl")
 
 
 class Plan:
-    def __init__(self, settings: dict[str, Any], base: Experiment, sweep: Sweep, ledger: Ledger) -> None:
+    def __init__(
+        self, settings: dict[str, Any], base: Experiment, sweep: Sweep, ledger: Ledger
+    ) -> None:
         self.base, self.sweep, self.ledger = base, sweep, ledger
-        self.space, self.points, self.folds = Space(sweep.space), Points(settings, base), folds_of(base)
+        self.space, self.points, self.folds = (
+            Space(sweep.space),
+            Points(settings, base),
+            folds_of(base),
+        )
         # With nothing to choose, nothing is validated.
-        self.validations = [validation_of(base, fold, sweep.validation) for fold in self.folds if sweep.space]
-        splits = [len(validation.splits) for validation in self.validations] or [0] * len(self.folds)
+        self.validations = [
+            validation_of(base, fold, sweep.validation) for fold in self.folds if sweep.space
+        ]
+        splits = [len(validation.splits) for validation in self.validations] or [0] * len(
+            self.folds
+        )
         if sweep.early_stopping and 1 in splits:
-            raise UserError("sweep.early_stopping stops points between validation splits, but sweep.validation has one")
+            raise UserError(
+                "sweep.early_stopping stops points between validation splits, but sweep.validation has one"
+            )
         self.selections = [
-            Selection(number, count, self._search(), ledger, early_stopping=bool(sweep.early_stopping))
+            Selection(
+                number, count, self._search(), ledger, early_stopping=bool(sweep.early_stopping)
+            )
             for number, count in enumerate(splits)
         ]
         self.winners: dict[int, Point] = {}
@@ -37,7 +51,9 @@ class Plan:
     def _search(self) -> Search:
         if self.sweep.trials is None or self.sweep.trials >= self.space.size:
             return grid_search(self.space, self.points)
-        for values in self.space.each_listed_value():  # finds a misspelling now, not when Optuna first draws it
+        for values in (
+            self.space.each_listed_value()
+        ):  # finds a misspelling now, not when Optuna first draws it
             self.points.at(values)
         seed = int(Job(self.base.config.seed).rng("search").integers(2**32))
         return optuna_search(self.space, self.points, self.sweep.trials, seed)
@@ -48,5 +64,9 @@ class Plan:
         if winner.values:
             logger.info("Fold %d chose %s", fold, winner)
         # best.yaml needs every winner's score in every fold. A selection reads only the scores it asked for.
-        everywhere = [Task(other.fold, split, winner.id) for other in self.selections for split in range(other.splits)]
+        everywhere = [
+            Task(other.fold, split, winner.id)
+            for other in self.selections
+            for split in range(other.splits)
+        ]
         yield [Task(fold, None, winner.id), *everywhere]

@@ -10,7 +10,7 @@ import numpy as np
 
 from riemcl.config.reading import with_settings
 from riemcl.errors import UserError
-from riemcl.experiment import Experiment, complete, prepare
+from riemcl.experiment.completing import Experiment, complete, prepare
 from riemcl.sweep.space import Values
 
 
@@ -28,7 +28,10 @@ class Point:
     reason: str = ""
 
     def __str__(self) -> str:
-        texts = (f"{value:.4g}" if isinstance(value, float) else json.dumps(value) for value in self.values.values())
+        texts = (
+            f"{value:.4g}" if isinstance(value, float) else json.dumps(value)
+            for value in self.values.values()
+        )
         return ", ".join(f"{key}={text}" for key, text in zip(self.values, texts, strict=True))
 
 
@@ -44,10 +47,14 @@ def _require_same_task(experiment: Experiment, base: Experiment) -> None:
         raise UserError("train is null, so there is nothing to score")
     for key in ("labels_per_class", "label_noise"):
         if getattr(experiment.config.train, key) != getattr(base.config.train, key):
-            raise UserError(f"train.{key} differs from the config's, but every point must see the same labels")
+            raise UserError(
+                f"train.{key} differs from the config's, but every point must see the same labels"
+            )
     for column in ("names", "labels", "groups", "is_train"):
         if not np.array_equal(getattr(experiment.samples, column), getattr(base.samples, column)):
-            raise UserError(f"the samples' {column} differ from the config's, but every point must share its folds")
+            raise UserError(
+                f"the samples' {column} differ from the config's, but every point must share its folds"
+            )
 
 
 class Points:
@@ -75,7 +82,9 @@ class Points:
 
     def _experiment(self, values: Values) -> Experiment:
         # A whole plugin goes in before the options inside it.
-        settings = with_settings(self._settings, sorted(values.items(), key=lambda pair: pair[0].count(".")))
+        settings = with_settings(
+            self._settings, sorted(values.items(), key=lambda pair: pair[0].count("."))
+        )
         if (data := digest(settings["data"])) not in self._by_data:
             self._by_data[data] = prepare(settings)
         read = self._by_data[data]

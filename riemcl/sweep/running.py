@@ -9,9 +9,9 @@ from pathlib import Path
 from riemcl.config.reading import Source, read_config, to_yaml
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
-from riemcl.experiment import prepare
-from riemcl.run_folder import RunFolder, choose_folder, claim
-from riemcl.runs import Result
+from riemcl.experiment.completing import prepare
+from riemcl.experiment.folder import RunFolder, choose_folder, claim
+from riemcl.experiment.runs import Result
 from riemcl.storage import write_atomically
 from riemcl.sweep.cluster import check_address, connected
 from riemcl.sweep.dispatch import Dispatcher
@@ -44,12 +44,16 @@ def run_sweep(
     settings |= {"sweep": None}
     base = prepare(settings)
     if base.config.device.startswith("cuda:"):
-        raise UserError("device: Ray hands each trial its GPU, so use cuda, and choose with CUDA_VISIBLE_DEVICES")
+        raise UserError(
+            "device: Ray hands each trial its GPU, so use cuda, and choose with CUDA_VISIBLE_DEVICES"
+        )
     plan = Plan(settings, base, sweep, Ledger(path))
     for point in plan.selections[0].points:
         if point.experiment is None:
             logger.info("Skipped: %s: %s", point, point.reason)
-    swept = replace(base, config=base.config.model_copy(update={"sweep": sweep.model_dump(mode="json")}))
+    swept = replace(
+        base, config=base.config.model_copy(update={"sweep": sweep.model_dump(mode="json")})
+    )
     with claim(path, swept, "sweep", resume) as folder:
         dispatcher = Dispatcher(plan, folder, progress or Progress())
         if not dispatcher.finished:
@@ -76,6 +80,8 @@ def _finish(plan: Plan, folder: RunFolder) -> Result:
     plan.ledger.drop_pretrainings()
     if best.values:
         counts = Counter(trial["status"] for trial in summary["trials"])
-        logger.info("Trials: %s", ", ".join(f"{count} {status}" for status, count in counts.items()))
+        logger.info(
+            "Trials: %s", ", ".join(f"{count} {status}" for status, count in counts.items())
+        )
         logger.info("Best over all folds, in %s: %s", folder.path / "best.yaml", best)
     return result

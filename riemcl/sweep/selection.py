@@ -20,7 +20,9 @@ def _rungs(splits: int, early_stopping: bool) -> list[int]:
 class Selection:
     """Waits for whole rounds, so that the order in which tasks finish cannot change what comes next."""
 
-    def __init__(self, fold: int, splits: int, search: Search, ledger: Ledger, *, early_stopping: bool) -> None:
+    def __init__(
+        self, fold: int, splits: int, search: Search, ledger: Ledger, *, early_stopping: bool
+    ) -> None:
         self.fold, self.splits = fold, splits
         self._search, self._ledger, self._rungs = search, ledger, _rungs(splits, early_stopping)
         self._rung_scores: dict[int, list[float]] = defaultdict(list)
@@ -40,8 +42,12 @@ class Selection:
                 latest = self._search.send(scores)
                 self.points += latest
         if not self._finished:
-            reasons = (self._ledger.failure(self.fold, point.id, self.splits) for point in self.points)
-            raise TrainingError(f"no trial finished in fold {self.fold}. The first: {next(filter(None, reasons))}")
+            reasons = (
+                self._ledger.failure(self.fold, point.id, self.splits) for point in self.points
+            )
+            raise TrainingError(
+                f"no trial finished in fold {self.fold}. The first: {next(filter(None, reasons))}"
+            )
         return max(self._finished, key=self._finished.__getitem__)
 
     def _score(self, points: list[Point]) -> Generator[list[Task], None, dict[Point, float]]:
@@ -54,7 +60,9 @@ class Selection:
             reached = {point: round(mean, 12) for point, mean in means.items() if mean is not None}
             scores |= dict.fromkeys(points, WORST_SCORE) | reached
             self._rung_scores[rung] += reached.values()
-            cutoff = median(self._rung_scores[rung]) if reached and rung < self.splits else WORST_SCORE
+            cutoff = (
+                median(self._rung_scores[rung]) if reached and rung < self.splits else WORST_SCORE
+            )
             points = [point for point, score in reached.items() if score >= cutoff]
         self._finished |= {point: scores[point] for point in points}
         return scores

@@ -6,18 +6,28 @@ from pydantic import Field, PositiveInt
 
 from riemcl.config.resolving import checked
 from riemcl.config.schema import Auto, Section, Spec
-from riemcl.registry import as_spec, resolve
+from riemcl.plugins.registry import as_spec, resolve
 from riemcl.sweep.space import flatten
 
 
 class Sweep(Section):
     space: dict[str, Any] = Field({}, description="Dotted keys, each with a list or a range.")
-    trials: PositiveInt | None = Field(None, description="Points that Optuna tries in each fold; null is the grid.")
-    validation: Spec = Field({"name": "kfold", "folds": 3}, description="Splits each fold's training part.")
-    score: Literal["balanced_accuracy", "accuracy"] = Field("balanced_accuracy", description="What picks the winner.")
-    early_stopping: Literal["asha"] | None = Field(None, description="Drops weak points after a few splits.")
+    trials: PositiveInt | None = Field(
+        None, description="Points that Optuna tries in each fold; null is the grid."
+    )
+    validation: Spec = Field(
+        {"name": "kfold", "folds": 3}, description="Splits each fold's training part."
+    )
+    score: Literal["balanced_accuracy", "accuracy"] = Field(
+        "balanced_accuracy", description="What picks the winner."
+    )
+    early_stopping: Literal["asha"] | None = Field(
+        None, description="Drops weak points after a few splits."
+    )
     threads: PositiveInt = Field(1, description="CPU threads of one trial.")
-    gpus: Annotated[float, Field(ge=0, le=1)] | Auto = Field("auto", description="One trial's share of a GPU.")
+    gpus: Annotated[float, Field(ge=0, le=1)] | Auto = Field(
+        "auto", description="One trial's share of a GPU."
+    )
 
 
 def read_sweep(section: Spec | None) -> Sweep:

@@ -35,7 +35,9 @@ def flatten(space: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Dotted keys only. Overrides arrive nested and last, so they replace a file's keys; null removes one."""
     flat: dict[str, Any] = {}
     for key, value in space.items():
-        is_range = isinstance(value, dict) and any(get_close_matches(name, _RANGES, cutoff=0.8) for name in value)
+        is_range = isinstance(value, dict) and any(
+            get_close_matches(name, _RANGES, cutoff=0.8) for name in value
+        )
         if isinstance(value, dict) and value and not is_range:
             flat |= flatten(value, f"{prefix}{key}.")
         elif key != ON_DEFAULTS:
@@ -63,7 +65,9 @@ def _axis(key: str, given: Any) -> Range | list[Any]:
         if f"{key}.".startswith(f"{fixed}."):
             raise UserError(f"{where}: {fixed} cannot be swept, since {reason}")
     if not given or not isinstance(given, list | dict):
-        raise UserError(f"{where}: expected a list of values, or a range such as {{uniform: [0, 1]}}; got {given!r}")
+        raise UserError(
+            f"{where}: expected a list of values, or a range such as {{uniform: [0, 1]}}; got {given!r}"
+        )
     return given if isinstance(given, list) else _range(where, given)
 
 
@@ -79,11 +83,16 @@ class Space:
 
     @property
     def size(self) -> float:
-        return math.prod(math.inf if (choices := self._choices(key)) is None else len(choices) for key in self.axes)
+        return math.prod(
+            math.inf if (choices := self._choices(key)) is None else len(choices)
+            for key in self.axes
+        )
 
     def grid(self) -> list[Values]:
         if ranges := [key for key in self.axes if self._choices(key) is None]:
-            raise UserError(f"sweep.space.{ranges[0]} is a continuous range, which has no grid: set sweep.trials")
+            raise UserError(
+                f"sweep.space.{ranges[0]} is a continuous range, which has no grid: set sweep.trials"
+            )
         if self.size > _MOST_GRID_POINTS:
             raise UserError(
                 f"sweep.space has {self.size} points, and a grid at most {_MOST_GRID_POINTS}: set sweep.trials"
@@ -93,6 +102,8 @@ class Space:
 
     def each_listed_value(self) -> Iterator[Values]:
         """A few points in which every listed value appears."""
-        listed = {key: axis if isinstance(axis, list) else [axis.high] for key, axis in self.axes.items()}
+        listed = {
+            key: axis if isinstance(axis, list) else [axis.high] for key, axis in self.axes.items()
+        }
         for position in range(max(map(len, listed.values()))):
             yield {key: values[position % len(values)] for key, values in listed.items()}

@@ -7,7 +7,7 @@ import numpy as np
 from riemcl.config.schema import Spec
 from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold, make_folds
-from riemcl.experiment import Experiment
+from riemcl.experiment.completing import Experiment
 from riemcl.training.job import Job
 from riemcl.training.labels import training_labels
 
@@ -40,5 +40,10 @@ def validation_of(experiment: Experiment, fold: Fold, spec: Spec) -> Validation:
     except UserError as error:
         hidden = visible.labelled.sum() < experiment.samples.labelled[fold.train].sum()
         hint = ", and only the labels that train.labels_per_class keeps" if hidden else ""
-        raise UserError(f"{error}. Validation may use only the training part of fold {fold.number}{hint}") from error
-    return Validation(labels, [Fold(split.number, fold.train[split.train], fold.train[split.test]) for split in splits])
+        raise UserError(
+            f"{error}. Validation may use only the training part of fold {fold.number}{hint}"
+        ) from error
+    return Validation(
+        labels,
+        [Fold(split.number, fold.train[split.train], fold.train[split.test]) for split in splits],
+    )

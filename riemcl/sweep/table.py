@@ -13,8 +13,14 @@ from riemcl.sweep.points import Point
 def _trial(plan: Plan, number: int, point: Point) -> dict[str, Any]:
     ledger, selections = plan.ledger, plan.selections
     folds = [ledger.score(one.fold, point.id, one.splits) for one in selections]
-    failure = next(filter(None, (ledger.failure(one.fold, point.id, one.splits) for one in selections)), "")
-    stopped = [one.fold for one in selections if one.splits and folds[one.fold] is None and point in one.points]
+    failure = next(
+        filter(None, (ledger.failure(one.fold, point.id, one.splits) for one in selections)), ""
+    )
+    stopped = [
+        one.fold
+        for one in selections
+        if one.splits and folds[one.fold] is None and point in one.points
+    ]
     if point.experiment is None:
         status, reason = "skipped", point.reason
     elif failure:
@@ -25,7 +31,14 @@ def _trial(plan: Plan, number: int, point: Point) -> dict[str, Any]:
         status, reason = "done", ""
     scores = [score for score in folds if score is not None]
     score = fmean(scores) if scores and not failure else None
-    return {"trial": number, "point": point.values, "status": status, "reason": reason, "score": score, "folds": folds}
+    return {
+        "trial": number,
+        "point": point.values,
+        "status": status,
+        "reason": reason,
+        "score": score,
+        "folds": folds,
+    }
 
 
 def _merit(trial: dict[str, Any]) -> tuple[int, float]:
@@ -36,7 +49,12 @@ def _merit(trial: dict[str, Any]) -> tuple[int, float]:
 
 def tabulate(plan: Plan) -> tuple[dict[str, Any], Point]:
     """The summary, and the point with the best mean validation score over all folds."""
-    in_turn = (point for row in zip_longest(*(one.points for one in plan.selections)) for point in row if point)
+    in_turn = (
+        point
+        for row in zip_longest(*(one.points for one in plan.selections))
+        for point in row
+        if point
+    )
     points = list(dict.fromkeys(in_turn))
     trials = [_trial(plan, number, point) for number, point in enumerate(points)]
     best = max(trials, key=_merit)["trial"]
@@ -56,7 +74,15 @@ def _cell(value: Any) -> Any:
 
 def trials_csv(summary: dict[str, Any]) -> str:
     keys, winners = summary["keys"], summary["winners"]
-    header = ["trial", *keys, "status", "score", "wins", *(f"fold_{k}" for k in range(len(winners))), "reason"]
+    header = [
+        "trial",
+        *keys,
+        "status",
+        "score",
+        "wins",
+        *(f"fold_{k}" for k in range(len(winners))),
+        "reason",
+    ]
     rows = [
         [
             trial["trial"],

@@ -48,7 +48,9 @@ class BatchTrainable(tune.Trainable):
         except UserError as error:
             return {"outcome": pickle.dumps(error)}
         except Exception as error:
-            fault = TrainingError(f"the worker {worker} cannot run trials: {type(error).__name__}: {error}")
+            fault = TrainingError(
+                f"the worker {worker} cannot run trials: {type(error).__name__}: {error}"
+            )
             return {"outcome": pickle.dumps(fault)}
 
     def _begin(self, worker: str) -> Iterator[Any]:

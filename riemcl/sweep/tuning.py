@@ -57,7 +57,10 @@ def _in_memory(samples: Samples) -> Samples:
     """Plain arrays, which workers map from the object store without a copy or a file."""
     held = samples.recordings
     return replace(
-        samples, recordings=np.asarray(held) if isinstance(held, np.ndarray) else list(map(np.asarray, held))
+        samples,
+        recordings=np.asarray(held)
+        if isinstance(held, np.ndarray)
+        else list(map(np.asarray, held)),
     )
 
 
@@ -107,7 +110,9 @@ class _Batches(Searcher):
         board.assignments[trial_id] = _Assignment(parcel, [order.task for order in batch.orders])
         return {"parcel": parcel}
 
-    def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
         """Results have come through `_Courier`."""
 
 
@@ -140,7 +145,11 @@ class _KeepWarm(FIFOScheduler):
             if self._idle and not assignment.started and trial_id not in self._served:
                 self._served.add(trial_id)
                 tune_controller.stop_trial(self._idle.pop())
-                return next(trial for trial in tune_controller.get_live_trials() if trial.trial_id == trial_id)
+                return next(
+                    trial
+                    for trial in tune_controller.get_live_trials()
+                    if trial.trial_id == trial_id
+                )
         return None
 
 
@@ -148,7 +157,9 @@ class _Courier(tune.Callback):
     def __init__(self, board: _Board) -> None:
         self._board, self._failed_starts = board, 0
 
-    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+    def on_trial_start(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
         self._board.assignments[trial.trial_id].started = True
 
     def on_trial_result(
@@ -156,9 +167,13 @@ class _Courier(tune.Callback):
     ) -> None:
         result.pop("outcome", None)  # it may hold a model, and Tune keeps each trial's last result
 
-    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
+    def on_trial_error(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None:
         if assignment := self._board.close(trial):
-            self._board.lost.append((assignment, Path(trial.error_file).read_text() if trial.error_file else ""))
+            self._board.lost.append(
+                (assignment, Path(trial.error_file).read_text() if trial.error_file else "")
+            )
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         board = self._board
@@ -170,14 +185,18 @@ class _Courier(tune.Callback):
             assignment, error = board.lost.pop(0)
             self._failed_starts += not assignment.started
             if self._failed_starts > _FAILED_STARTS_PER_SLOT * max(board.share.slots, 1):
-                raise TrainingError(f"workers fail to start; does every node have this riemcl?\n{error.strip()}")
+                raise TrainingError(
+                    f"workers fail to start; does every node have this riemcl?\n{error.strip()}"
+                )
             board.dispatcher.retry(assignment.left, started=assignment.started)
 
 
 class _Silent(TrialProgressCallback):
     """Takes the place of Tune's own, which prints a line for each trial at any verbosity."""
 
-    def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None: ...
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **info: Any
+    ) -> None: ...
 
 
 def run_on_tune(dispatcher: Dispatcher, share: Share, scratch: Path) -> None:

@@ -13,11 +13,11 @@ import numpy as np
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, UserError
 from riemcl.evaluation.folds import Fold
-from riemcl.evaluation.scoring import FoldResult, evaluate_fold
-from riemcl.experiment import Experiment
-from riemcl.model import Model
-from riemcl.model_files import load
-from riemcl.registry import Plugin, plugins_in, registry
+from riemcl.experiment.completing import Experiment
+from riemcl.experiment.scoring import FoldResult, evaluate_fold
+from riemcl.model.files import load
+from riemcl.model.model import Model
+from riemcl.plugins.registry import Plugin, plugins_in, registry
 from riemcl.sweep.ledger import Entry, Task
 from riemcl.training.job import Checkpoints, Job
 
@@ -30,7 +30,11 @@ def _with_samples(experiment: Experiment, samples: Any) -> Experiment:
 def _plugins_of(experiment: Experiment) -> list[Plugin]:
     config = experiment.config
     assert config.train is not None
-    specs = [("descriptor", config.descriptor), ("encoder", experiment.encoder_spec), ("head", config.train.head)]
+    specs = [
+        ("descriptor", config.descriptor),
+        ("encoder", experiment.encoder_spec),
+        ("head", config.train.head),
+    ]
     for stage in filter(None, (config.pretrain, config.train)):
         for kind, named in (("augmentation", stage.augmentations), ("loss", stage.losses)):
             specs += [(kind, options | {"name": name}) for name, options in named.items()]
@@ -50,9 +54,15 @@ class Order:
         experiment = deepcopy(_with_samples(experiment, None))
         recipes = [experiment, *experiment.alternatives]
         for train in [recipe.config.train for recipe in recipes]:
-            if train and task.split is not None:  # validation's labels are already hidden and made wrong
+            if (
+                train and task.split is not None
+            ):  # validation's labels are already hidden and made wrong
                 train.labels_per_class, train.label_noise = None, 0.0
-        return cls(task, experiment, {(p.kind, p.name, p.package, p.version) for r in recipes for p in _plugins_of(r)})
+        return cls(
+            task,
+            experiment,
+            {(p.kind, p.name, p.package, p.version) for r in recipes for p in _plugins_of(r)},
+        )
 
 
 @dataclass(frozen=True)
@@ -92,10 +102,18 @@ def _files_of(model: Model) -> dict[str, bytes]:
 
 def _lacking(order: Order) -> str:
     for kind, name, package, version in order.plugins:
-        if all((found.name, found.version) != (name, version) for found in registry().plugins(kind)):
-            return " ".join([f"the {kind} '{name}' from {package} {version}".strip(), *registry().problems])
+        if all(
+            (found.name, found.version) != (name, version) for found in registry().plugins(kind)
+        ):
+            return " ".join(
+                [f"the {kind} '{name}' from {package} {version}".strip(), *registry().problems]
+            )
     source = order.experiment.config.encoder.get("from")
-    return f"the model {source} that encoder.from names" if source and not Path(source).exists() else ""
+    return (
+        f"the model {source} that encoder.from names"
+        if source and not Path(source).exists()
+        else ""
+    )
 
 
 def _fit(order: Order, batch: Batch, samples: Samples, checkpoints: Checkpoints) -> Outcome:
@@ -106,9 +124,15 @@ def _fit(order: Order, batch: Batch, samples: Samples, checkpoints: Checkpoints)
         result, model = evaluate_fold(experiment, batch.split, job, alone=validating)
     except Exception as error:  # a plugin may raise anything, and the other trials must go on
         own = isinstance(error, UserError | TrainingError)
-        return Outcome(task, Entry(reason=str(error) if own else f"{type(error).__name__}: {error}"))
+        return Outcome(
+            task, Entry(reason=str(error) if own else f"{type(error).__name__}: {error}")
+        )
     entry = Entry(result.score("model", batch.score))
-    return Outcome(task, entry) if validating else Outcome(task, entry, result=result, model_files=_files_of(model))
+    return (
+        Outcome(task, entry)
+        if validating
+        else Outcome(task, entry, result=result, model_files=_files_of(model))
+    )
 
 
 def work(batch: Batch, samples: Samples, worker: str) -> Iterator[Outcome]:
@@ -125,6 +149,10 @@ def work(batch: Batch, samples: Samples, worker: str) -> Iterator[Outcome]:
             outcome.pretraining = pretraining if batch.wants_pretraining else None
         seconds, cpu_seconds = time.perf_counter() - began, time.process_time() - cpu_began
         outcome.entry = replace(
-            outcome.entry, pretrained=pretrained, seconds=seconds, cpu_seconds=cpu_seconds, worker=worker
+            outcome.entry,
+            pretrained=pretrained,
+            seconds=seconds,
+            cpu_seconds=cpu_seconds,
+            worker=worker,
         )
         yield outcome

@@ -19,7 +19,10 @@ def check_augmentation(augmentation: Augmentation, *, size: int = 6) -> None:
     """
     check = Checker(augmentation, Augmentation)
     stage = getattr(augmentation, "stage", None)
-    check.that(stage in get_args(Stage), f"stage must be one of {', '.join(get_args(Stage))}, not {stage!r}")
+    check.that(
+        stage in get_args(Stage),
+        f"stage must be one of {', '.join(get_args(Stage))}, not {stage!r}",
+    )
     for x in _inputs(check, augmentation, size):
         with check.running(f"a call on {type(x).__name__} at the stage '{stage}'"):
             _check_views(check, augmentation, x)
@@ -33,7 +36,10 @@ def _inputs(check: Checker, augmentation: Augmentation, size: int) -> list[Any]:
         low_rank = spd.LowRank(check.normal(_COUNT, size // 2, size), None, shift, shift)
         return [spd.Dense(X, shift), low_rank] if augmentation.low_rank else [X]
     layouts = augmentation.layouts or ("time_channels", "frames")
-    shapes = {(size, size) if augmentation.stage == "raw" and layout == "frames" else (size,) for layout in layouts}
+    shapes = {
+        (size, size) if augmentation.stage == "raw" and layout == "frames" else (size,)
+        for layout in layouts
+    }
     recordings = [check.normal(_COUNT, _LENGTH, *shape) for shape in sorted(shapes)]
     if not augmentation.low_rank:
         return recordings
@@ -53,8 +59,14 @@ def _check_views(check: Checker, augmentation: Augmentation, x: Any) -> None:
     before = _numbers(x).clone()
     first = view(1)
     form = spd.Batch if isinstance(x, spd.Batch) else type(x)
-    check.that(isinstance(first, form), f"given a {form.__name__}, it must return one, not {type(first).__name__}")
-    check.that(_numbers(x).equal(before), "it changed its input in place, which would change the other view too")
+    check.that(
+        isinstance(first, form),
+        f"given a {form.__name__}, it must return one, not {type(first).__name__}",
+    )
+    check.that(
+        _numbers(x).equal(before),
+        "it changed its input in place, which would change the other view too",
+    )
     values: Tensor = _numbers(first)
     shape = list(before.shape)
     if augmentation.stage in ("raw", "samples") and values.ndim > 1:
@@ -63,11 +75,22 @@ def _check_views(check: Checker, augmentation: Augmentation, x: Any) -> None:
     if augmentation.stage == "spd":
         check.positive_definite(values, "the view")
     if isinstance(first, spd.Batch):
-        check.that((first.floor <= spd.eigh(values)[0][:, 0] + TOLERANCE).all(), "floor is above an eigenvalue")
+        check.that(
+            (first.floor <= spd.eigh(values)[0][:, 0] + TOLERANCE).all(),
+            "floor is above an eigenvalue",
+        )
     if isinstance(first, spd.Sets):
-        check.that(not values[~first.mask()].any(), "the padding after each set's length must stay zero")
-    check.that(_numbers(view(1)).equal(values), "one seed gave two views: draw every random number from `generator`")
-    check.that(any(not _numbers(view(seed)).equal(before) for seed in range(20)), "it never changes its input")
+        check.that(
+            not values[~first.mask()].any(), "the padding after each set's length must stay zero"
+        )
+    check.that(
+        _numbers(view(1)).equal(values),
+        "one seed gave two views: draw every random number from `generator`",
+    )
+    check.that(
+        any(not _numbers(view(seed)).equal(before) for seed in range(20)),
+        "it never changes its input",
+    )
     if augmentation.stage == "features":
         leaf = x.clone().requires_grad_()
         check.gradients(augmentation(leaf, generator=torch.Generator()), [leaf], "the view")

@@ -18,7 +18,10 @@ class Checker:
     def __init__(self, plugin: object, interface: type) -> None:
         self.name = plugin.__name__ if isinstance(plugin, type) else type(plugin).__name__
         self.generator = torch.Generator().manual_seed(0)
-        self.that(isinstance(plugin, interface), f"expected an instance of a subclass of riemcl.{interface.__name__}")
+        self.that(
+            isinstance(plugin, interface),
+            f"expected an instance of a subclass of riemcl.{interface.__name__}",
+        )
 
     def normal(self, *shape: int) -> Tensor:
         return torch.randn(shape, generator=self.generator, dtype=torch.float64)
@@ -33,14 +36,26 @@ class Checker:
 
     def tensor(self, value: Any, shape: Sequence[int], what: str) -> None:
         self.that(isinstance(value, Tensor), f"{what} must be a tensor, not {type(value).__name__}")
-        self.that(value.shape == tuple(shape), f"{what} must have shape {tuple(shape)}, not {tuple(value.shape)}")
-        self.that(value.dtype == torch.float64, f"{what} must keep the input's float64, but is {value.dtype}")
+        self.that(
+            value.shape == tuple(shape),
+            f"{what} must have shape {tuple(shape)}, not {tuple(value.shape)}",
+        )
+        self.that(
+            value.dtype == torch.float64,
+            f"{what} must keep the input's float64, but is {value.dtype}",
+        )
         self.that(value.isfinite().all(), f"{what} is not finite")
 
     def close(self, found: Tensor, expected: Tensor, problem: str) -> None:
-        self.that(found.shape == expected.shape, f"{problem} (shape {tuple(found.shape)}, not {tuple(expected.shape)})")
+        self.that(
+            found.shape == expected.shape,
+            f"{problem} (shape {tuple(found.shape)}, not {tuple(expected.shape)})",
+        )
         error = float((found - expected).detach().abs().max())
-        self.that(error <= TOLERANCE * max(float(expected.detach().abs().max()), 1), f"{problem} (off by {error:.2g})")
+        self.that(
+            error <= TOLERANCE * max(float(expected.detach().abs().max()), 1),
+            f"{problem} (off by {error:.2g})",
+        )
 
     def positive_definite(self, X: Tensor, what: str) -> None:
         self.close(X, X.mT, f"{what} is not symmetric")
@@ -49,7 +64,9 @@ class Checker:
     def gradients(self, value: Tensor, inputs: Sequence[Tensor], what: str) -> list[Tensor]:
         """The gradients that a random combination of the values sends to the inputs, which must be finite."""
         self.that(value.requires_grad, f"{what} has no gradient: is something detached?")
-        found = torch.autograd.grad(value, inputs, self.normal(*value.shape), allow_unused=True, materialize_grads=True)
+        found = torch.autograd.grad(
+            value, inputs, self.normal(*value.shape), allow_unused=True, materialize_grads=True
+        )
         self.that(
             all(gradient.isfinite().all() for gradient in found),
             f"the gradient of {what} is not finite. The functions of riemcl.spd are safe at repeated eigenvalues; "
@@ -62,11 +79,16 @@ class Checker:
         direction, step = spd.sym(self.normal(*X.shape)), 1e-6
         leaf = X.clone().requires_grad_()
         value = function(leaf).sum()
-        gradient = torch.autograd.grad(value, leaf)[0] if value.requires_grad else torch.zeros_like(X)
-        measured = (function(X + step * direction) - function(X - step * direction)).sum().detach() / (2 * step)
+        gradient = (
+            torch.autograd.grad(value, leaf)[0] if value.requires_grad else torch.zeros_like(X)
+        )
+        measured = (
+            function(X + step * direction) - function(X - step * direction)
+        ).sum().detach() / (2 * step)
         error = float(((gradient * direction).sum() - measured).abs())
         self.that(
-            error <= 1e-4 * max(float(measured.abs()), 1), f"the gradient of {what} is wrong (off by {error:.2g})"
+            error <= 1e-4 * max(float(measured.abs()), 1),
+            f"the gradient of {what} is wrong (off by {error:.2g})",
         )
 
     @contextmanager
@@ -78,4 +100,6 @@ class Checker:
         except AssertionError:
             raise
         except Exception as error:
-            raise AssertionError(f"{self.name}: {what} raised {type(error).__name__}: {error}") from error
+            raise AssertionError(
+                f"{self.name}: {what} raised {type(error).__name__}: {error}"
+            ) from error

@@ -31,10 +31,20 @@ def check_encoder(encoder: Encoder, *, size: int) -> None:
     `size` is the size of the input matrices, or of the input vectors if the encoder takes samples.
     """
     check = Checker(encoder, Encoder)
-    check.that(isinstance(getattr(encoder, "output_size", None), int), "output_size must be set to a whole number")
-    check.that(encoder.takes in ("spd", "samples"), f"takes must be 'spd' or 'samples', not {encoder.takes!r}")
+    check.that(
+        isinstance(getattr(encoder, "output_size", None), int),
+        "output_size must be set to a whole number",
+    )
+    check.that(
+        encoder.takes in ("spd", "samples"),
+        f"takes must be 'spd' or 'samples', not {encoder.takes!r}",
+    )
     encoder, restored = _copy(check, encoder), _copy(check, encoder)
-    x = check.matrices(_COUNT, size) if encoder.takes == "spd" else check.normal(_COUNT, _LENGTH, size)
+    x = (
+        check.matrices(_COUNT, size)
+        if encoder.takes == "spd"
+        else check.normal(_COUNT, _LENGTH, size)
+    )
     original, domains = x.clone(), torch.arange(_COUNT) % 2
 
     def given(rows: Tensor) -> Any:
@@ -45,23 +55,42 @@ def check_encoder(encoder: Encoder, *, size: int) -> None:
         encoder.eval().calibrate(lambda: [(given(x), domains)])
     with check.running("forward in training"):
         encoding = encoder.train()(given(x), domains)
-        check.that(isinstance(encoding, Encoding), f"forward must return an Encoding, not {type(encoding).__name__}")
-        check.tensor(encoding.spd, (_COUNT, encoder.output_size, encoder.output_size), "encoding.spd")
+        check.that(
+            isinstance(encoding, Encoding),
+            f"forward must return an Encoding, not {type(encoding).__name__}",
+        )
+        check.tensor(
+            encoding.spd, (_COUNT, encoder.output_size, encoder.output_size), "encoding.spd"
+        )
         check.positive_definite(encoding.spd, "encoding.spd")
         check.tensor(encoding.features, (_COUNT, encoding.features.shape[-1]), "encoding.features")
         for tap in encoder.provides:
-            check.that(tap in encoding.taps, f"it provides the tap '{tap}', which its encoding lacks")
-            check.tensor(encoding.taps[tap], (_COUNT, *encoding.taps[tap].shape[1:]), f"the tap '{tap}'")
+            check.that(
+                tap in encoding.taps, f"it provides the tap '{tap}', which its encoding lacks"
+            )
+            check.tensor(
+                encoding.taps[tap], (_COUNT, *encoding.taps[tap].shape[1:]), f"the tap '{tap}'"
+            )
         if parameters := _trainable(encoder):
             gradients = check.gradients(encoding.features, parameters, "encoding.features")
-            check.that(any(gradient.any() for gradient in gradients), "no parameter gets a gradient")
+            check.that(
+                any(gradient.any() for gradient in gradients), "no parameter gets a gradient"
+            )
     with check.running("forward in evaluation"), torch.no_grad():
         features = encoder.eval()(given(x), domains).features
         alone = encoder(given(x[:1]), domains[:1]).features
-        check.close(alone, features[:1], "in evaluation, a sample is encoded differently alone and in a batch")
+        check.close(
+            alone,
+            features[:1],
+            "in evaluation, a sample is encoded differently alone and in a batch",
+        )
         restored.load_state_dict(encoder.state_dict())
         again = restored.eval()(given(x), domains).features
-        check.close(again, features, "its state_dict misses something that it fitted: register that as a buffer")
+        check.close(
+            again,
+            features,
+            "its state_dict misses something that it fitted: register that as a buffer",
+        )
     check.that(x.equal(original), "it changed its input in place")
 
 
@@ -76,7 +105,10 @@ def check_loss(loss: Loss, *, size: int = 4) -> None:
     unknown = torch.full((_COUNT,), -1)
     cases = {"two views": ([X, Y], unknown), "two equal views": ([X, X], unknown)}
     if not loss.needs_two_views:
-        cases["one view with labels (set `needs_two_views` to refuse that)"] = ([X], torch.arange(_COUNT) % 3)
+        cases["one view with labels (set `needs_two_views` to refuse that)"] = (
+            [X],
+            torch.arange(_COUNT) % 3,
+        )
         cases["one view with no two labels alike"] = ([X], torch.arange(_COUNT))
     for case, (matrices, labels) in cases.items():
         leaves = [one.clone().requires_grad_() for one in matrices]
@@ -97,22 +129,35 @@ def check_head(head: Head, *, size: int, classes: int) -> None:
         check.tensor(logits, (_COUNT, classes), "the logits")
         check.that(_trainable(head), "it has no parameter to train")
         gradients = check.gradients(logits, _trainable(head), "the logits")
-        check.that(any(gradient.any() for gradient in gradients), "no parameter gets a gradient at the start")
+        check.that(
+            any(gradient.any() for gradient in gradients),
+            "no parameter gets a gradient at the start",
+        )
         with torch.no_grad():  # a head that starts at zero would pass anything
             for parameter, gradient in zip(_trainable(head), gradients, strict=True):
                 parameter -= 0.1 * gradient / gradient.norm().clamp_min(1)
         leaf = X.clone().requires_grad_()
         check.gradients(head(Encoding(leaf)), [leaf], "the logits")
         logits = head.eval()(Encoding(X))
-        check.close(head(Encoding(X[:1])), logits[:1], "in evaluation, a sample's logits differ alone and in a batch")
+        check.close(
+            head(Encoding(X[:1])),
+            logits[:1],
+            "in evaluation, a sample's logits differ alone and in a batch",
+        )
     if head.linear:
         with check.running("vectors, logits or assign, which `linear` promises,"), torch.no_grad():
             vectors = head.vectors(Encoding(X))
-            check.close(head.logits(vectors), logits, "logits(vectors(encoding)) differs from forward(encoding)")
+            check.close(
+                head.logits(vectors),
+                logits,
+                "logits(vectors(encoding)) differs from forward(encoding)",
+            )
             center, bias = vectors.mean(0), check.normal(classes)
             weight = check.normal(classes, _COUNT) @ (vectors - center)
             head.assign(weight, bias, center)
             expected = (vectors - center) @ weight.mT + bias
             check.close(
-                head(Encoding(X)), expected, "after assign, the logits are not (vectors − center)·weightᵀ + bias"
+                head(Encoding(X)),
+                expected,
+                "after assign, the logits are not (vectors − center)·weightᵀ + bias",
             )

@@ -9,7 +9,11 @@ def _split(index: np.ndarray, size: int) -> list[np.ndarray]:
 
 
 def epoch_batches(
-    index: np.ndarray, domains: np.ndarray, size: int, domains_per_batch: int | None, rng: np.random.Generator
+    index: np.ndarray,
+    domains: np.ndarray,
+    size: int,
+    domains_per_batch: int | None,
+    rng: np.random.Generator,
 ) -> list[np.ndarray]:
     """Every sample of `index` once. `domains` is indexed by sample."""
     index = rng.permutation(index)

@@ -37,7 +37,9 @@ class _Problem:
     def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
         """Newton's method, until a step would lower the objective by less than this share of it."""
         X, targets = self.X, np.eye(self.prior.shape[1])[self.y]
-        penalties = np.append(np.full(X.shape[1] - 1, penalty), penalty * 1e-2)[:, None] * self.copies
+        penalties = (
+            np.append(np.full(X.shape[1] - 1, penalty), penalty * 1e-2)[:, None] * self.copies
+        )
 
         def objective(W: np.ndarray) -> tuple[float, np.ndarray]:
             logs = self.log_probabilities(W)
@@ -51,13 +53,17 @@ class _Problem:
             gain = (gradient * step).sum()
             if gain <= tolerance * value:
                 return W - step
-            while (trial := objective(W - step))[0] > value - gain / 10 and gain > tolerance * value:
+            while (trial := objective(W - step))[
+                0
+            ] > value - gain / 10 and gain > tolerance * value:
                 step, gain = step / 2, gain / 2
             W, (value, P) = W - step, trial
         return W
 
 
-def _newton_step(X: np.ndarray, P: np.ndarray, penalties: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _newton_step(
+    X: np.ndarray, P: np.ndarray, penalties: np.ndarray, gradient: np.ndarray
+) -> np.ndarray:
     """Roughly Hessian⁻¹ · gradient, by conjugate gradients."""
 
     def hessian_times(flat: np.ndarray) -> np.ndarray:
@@ -69,27 +75,38 @@ def _newton_step(X: np.ndarray, P: np.ndarray, penalties: np.ndarray, gradient: 
     diagonal = np.square(X).T @ (P * (1 - P)).mean(1, keepdims=True) + penalties
     shape = (gradient.size, gradient.size)
     hessian = LinearOperator(shape, hessian_times, dtype=float)
-    inverse = LinearOperator(shape, lambda flat: (flat.reshape(gradient.shape) / diagonal).ravel(), dtype=float)
-    return cg(hessian, gradient.ravel(), rtol=0.1, maxiter=100, M=inverse)[0].reshape(gradient.shape)
+    inverse = LinearOperator(
+        shape, lambda flat: (flat.reshape(gradient.shape) / diagonal).ravel(), dtype=float
+    )
+    return cg(hessian, gradient.ravel(), rtol=0.1, maxiter=100, M=inverse)[0].reshape(
+        gradient.shape
+    )
 
 
-def _validation_splits(y: np.ndarray, groups: np.ndarray | None) -> list[tuple[np.ndarray, np.ndarray]]:
+def _validation_splits(
+    y: np.ndarray, groups: np.ndarray | None
+) -> list[tuple[np.ndarray, np.ndarray]]:
     counts = np.unique(y, return_counts=True)[1]
     folds = min(_FOLDS, int(np.median(counts)))
     if folds < 2:
         return []
-    grouped = groups is not None and len(np.unique(groups)) >= folds and np.median(counts) >= 4 * folds
+    grouped = (
+        groups is not None and len(np.unique(groups)) >= folds and np.median(counts) >= 4 * folds
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
         splitter = StratifiedGroupKFold(folds) if grouped else StratifiedKFold(folds)
-        return [split for split in splitter.split(y, y, groups if grouped else None) if len(split[1])]
+        return [
+            split for split in splitter.split(y, y, groups if grouped else None) if len(split[1])
+        ]
 
 
 def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:
     """The penalty with the least Brier score on held-out training labels, and that score."""
     y = problem.y[: len(problem.y) // problem.copies]
     splits = [
-        (problem.samples(fit, problem.copies), problem.samples(held, 1)) for fit, held in _validation_splits(y, groups)
+        (problem.samples(fit, problem.copies), problem.samples(held, 1))
+        for fit, held in _validation_splits(y, groups)
     ]
     best = (_PENALTY_WITHOUT_VALIDATION, np.inf)
     solutions: list[np.ndarray | None] = [None] * len(splits)
@@ -124,7 +141,11 @@ class LinearFit:
 
 
 def fit_linear(
-    vectors: Tensor, labels: np.ndarray, prior: Tensor, groups: np.ndarray | None, penalty: float | None
+    vectors: Tensor,
+    labels: np.ndarray,
+    prior: Tensor,
+    groups: np.ndarray | None,
+    penalty: float | None,
 ) -> LinearFit:
     """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one.
 
@@ -137,7 +158,9 @@ def fit_linear(
     spread = float(centred.square().sum(1).mean().sqrt()) or 1.0
     axes = principal_axes(centred) / spread
     X = torch.nn.functional.pad(centred @ axes, (0, 1), value=1.0)
-    problem = _Problem(X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), copies)
+    problem = _Problem(
+        X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), copies
+    )
     with threadpool_limits(1, "blas"):  # the products are too small to share
         penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, groups)
         W = torch.from_numpy(problem.solve(penalty, None, 1e-12)).to(center)

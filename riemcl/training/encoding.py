@@ -20,12 +20,16 @@ def encode_views(
     encodings = [first if x is inputs[0] else encoder(x, domains) for x in inputs]
     if views.at("features"):
         features = views.apply("features", [encoding.features for encoding in encodings], generator)
-        encodings = [Encoding(e.batch, own, e.taps) for e, own in zip(encodings, features, strict=True)]
+        encodings = [
+            Encoding(e.batch, own, e.taps) for e, own in zip(encodings, features, strict=True)
+        ]
     return tuple(encodings)
 
 
 @torch.no_grad()
-def read_all(encoder: Encoder, feed: Feed, index: np.ndarray | None, read: Callable[[Encoding], Tensor]) -> Tensor:
+def read_all(
+    encoder: Encoder, feed: Feed, index: np.ndarray | None, read: Callable[[Encoding], Tensor]
+) -> Tensor:
     """Something of each clean sample's encoding, such as its features or its logits."""
     return torch.cat([read(encoder(x, domains)) for x, domains in feed.inputs(index)])
 

@@ -21,7 +21,9 @@ History = dict[str, list[float]]
 
 def to_bytes(tensors: dict[str, Tensor]) -> bytes:
     # safetensors refuses tensors that are not contiguous, or that share memory.
-    return safetensors.torch.save({k: v.detach().cpu().contiguous().clone() for k, v in tensors.items()})
+    return safetensors.torch.save(
+        {k: v.detach().cpu().contiguous().clone() for k, v in tensors.items()}
+    )
 
 
 class Checkpoints:
@@ -30,7 +32,9 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None, held: dict[str, bytes] | None = None) -> None:
         self.folder, self.held = folder, dict(held or {})
 
-    def save(self, stage: str, tensors: dict[str, Tensor], notes: dict[str, Any], *, last: bool) -> None:
+    def save(
+        self, stage: str, tensors: dict[str, Tensor], notes: dict[str, Any], *, last: bool
+    ) -> None:
         if self.folder is None and not last:
             return
         text = torch.frombuffer(bytearray(json.dumps(notes).encode()), dtype=torch.uint8)
@@ -82,6 +86,8 @@ class Job:
     @contextmanager
     def seeded(self, purpose: str, epoch: int = 0) -> Iterator[None]:
         """For modules that draw from torch's global generator. The caller's state is put back."""
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+        with torch.random.fork_rng(
+            devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
+        ):
             torch.manual_seed(self._seed_for(f"global {purpose}", epoch))
             yield

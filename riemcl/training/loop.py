@@ -37,12 +37,18 @@ def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
 
 
 def without_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
+    return {
+        key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)
+    }
 
 
-def _epoch(task: Task, settings: Stage, job: Job, optimizer: torch.optim.Optimizer, epoch: int) -> dict[str, float]:
+def _epoch(
+    task: Task, settings: Stage, job: Job, optimizer: torch.optim.Optimizer, epoch: int
+) -> dict[str, float]:
     rng, generator = job.rng(task.name, epoch), job.generator(task.name, epoch)
-    batches = epoch_batches(task.index, task.domains, settings.batch_size, settings.domains_per_batch, rng)
+    batches = epoch_batches(
+        task.index, task.domains, settings.batch_size, settings.domains_per_batch, rng
+    )
     means: dict[str, float] = defaultdict(float)
     for step, batch in enumerate(batches, start=1):
         try:
@@ -52,7 +58,9 @@ def _epoch(task: Task, settings: Stage, job: Job, optimizer: torch.optim.Optimiz
                 raise FloatingPointError(f"the loss {broken[0]} is {values[broken[0]]}")
             optimizer.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
-            if not all(p.grad is None or p.grad.sum().isfinite() for p in task.modules.parameters()):
+            if not all(
+                p.grad is None or p.grad.sum().isfinite() for p in task.modules.parameters()
+            ):
                 raise FloatingPointError("a gradient is not finite")
         except (FloatingPointError, torch.linalg.LinAlgError) as error:
             raise TrainingError(

@@ -15,7 +15,9 @@ with warnings.catch_warnings():
     import geoopt
 
 
-def make_optimizer(parameters: Iterable[nn.Parameter], settings: Optimizer) -> torch.optim.Optimizer:
+def make_optimizer(
+    parameters: Iterable[nn.Parameter], settings: Optimizer
+) -> torch.optim.Optimizer:
     angle = 10 * settings.lr if settings.manifold_lr == "auto" else settings.manifold_lr
     groups: list[dict[str, Any]] = []
     for parameter in parameters:
@@ -32,7 +34,11 @@ def make_optimizer(parameters: Iterable[nn.Parameter], settings: Optimizer) -> t
 
 def optimizer_state(optimizer: torch.optim.Optimizer) -> dict[str, Tensor]:
     states = optimizer.state_dict()["state"]
-    return {f"{i}.{key}": torch.as_tensor(value) for i, state in states.items() for key, value in state.items()}
+    return {
+        f"{i}.{key}": torch.as_tensor(value)
+        for i, state in states.items()
+        for key, value in state.items()
+    }
 
 
 def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tensor]) -> None:
@@ -42,4 +48,6 @@ def restore_optimizer(optimizer: torch.optim.Optimizer, tensors: dict[str, Tenso
     for name, value in tensors.items():
         position, key = name.split(".")
         parameter = parameters[int(position)]
-        optimizer.state[parameter][key] = int(value) if key == "step" else value.to(parameter.device)
+        optimizer.state[parameter][key] = (
+            int(value) if key == "step" else value.to(parameter.device)
+        )

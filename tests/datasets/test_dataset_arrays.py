@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from riemcl import DataWarning, UserError
-from riemcl_builtin.datasets import DATASETS, Arrays, Digits, _guards
+from riemcl_builtin.datasets import PLUGINS, Arrays, Digits, _guards
 
 SIGNALS = np.arange(24.0).reshape(2, 3, 4)
 
@@ -18,9 +18,9 @@ def read(tmp_path, layout=None, **arrays):
     return Arrays(path=tmp_path / "a.npz", layout=layout).read()
 
 
-@pytest.mark.parametrize("name", DATASETS)
+@pytest.mark.parametrize("name", PLUGINS)
 def test_defaults_fit_their_keyword_only_types(name):
-    for option in inspect.signature(DATASETS[name]).parameters.values():
+    for option in inspect.signature(PLUGINS[name]).parameters.values():
         assert option.kind is option.KEYWORD_ONLY
         if option.default is not option.empty:
             assert TypeAdapter(option.annotation).validate_python(option.default) == option.default
@@ -29,12 +29,14 @@ def test_defaults_fit_their_keyword_only_types(name):
 @pytest.mark.parametrize("name", ["arrays", "image_sets", "videos", "matrices", "mne"])
 def test_a_missing_path_is_named_with_advice(name, tmp_path):
     with pytest.raises(UserError, match=r"nowhere does not exist\. (Give|Lay)"):
-        DATASETS[name](path=tmp_path / "nowhere").read()
+        PLUGINS[name](path=tmp_path / "nowhere").read()
 
 
 def test_decoders_load_only_when_used():
     code = "import sys, riemcl_builtin.datasets; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    )
     assert not {"sklearn", "PIL", "av", "mne", "moabb", "pymatreader"} & set(loaded.stdout.split())
 
 
@@ -72,7 +74,9 @@ def test_labels_become_integers_or_text(tmp_path, y, expected):
     assert repr(read(tmp_path, "channels_time", X=SIGNALS, y=y).labels.tolist()) == repr(expected)
 
 
-@pytest.mark.parametrize(("shape", "layout"), [((2, 3, 3), "spd"), ((3, 3), "spd"), ((2, 5, 4, 4), "frames")])
+@pytest.mark.parametrize(
+    ("shape", "layout"), [((2, 3, 3), "spd"), ((3, 3), "spd"), ((2, 5, 4, 4), "frames")]
+)
 def test_an_obvious_layout_is_settled(tmp_path, shape, layout):
     assert read(tmp_path, X=np.ones(shape)).settled == {"layout": layout}
 

@@ -17,7 +17,9 @@ FAKE = {"n_subjects": 2, "n_runs": 1, "duration": 30, "n_events": 6, "seed": 0}
 def mne(tmp_path_factory, monkeypatch):
     """MNE, with a scratch home and no network."""
     home = str(tmp_path_factory.mktemp("home"))
-    monkeypatch.setattr(os, "environ", os.environ | {"HOME": home, "_MNE_FAKE_HOME_DIR": home, "MNE_DATA": home})
+    monkeypatch.setattr(
+        os, "environ", os.environ | {"HOME": home, "_MNE_FAKE_HOME_DIR": home, "MNE_DATA": home}
+    )
     monkeypatch.setattr(tempfile, "tempdir", home)
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("opened a connection"))
     module = pytest.importorskip("mne")
@@ -31,10 +33,18 @@ def make_raw(mne):
 
     def make(order=("Cz", "Pz", "Oz", "EOG"), sfreq=100, stim=False):
         times = np.arange(10 * sfreq) / sfreq
-        rows = {"cz": times, "pz": times * 0 + 1, "oz": times * 0 + 2, "eog": times * 0, "sti": times * 0}
+        rows = {
+            "cz": times,
+            "pz": times * 0 + 1,
+            "oz": times * 0 + 2,
+            "eog": times * 0,
+            "sti": times * 0,
+        }
         rows["sti"][EVENTS[:, 0] - 50] = EVENTS[:, 2]
         names = [*order, "STI"] if stim else list(order)
-        info = mne.create_info(names, sfreq, [{"EOG": "eog", "STI": "stim"}.get(n, "eeg") for n in names])
+        info = mne.create_info(
+            names, sfreq, [{"EOG": "eog", "STI": "stim"}.get(n, "eeg") for n in names]
+        )
         return mne.io.RawArray([rows[name.lower()] for name in names], info, first_samp=50)
 
     return make
@@ -46,11 +56,15 @@ def test_every_source_of_events_gives_the_same_trials(tmp_path, mne, make_raw, k
     if kind == "file":
         mne.write_events(tmp_path / "a-eve.fif", EVENTS)
     if kind == "bids":
-        (tmp_path / "a_events.tsv").write_text("onset\tduration\ttrial_type\n1\tn/a\t1\n3\t0\t2\n5\t0\t1\n")
+        (tmp_path / "a_events.tsv").write_text(
+            "onset\tduration\ttrial_type\n1\tn/a\t1\n3\t0\t2\n5\t0\t1\n"
+        )
     if kind == "annotations":
         raw.set_annotations(mne.Annotations([1, 3, 5], 0, ["1", "2", "1"]))
     if kind == "epochs":
-        mne.Epochs(raw, EVENTS, {"a": 1, "b": 2}, -0.5, 1.5, baseline=None).save(tmp_path / "a-epo.fif")
+        mne.Epochs(raw, EVENTS, {"a": 1, "b": 2}, -0.5, 1.5, baseline=None).save(
+            tmp_path / "a-epo.fif"
+        )
     else:
         raw.save(tmp_path / "a_raw.fif")
     with mne.use_log_level("INFO"):
@@ -66,7 +80,9 @@ def test_files_are_matched_by_channel_name_and_rate(tmp_path, mne, make_raw):
     second.info["bads"] = ["Cz"]
     for subject, raw in (("s1", first), ("s2", second)):
         (tmp_path / subject).mkdir()
-        raw.set_annotations(mne.Annotations([2], 1.5, ["rest"])).save(tmp_path / subject / "a_raw.fif")
+        raw.set_annotations(mne.Annotations([2], 1.5, ["rest"])).save(
+            tmp_path / subject / "a_raw.fif"
+        )
     with pytest.warns(DataWarning, match="Left out the channels Cz|resampled to 100"):
         data = MneFiles(path=tmp_path).read()
     assert (data.groups, data.domains) == (["s1", "s2"], ["s1/a_raw.fif", "s2/a_raw.fif"])
@@ -138,7 +154,11 @@ def test_moabb_sessions_as_groups_and_then_new_input(tmp_path, mne, make_raw):
     data = MoabbDataset(**options, groups="session", channels=["Cz"], resample=64, tmax=1).read()
     assert (data.groups, np.shape(data.recordings)) == (["2/0", "2/0", "2/1", "2/1"], (4, 1, 64))
     make_raw().set_annotations(mne.Annotations([1], 0, ["fake1"])).save(tmp_path / "a_raw.fif")
-    assert np.shape(MoabbDataset(**options, **data.settled, path=tmp_path).read().recordings) == (1, 1, 64)
+    assert np.shape(MoabbDataset(**options, **data.settled, path=tmp_path).read().recordings) == (
+        1,
+        1,
+        64,
+    )
 
 
 @pytest.mark.parametrize(

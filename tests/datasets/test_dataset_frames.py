@@ -27,7 +27,9 @@ def test_sets_are_innermost_folders_with_frames_in_natural_order(tmp_path):
     np.testing.assert_array_equal(data.recordings[0], [RAMP + 1, RAMP + 2, RAMP + 10])
 
 
-@pytest.mark.parametrize(("path", "name"), [("ann", "clip"), ("ann/clip", "clip"), ("ann/clip/1.png", "1.png")])
+@pytest.mark.parametrize(
+    ("path", "name"), [("ann", "clip"), ("ann/clip", "clip"), ("ann/clip/1.png", "1.png")]
+)
 def test_part_of_a_tree_is_unlabelled(tmp_path, path, name):
     save(tmp_path / "ann/clip/1.png", RAMP)
     data = ImageSets(path=tmp_path / path).read()
@@ -58,7 +60,9 @@ def test_exif_rotation_is_applied(tmp_path):
     exif = Image.Exif()
     exif[0x0112] = 6
     save(tmp_path / "1.png", RAMP, exif=exif)
-    np.testing.assert_array_equal(ImageSets(path=tmp_path).read().recordings[0], [np.rot90(RAMP, -1)])
+    np.testing.assert_array_equal(
+        ImageSets(path=tmp_path).read().recordings[0], [np.rot90(RAMP, -1)]
+    )
 
 
 def test_every_page_of_a_stack_is_a_frame(tmp_path):

@@ -59,7 +59,9 @@ def test_a_stack_of_signals_needs_its_axis(tmp_path):
     savemat(tmp_path / "a.mat", {"X": np.ones((3, 9, 5))})
     with pytest.raises(UserError, match=r"Set data\.stack"):
         Matrices(path=tmp_path, layout="channels_time").read()
-    assert np.shape(Matrices(path=tmp_path, layout="channels_time", stack="last").read().recordings) == (
+    assert np.shape(
+        Matrices(path=tmp_path, layout="channels_time", stack="last").read().recordings
+    ) == (
         5,
         3,
         9,
@@ -87,7 +89,9 @@ def test_key_chooses_among_variables(tmp_path):
 def test_a_complex_vector_is_one_channel(tmp_path):
     signal = np.exp(1j * np.arange(9))
     np.save(tmp_path / "x_2.npy", signal)
-    np.testing.assert_array_equal(Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]])
+    np.testing.assert_array_equal(
+        Matrices(path=tmp_path, layout="channels_time").read().recordings, [[signal]]
+    )
 
 
 def test_columns_in_another_order_are_refused(tmp_path):
@@ -113,7 +117,9 @@ def test_a_corrupt_file_is_named(tmp_path, name):
 
 def test_an_oversized_mat_file_is_refused_before_it_is_unpacked(tmp_path):
     with h5py.File(tmp_path / "big.mat", "w", userblock_size=512) as file:
-        file.create_dataset("#refs#/cell", (10**9, 400, 400), float, compression="gzip")  # no memory holds this
+        file.create_dataset(
+            "#refs#/cell", (10**9, 400, 400), float, compression="gzip"
+        )  # no memory holds this
     with (tmp_path / "big.mat").open("r+b") as file:
         file.write(b"MATLAB 7.3 MAT-file".ljust(124) + b"\x00\x02IM")
     with pytest.raises(UserError, match=r"big\.mat: the data unpack to over the limit of 16 GiB"):

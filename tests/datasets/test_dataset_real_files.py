@@ -72,7 +72,9 @@ def test_ytc_names(tmp_path):
     from riemcl_builtin.datasets._files import Source
     from riemcl_builtin.datasets._tagging import Tagger
 
-    sources = [Source(tmp_path / n, n) for n in (DATA / "listings/ytc_filenames.txt").read_text().split()]
+    sources = [
+        Source(tmp_path / n, n) for n in (DATA / "listings/ytc_filenames.txt").read_text().split()
+    ]
     tagger = Tagger(sources, "{index}_{video}_{clip}_{label}.avi", None)
     counts = Counter(tagger.tags(source)["label"] for source in sources)
     assert (counts.total(), len(counts), counts["al_gore"]) == (1910, 47, 64)
@@ -87,6 +89,9 @@ def test_afew_index(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         savemat(tmp_path / name, {"Y1": np.eye(2)})
     data = Matrices(path=tmp_path, key="Y1").read()
-    expected = {(n, str(y), part == 1) for n, y, part in zip(names, index["label"], index["set"], strict=True)}
+    expected = {
+        (n, str(y), part == 1)
+        for n, y, part in zip(names, index["label"], index["set"], strict=True)
+    }
     assert set(zip(data.names, data.labels, data.is_train, strict=True)) == expected
     assert Counter(data.is_train) == {True: 1747, False: 371}

@@ -22,7 +22,14 @@ def test_folders_give_text_labels_in_natural_order(tmp_path):
     for stray in (".DS_Store", "._x.npy", "Thumbs.db", "README.txt"):
         (tmp_path / stray).write_text("stray")
     (tmp_path / "loop").symlink_to(tmp_path)
-    names = ["007/2.npy", "007/10.NPY", "e\u0301/1.npy", "loose.npy", "train/1.npy", "unlabelled/1.npy"]
+    names = [
+        "007/2.npy",
+        "007/10.NPY",
+        "e\u0301/1.npy",
+        "loose.npy",
+        "train/1.npy",
+        "unlabelled/1.npy",
+    ]
     data = read(tmp_path, names)
     assert data.names[:2] == ["007/2.npy", "007/10.NPY"]
     assert data.labels == ["007", "007", "", "train", "", "é"]
@@ -49,7 +56,13 @@ def test_unexplained_folders_are_pointed_out(tmp_path):
     ("pattern", "name", "label", "group", "domain"),
     [
         ("{index}_{video}_{clip}_{label}", "0115_03_023_al_gore.npy", "al_gore", None, None),
-        ("{i}_{group}_{clip}_{label+group}.npy", "0115_03_023_al_gore.NPY", "al_gore", "03/al_gore", None),
+        (
+            "{i}_{group}_{clip}_{label+group}.npy",
+            "0115_03_023_al_gore.NPY",
+            "al_gore",
+            "03/al_gore",
+            None,
+        ),
         ("{id}_{frames}_{label}.npy", "12_240_117.npy", "117", None, None),
         ("*_{label}.npy", "radar/sample_12_3.npy", "3", None, None),
         ("sub-{subject}/{session}/{label}*", "sub-01/2/a.npy", "a", "01", "01/2"),
@@ -57,7 +70,11 @@ def test_unexplained_folders_are_pointed_out(tmp_path):
 )
 def test_patterns(tmp_path, pattern, name, label, group, domain):
     data = read(tmp_path, [name], pattern=pattern)
-    assert (data.labels, data.groups, data.domains) == ([label], group and [group], domain and [domain])
+    assert (data.labels, data.groups, data.domains) == (
+        [label],
+        group and [group],
+        domain and [domain],
+    )
 
 
 def test_new_input_need_not_match_the_pattern(tmp_path):

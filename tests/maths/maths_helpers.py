@@ -7,7 +7,7 @@ import torch
 import riemcl
 from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
-from riemcl.model import as_samples
+from riemcl.model.model import as_samples
 
 METRICS = [
     ("lem", {}),
@@ -26,7 +26,11 @@ METRICS = [
 
 
 def label(value):
-    return ",".join(f"{key}={option}" for key, option in value.items()) if isinstance(value, dict) else None
+    return (
+        ",".join(f"{key}={option}" for key, option in value.items())
+        if isinstance(value, dict)
+        else None
+    )
 
 
 every_metric = pytest.mark.parametrize(("name", "options"), METRICS, ids=label)
@@ -64,7 +68,9 @@ def spectral(X, function):
 
 def assert_close(found, expected, tolerance):
     """Relative to the largest expected value."""
-    found, expected = (torch.as_tensor(one, dtype=torch.float64).detach() for one in (found, expected))
+    found, expected = (
+        torch.as_tensor(one, dtype=torch.float64).detach() for one in (found, expected)
+    )
     assert found.shape == expected.shape
     error = float((found - expected).abs().max() / expected.abs().max())
     assert error <= tolerance

@@ -14,14 +14,18 @@ COPIES, SIZE, RANK = 400, 10, 3
 
 
 def draw(name, x, **options):
-    return riemcl.create("augmentation", name, **options)(x, generator=torch.Generator().manual_seed(0))
+    return riemcl.create("augmentation", name, **options)(
+        x, generator=torch.Generator().manual_seed(0)
+    )
 
 
 @pytest.fixture(params=["low_rank", "dense"])
 def copies(request):
     """One matrix of rank 3 plus a ridge, many times. A repeated row and a padded one add nothing to its span."""
     rows, ridge = normal(RANK, SIZE), torch.full((COPIES,), 0.01).double()
-    batch = spd.LowRank(torch.cat([rows, rows[:1], 0 * rows[:1]]).expand(COPIES, -1, -1), None, ridge, ridge)
+    batch = spd.LowRank(
+        torch.cat([rows, rows[:1], 0 * rows[:1]]).expand(COPIES, -1, -1), None, ridge, ridge
+    )
     return batch if request.param == "low_rank" else spd.Dense(batch.dense(), ridge)
 
 
@@ -33,7 +37,9 @@ def test_tp_adds_noise_to_the_logarithm_within_its_support(copies, support, rank
     inside = axes.T @ noise @ axes
     assert_close(axes @ inside @ axes.T, noise, 1e-9)
     # The Gaussian orthogonal ensemble: twice the variance on the diagonal.
-    torch.testing.assert_close(inside.square().mean(0), 0.09 / rank * (1 + torch.eye(rank).double()), rtol=0.3, atol=0)
+    torch.testing.assert_close(
+        inside.square().mean(0), 0.09 / rank * (1 + torch.eye(rank).double()), rtol=0.3, atol=0
+    )
     assert float(inside.square().sum((1, 2)).mean()) == pytest.approx(0.09 * (rank + 1), rel=0.08)
     assert isinstance(view, type(copies) if support == "signal" else spd.Dense)
 
@@ -44,14 +50,18 @@ def test_rp_adds_a_positive_matrix_of_the_given_rank_and_trace(copies, rank):
         added = torch.linalg.eigvalsh(draw("rp", x, sigma=0.2, rank=rank).dense() - x.dense())
         assert added.min() > -1e-12
         assert ((added > 1e-12).sum(1) == (rank or SIZE)).all()
-        assert float((added.sum(1) / x.dense().diagonal(0, 1, 2).sum(1)).mean()) == pytest.approx(0.04, rel=0.05)
+        assert float((added.sum(1) / x.dense().diagonal(0, 1, 2).sum(1)).mean()) == pytest.approx(
+            0.04, rel=0.05
+        )
 
 
 def test_ms_multiplies_by_a_log_normal_factor(copies):
     view, X = draw("ms", copies, sigma=0.5).dense(), copies.dense()
     factors = view[:, :1, :1] / X[:, :1, :1]
     assert_close(view, factors * X, 1e-12)
-    assert (float(factors.log().mean()), float(factors.log().std())) == pytest.approx((0, 0.5), abs=0.06)
+    assert (float(factors.log().mean()), float(factors.log().std())) == pytest.approx(
+        (0, 0.5), abs=0.06
+    )
 
 
 @pytest.mark.parametrize("name", ["tp", "rp", "ms"])
@@ -66,7 +76,9 @@ def test_floor_is_a_lower_bound_under_strong_noise(copies, name):
 def test_pre_spe_scales_its_noise_to_each_set_and_spares_padding():
     sets = spd.Sets.of([100 + 5 * normal(300, 8), normal(900, 8, seed=1)])
     noise = draw("pre_spe", sets, sigma=0.2).values - sets.values
-    assert (float(noise[0, :300].std()), float(noise[1].std())) == pytest.approx((1.0, 0.2), rel=0.05)
+    assert (float(noise[0, :300].std()), float(noise[1].std())) == pytest.approx(
+        (1.0, 0.2), rel=0.05
+    )
     assert not noise[0, 300:].any()
 
 
@@ -79,7 +91,9 @@ def test_selections_keep_real_members_and_disjoint_views_share_none(name, disjoi
     first, second = views.apply("samples", [sets, sets], torch.Generator().manual_seed(0))
     overlaps, seen = 0, set()
     for row, length in enumerate(lengths):
-        one, other = (view.values[row, : view.lengths[row], 0].int().tolist() for view in (first, second))
+        one, other = (
+            view.values[row, : view.lengths[row], 0].int().tolist() for view in (first, second)
+        )
         for members in (one, other):
             assert len(set(members)) == len(members) == max(2, int(0.4 * length))
             assert set(members) <= set(range(1, length + 1))
@@ -94,9 +108,14 @@ def test_selections_keep_real_members_and_disjoint_views_share_none(name, disjoi
 def test_disjoint_views_stay_disjoint_through_the_feed():
     # Frame t is the t-th unit vector, so a view's diagonal shows which frames it kept.
     sets = [np.eye(40)[:length] for length in (6, 40, 17, 9, 30)]
-    feed = feed_of(sets, riemcl.create("descriptor", "covariance", center=False, ridge_absolute=1e-9))
+    feed = feed_of(
+        sets, riemcl.create("descriptor", "covariance", center=False, ridge_absolute=1e-9)
+    )
     views = Views([riemcl.create("augmentation", "subsample", disjoint=True)], 2)
-    first, second = (x.dense().diagonal(0, 1, 2) > 1e-3 for x in feed.views(np.arange(5), views, torch.Generator()))
+    first, second = (
+        x.dense().diagonal(0, 1, 2) > 1e-3
+        for x in feed.views(np.arange(5), views, torch.Generator())
+    )
     assert first.sum(1).tolist() == second.sum(1).tolist() == [3, 20, 8, 4, 15]
     assert not (first & second).any()
 
@@ -106,8 +125,14 @@ def test_image_draws_exactly_the_flips_turns_and_shifts():
     mirrored = np.pad(frame, 1, "symmetric")
     cases = [
         ({"shift": 0}, [frame, frame[:, ::-1]]),
-        ({"shift": 0, "flips": False, "quarter_turns": True}, [np.rot90(frame, turns) for turns in range(4)]),
-        ({"shift": 1, "flips": False}, [mirrored[i : i + 5, j : j + 5] for i in range(3) for j in range(3)]),
+        (
+            {"shift": 0, "flips": False, "quarter_turns": True},
+            [np.rot90(frame, turns) for turns in range(4)],
+        ),
+        (
+            {"shift": 1, "flips": False},
+            [mirrored[i : i + 5, j : j + 5] for i in range(3) for j in range(3)],
+        ),
     ]
     for options, expected in cases:
         view = draw("image", torch.from_numpy(frame).expand(200, 2, 5, 5), **options).numpy()
@@ -119,7 +144,10 @@ def test_image_rotates_without_stretching():
     down, across = torch.meshgrid(torch.arange(-10.0, 11), torch.arange(-15.0, 16), indexing="ij")
     ramps = torch.stack([down, across]).double().expand(50, -1, -1, -1)
     view = draw("image", ramps, flips=False, shift=0, degrees=30)
-    turns = torch.stack([view[..., 16, 15] - view[..., 4, 15], view[..., 10, 21] - view[..., 10, 9]], 2) / 12
+    turns = (
+        torch.stack([view[..., 16, 15] - view[..., 4, 15], view[..., 10, 21] - view[..., 10, 9]], 2)
+        / 12
+    )
     assert_close(turns @ turns.mT, torch.eye(2).expand(50, 2, 2), 0.03)
     degrees = turns[:, 0, 1].asin().rad2deg()
     assert -31 < degrees.min() < -20 and 20 < degrees.max() < 31
@@ -130,10 +158,14 @@ def test_dropout_twice_masks_the_features_of_both_views_and_leaves_the_matrices(
     feed = feed_of(normal(100, 12, 8).numpy(), riemcl.create("descriptor", "covariance"), encoder)
     views = Views([riemcl.create("augmentation", "dropout_twice", p=0.25)], 2, clean_anchor=True)
     clean = encoder(*next(feed.inputs()))
-    first, second = encode_views(encoder, feed, np.arange(100), views, torch.Generator().manual_seed(0))
+    first, second = encode_views(
+        encoder, feed, np.arange(100), views, torch.Generator().manual_seed(0)
+    )
     for view in (first, second):
         kept = view.features != 0
         assert_close(view.features, kept * clean.features / 0.75, 1e-12)
         assert_close(view.spd, clean.spd, 1e-12)
         assert float(kept.double().mean()) == pytest.approx(0.75, abs=0.03)
-    assert float(((first.features == 0) & (second.features == 0)).double().mean()) == pytest.approx(1 / 16, abs=0.02)
+    assert float(((first.features == 0) & (second.features == 0)).double().mean()) == pytest.approx(
+        1 / 16, abs=0.02
+    )

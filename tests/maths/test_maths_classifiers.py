@@ -16,7 +16,9 @@ from riemcl.training.convex import fit_linear
 @pytest.mark.parametrize("penalty", [1.0, 1e-2])
 def test_the_convex_fit_is_logistic_regression(count, width, penalty):
     labels = np.minimum(np.arange(count) % 4, 2)
-    x = 1e3 + 7 * (normal(count, width) + 0.7 * normal(3, width, seed=1)[labels]) * torch.linspace(0.1, 1, width)
+    x = 1e3 + 7 * (normal(count, width) + 0.7 * normal(3, width, seed=1)[labels]) * torch.linspace(
+        0.1, 1, width
+    )
     queries = 1e3 + 7 * normal(20, width, seed=2)
     fit = fit_linear(x, labels, torch.zeros(count, 3), None, penalty)
 
@@ -33,7 +35,11 @@ def test_the_convex_fit_is_logistic_regression(count, width, penalty):
 def overlapping_classes(count, rank, size, seed):
     """Classes so close that many decisions are narrow, with a ridge that differs between samples."""
     labels = np.arange(count) % 3
-    rows = normal(count, rank, size, seed=seed) * (1 + 0.3 * normal(3, 1, size, seed=99)[labels]) / rank**0.5
+    rows = (
+        normal(count, rank, size, seed=seed)
+        * (1 + 0.3 * normal(3, 1, size, seed=99)[labels])
+        / rank**0.5
+    )
     ridge = tensor(np.random.default_rng(seed).uniform(0.1, 0.2, count))
     return spd.from_rows(rows, None, ridge, ridge), labels
 
@@ -49,23 +55,41 @@ SHAPES = pytest.mark.parametrize(("rank", "size"), [(9, 5), (2, 16)], ids=["dens
 @pytest.mark.parametrize(("metric", "theirs"), [("aim", "riemann"), ("lem", "logeuclid")])
 def test_mdm(rank, size, metric, theirs, monkeypatch):
     monkeypatch.setattr(baselines, "_TOLERANCE", 1e-9)
-    (train, labels), (test, _) = overlapping_classes(15, rank, size, 0), overlapping_classes(200, rank, size, 1)
-    by_class = [halves(train[torch.from_numpy(np.flatnonzero(labels == label))]) for label in range(3)]
+    (train, labels), (test, _) = (
+        overlapping_classes(15, rank, size, 0),
+        overlapping_classes(200, rank, size, 1),
+    )
+    by_class = [
+        halves(train[torch.from_numpy(np.flatnonzero(labels == label))]) for label in range(3)
+    ]
     peer = MDM(metric=theirs).fit(train.dense().numpy(), labels)
-    assert baselines.mdm(by_class, halves(test), metric).tolist() == peer.predict(test.dense().numpy()).tolist()
+    assert (
+        baselines.mdm(by_class, halves(test), metric).tolist()
+        == peer.predict(test.dense().numpy()).tolist()
+    )
     if metric == "aim":
         mean = baselines._class_mean(by_class[0], [test])
         assert isinstance(mean, baselines._SpanMean) == (rank < size)
-        assert_close(mean.squared_distances(test).sqrt(), peer.transform(test.dense().numpy())[:, 0], 1e-7)
+        assert_close(
+            mean.squared_distances(test).sqrt(), peer.transform(test.dense().numpy())[:, 0], 1e-7
+        )
 
 
 @SHAPES
 @pytest.mark.parametrize("metric", ["aim", "lem"])
 def test_tangent(rank, size, metric):
-    (train, labels), (test, _) = overlapping_classes(30, rank, size, 0), overlapping_classes(300, rank, size, 1)
+    (train, labels), (test, _) = (
+        overlapping_classes(30, rank, size, 0),
+        overlapping_classes(300, rank, size, 1),
+    )
     X, queries, peer = train.dense().numpy(), test.dense().numpy(), TSClassifier()
     if metric == "lem":
         # pyRiemann's log-Euclidean vectors are mapped to the mean's tangent space; these stay log X − mean log X.
-        X, queries, peer = *(spectral(x, np.log).flatten(1).numpy() for x in (X, queries)), LogisticRegression()
+        X, queries, peer = (
+            *(spectral(x, np.log).flatten(1).numpy() for x in (X, queries)),
+            LogisticRegression(),
+        )
     expected = peer.fit(X, labels).predict(queries)
-    assert (baselines.tangent(halves(train), labels, halves(test), metric) != expected).mean() <= 0.01
+    assert (
+        baselines.tangent(halves(train), labels, halves(test), metric) != expected
+    ).mean() <= 0.01

@@ -22,7 +22,9 @@ class PlainSpectral(torch.autograd.Function):
     def forward(ctx, X, function, derivative):
         values, U = torch.linalg.eigh(symmetric(X))
         a, b = values[:, :, None], values[:, None, :]
-        slopes = torch.where((a - b).abs() < 1e-6 * a, derivative((a + b) / 2), (function(a) - function(b)) / (a - b))
+        slopes = torch.where(
+            (a - b).abs() < 1e-6 * a, derivative((a + b) / 2), (function(a) - function(b)) / (a - b)
+        )
         ctx.save_for_backward(U, slopes)
         return U * function(b) @ U.mT
 
@@ -41,15 +43,25 @@ def plain_network(X, weights, threshold, final_reeig):
         before, mapped = X, W.T @ X @ W
         X = mapped
         if final_reeig or W is not weights[-1]:
-            X = PlainSpectral.apply(X, lambda x: x.clamp_min(threshold), lambda x: (x > threshold).double())
+            X = PlainSpectral.apply(
+                X, lambda x: x.clamp_min(threshold), lambda x: (x > threshold).double()
+            )
     row, column = torch.triu_indices(*X.shape[1:])
     features = (plain_log(X) * (2 - torch.eye(X.shape[1]).double()).sqrt())[:, row, column]
-    return {"spd": X, "features": features, "bimap_output": mapped, "projected_log": W.T @ plain_log(before) @ W}
+    return {
+        "spd": X,
+        "features": features,
+        "bimap_output": mapped,
+        "projected_log": W.T @ plain_log(before) @ W,
+    }
 
 
 def riemannian_gradients(value, weights):
     gradients = torch.autograd.grad(value, weights, normal(*value.shape), retain_graph=True)
-    return [G - W.detach() @ symmetric(W.detach().T @ G) for G, W in zip(gradients, weights, strict=True)]
+    return [
+        G - W.detach() @ symmetric(W.detach().T @ G)
+        for G, W in zip(gradients, weights, strict=True)
+    ]
 
 
 def assert_equals_plain(encoder, x, X):
@@ -58,7 +70,10 @@ def assert_equals_plain(encoder, x, X):
     found = {"spd": encoding.spd, "features": encoding.features, **encoding.taps}
     for name, expected in plain_network(X, weights, encoder.threshold, encoder.final_reeig).items():
         assert_close(found[name], expected, 1e-8)
-        ours, theirs = riemannian_gradients(found[name], list(encoder.weights)), riemannian_gradients(expected, weights)
+        ours, theirs = (
+            riemannian_gradients(found[name], list(encoder.weights)),
+            riemannian_gradients(expected, weights),
+        )
         for one, other in zip(ours, theirs, strict=True):
             assert_close(one, other, 1e-8)
 
@@ -71,7 +86,10 @@ def network(dims=DIMS, **options):
 def frame_sets(lengths):
     """Sets at several scales, so that a threshold falls inside some spectra. Three repeat their frames."""
     rng = np.random.default_rng(0)
-    sets = [rng.normal(size=(length, SIZE)) * rng.uniform(0.05, 1, (length, 1)) ** 2 for length in lengths]
+    sets = [
+        rng.normal(size=(length, SIZE)) * rng.uniform(0.05, 1, (length, 1)) ** 2
+        for length in lengths
+    ]
     sets[2][3:] = sets[2][0]
     sets[3][10:] = np.resize(sets[3][:10], sets[3][10:].shape)
     sets[6][1] = sets[6][0]
@@ -79,23 +97,33 @@ def frame_sets(lengths):
 
 
 def feed_for(sets, encoder, ridge=RIDGE):
-    return feed_of(sets, riemcl.create("descriptor", "covariance", ridge_absolute=ridge), encoder, "frames")
+    return feed_of(
+        sets, riemcl.create("descriptor", "covariance", ridge_absolute=ridge), encoder, "frames"
+    )
 
 
 def covariances(sets, ridge=RIDGE):
-    return torch.from_numpy(np.stack([np.cov(one.reshape(-1, SIZE).T) + ridge * np.eye(SIZE) for one in sets]))
+    return torch.from_numpy(
+        np.stack([np.cov(one.reshape(-1, SIZE).T) + ridge * np.eye(SIZE) for one in sets])
+    )
 
 
-@pytest.mark.parametrize("lengths", [LENGTHS, [5] * 7, [40] * 7], ids=["ragged", "low_rank", "dense"])
+@pytest.mark.parametrize(
+    "lengths", [LENGTHS, [5] * 7, [40] * 7], ids=["ragged", "low_rank", "dense"]
+)
 @pytest.mark.parametrize(("ridge", "threshold"), [(1e-3, 1e-4), (1e-5, 1e-4), (1e-3, 0.05)])
-@pytest.mark.parametrize(("dims", "final_reeig"), [(DIMS, True), (DIMS, False), ([36, 8], True), ([36, 8], False)])
+@pytest.mark.parametrize(
+    ("dims", "final_reeig"), [(DIMS, True), (DIMS, False), ([36, 8], True), ([36, 8], False)]
+)
 def test_clean_samples(lengths, ridge, threshold, dims, final_reeig):
     encoder, sets = network(dims, threshold=threshold, final_reeig=final_reeig), frame_sets(lengths)
     feed, X = feed_for(sets, encoder, ridge), covariances(sets, ridge)
     # The second batch meets what the first left in the cache.
     for index in (np.arange(len(sets)), np.array([6, 3, 2, 1])):
         (x,) = feed.views(index, Views(), torch.Generator())
-        assert isinstance(x, Bucketed if lengths is LENGTHS else spd.LowRank if lengths[0] < SIZE else spd.Dense)
+        assert isinstance(
+            x, Bucketed if lengths is LENGTHS else spd.LowRank if lengths[0] < SIZE else spd.Dense
+        )
         assert_equals_plain(encoder, x, X[index])
 
 
@@ -118,7 +146,10 @@ def test_clean_samples(lengths, ridge, threshold, dims, final_reeig):
 )
 def test_views(augmentations, threshold):
     encoder = network(threshold=threshold)
-    views = Views([riemcl.create("augmentation", name, **options) for name, options in augmentations.items()], 2)
+    views = Views(
+        [riemcl.create("augmentation", name, **options) for name, options in augmentations.items()],
+        2,
+    )
     feed = feed_for(frame_sets(LENGTHS), encoder)
     for x in feed.views(np.arange(len(LENGTHS)), views, torch.Generator().manual_seed(0)):
         X = x.dense().clone()
@@ -131,7 +162,9 @@ def test_views(augmentations, threshold):
 def test_the_papers_recipe_of_a_clean_anchor_and_signal_tp(lengths, threshold):
     encoder, sets = network(threshold=threshold), frame_sets(lengths)
     views = Views([riemcl.create("augmentation", "tp")], 2, clean_anchor=True)
-    anchor, view = feed_for(sets, encoder, 1e-5).views(np.arange(len(sets)), views, torch.Generator())
+    anchor, view = feed_for(sets, encoder, 1e-5).views(
+        np.arange(len(sets)), views, torch.Generator()
+    )
     assert_equals_plain(encoder, anchor, covariances(sets, 1e-5))
     assert_equals_plain(encoder, view, view.dense().clone())
 

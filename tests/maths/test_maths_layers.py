@@ -26,7 +26,11 @@ def test_the_logeig_classifier_is_the_lem_case():
     logeig = riemcl.create("head", "logeig", size=4, classes=3)
     weight = (A * (2 - torch.eye(4).double()).sqrt())[:, row, column]
     logeig.layer.load_state_dict({"weight": weight, "bias": -(spectral(P, np.log) * A).sum((1, 2))})
-    assert_close(logeig(Encoding(S)), riemcl.create("metric", "lem", alpha=1, beta=0).mlr_logits(S, P, A), 1e-12)
+    assert_close(
+        logeig(Encoding(S)),
+        riemcl.create("metric", "lem", alpha=1, beta=0).mlr_logits(S, P, A),
+        1e-12,
+    )
 
 
 def converge(head, S):
@@ -68,7 +72,9 @@ def test_hyperplanes_of_a_trained_head(name, options):
 
 def test_hyperplanes_whose_stored_points_are_off_the_manifold():
     head = riemcl.create("head", "spd_mlr", size=4, classes=3, metric="power_euclidean")
-    head.load_state_dict({"points": symmetric(normal(3, 4, 4)), "normals": symmetric(normal(3, 4, 4, seed=1))})
+    head.load_state_dict(
+        {"points": symmetric(normal(3, 4, 4)), "normals": symmetric(normal(3, 4, 4, seed=1))}
+    )
     assert torch.linalg.eigvalsh(head.points).min() < 0
     assert_hyperplanes_give_the_logits(head)
 
@@ -79,7 +85,9 @@ def test_batch_norm_moves_the_mean_to_the_identity(name, options):
     norm, X = BatchNorm(4, metric), 5 * (matrices(12, 4) + matrices(1, 4, 30.0, seed=1))
     # Training takes a single Karcher step under `aim`.
     assert_close(metric.mean(norm.train()(X)), torch.eye(4), 2e-2 if name == "aim" else 1e-9)
-    assert torch.autograd.gradcheck(lambda X: norm(symmetric(X)), X[:3].clone().requires_grad_(), fast_mode=True)
+    assert torch.autograd.gradcheck(
+        lambda X: norm(symmetric(X)), X[:3].clone().requires_grad_(), fast_mode=True
+    )
     norm.fit(X)
     moved = norm.eval()(X)
     assert_close(metric.mean(moved), torch.eye(4), 1e-9)
@@ -89,7 +97,11 @@ def test_batch_norm_moves_the_mean_to_the_identity(name, options):
 
 
 def test_spdnetbn_is_whitening_then_the_bias():
-    norm, X, bias = BatchNorm(4, riemcl.create("metric", "aim")), matrices(12, 4), matrices(1, 4, seed=1)[0]
+    norm, X, bias = (
+        BatchNorm(4, riemcl.create("metric", "aim")),
+        matrices(12, 4),
+        matrices(1, 4, seed=1)[0],
+    )
     norm.log_bias.data = spectral(bias, np.log)
     norm.fit(X)
     move = spectral(bias, np.sqrt) @ spectral(mean_riemann(X.numpy(), tol=1e-12), lambda x: x**-0.5)
@@ -107,26 +119,41 @@ def test_batch_norm_per_domain_centres_each_domain_and_tracks_it(name, options):
     before, shifted = norm.means.clone(), 2 * X[domains == 1]
     norm.train()(shifted, domains[domains == 1])
     assert norm.means[0].equal(before[0])
-    assert_close(metric.dist(before[1], norm.means[1]), metric.dist(before[1], metric.mean(shifted)) / 4, 1e-2)
+    assert_close(
+        metric.dist(before[1], norm.means[1]),
+        metric.dist(before[1], metric.mean(shifted)) / 4,
+        1e-2,
+    )
 
 
 @pytest.mark.parametrize(("kernel", "length"), [(25, 70), (8, 64), (5, 9)])
 def test_tsmnet_equals_plain_convolutions(kernel, length):
     torch.manual_seed(0)
-    sizes = {"temporal_filters": 3, "kernel": kernel, "spatial_filters": 7, "output_size": 4, "threshold": 1e-3}
+    sizes = {
+        "temporal_filters": 3,
+        "kernel": kernel,
+        "spatial_filters": 7,
+        "output_size": 4,
+        "threshold": 1e-3,
+    }
     net = riemcl.create("encoder", "tsmnet", size=5, **sizes).eval()
     x, domains = normal(12, length, 5), torch.arange(12) % 2
     with torch.no_grad():
         net.calibrate(lambda: [(x, domains)])
     images = pad(x.mT[:, None], ((kernel - 1) // 2, kernel // 2, 0, 0), "reflect")
     signals = conv2d(conv2d(images, net.temporal[:, None, None]), net.spatial[..., None])[:, :, 0]
-    values, U = torch.linalg.eigh(net.weight.T @ torch.stack([one.cov() for one in signals]) @ net.weight)
+    values, U = torch.linalg.eigh(
+        net.weight.T @ torch.stack([one.cov() for one in signals]) @ net.weight
+    )
     rectified = U * values.clamp_min(1e-3)[:, None] @ U.mT
     encoding = net(x, domains)
     tap, weights = encoding.taps["bimap_output"], normal(12, 4, 4)
     assert_close(tap, rectified, 1e-10)
     for ours, theirs in zip(
-        *(torch.autograd.grad(y, [net.temporal, net.spatial, net.weight], weights) for y in (tap, rectified)),
+        *(
+            torch.autograd.grad(y, [net.temporal, net.spatial, net.weight], weights)
+            for y in (tap, rectified)
+        ),
         strict=True,
     ):
         assert_close(ours, theirs, 1e-8)

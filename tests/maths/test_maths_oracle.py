@@ -21,11 +21,15 @@ def assert_matches(found, expected):
 def network(weights, **options):
     dims = [len(weights[0]), *(len(weight[0]) for weight in weights)]
     encoder = riemcl.create("encoder", "spdnet", size=dims[0], dims=dims, **options)
-    encoder.load_state_dict({f"weights.{depth}": tensor(weight) for depth, weight in enumerate(weights)})
+    encoder.load_state_dict(
+        {f"weights.{depth}": tensor(weight) for depth, weight in enumerate(weights)}
+    )
     return encoder
 
 
-@pytest.mark.parametrize("case", ORACLE["metrics"]["cases"], ids=lambda case: f"{case['name']}{case['options']}")
+@pytest.mark.parametrize(
+    "case", ORACLE["metrics"]["cases"], ids=lambda case: f"{case['name']}{case['options']}"
+)
 def test_metrics(case):
     S, P, A = (tensor(ORACLE["metrics"][key]) for key in "SPA")
     metric = riemcl.create("metric", case["name"], **case["options"])
@@ -50,12 +54,18 @@ def test_spdnet(dense):
 def test_infonce():
     case = ORACLE["infonce"]
     views = (Encoding(torch.ones(4, 1, 1), tensor(case[key])) for key in ("anchors", "views"))
-    assert_matches(riemcl.create("loss", "infonce", temperature=case["temperature"])(loss_batch(*views)), case["loss"])
+    assert_matches(
+        riemcl.create("loss", "infonce", temperature=case["temperature"])(loss_batch(*views)),
+        case["loss"],
+    )
 
 
 def test_infonce_against_the_other_views_with_centred_features():
     anchors, views = (np.array(ORACLE["infonce"][key]) for key in ("anchors", "views"))
-    a, v = ((x - x.mean(0)) / np.linalg.norm(x - x.mean(0), axis=1, keepdims=True) for x in (anchors, views))
+    a, v = (
+        (x - x.mean(0)) / np.linalg.norm(x - x.mean(0), axis=1, keepdims=True)
+        for x in (anchors, views)
+    )
     scores = np.exp(a @ v.T / 0.5)
     loss = riemcl.create("loss", "infonce", temperature=0.5, negatives="views", center=True)
     found = loss(loss_batch(*(Encoding(torch.ones(4, 1, 1), tensor(x)) for x in (anchors, views))))
@@ -74,7 +84,11 @@ def test_rml(space):
 def test_rml_with_labels_pairs_by_class_and_skips_the_unlabelled():
     X, labels = matrices(6, 3), [0, 0, 1, 1, 1, -1]
     logs = spectral(X, np.log)
-    pairs = [(labels[i] == labels[j], float((logs[i] - logs[j]).square().sum())) for i in range(5) for j in range(i)]
+    pairs = [
+        (labels[i] == labels[j], float((logs[i] - logs[j]).square().sum()))
+        for i in range(5)
+        for j in range(i)
+    ]
     pull = np.mean([max(squared, 4) for same, squared in pairs if same])
     push = np.mean([max(6 - squared, 0) for same, squared in pairs if not same])
     loss = riemcl.create("loss", "rml", positive_margin=4, negative_margin=6)

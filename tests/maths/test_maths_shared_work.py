@@ -38,7 +38,10 @@ def test_gyro_aim_in_pieces_is_the_formula_as_written():
     whitener = plain(P, torch.rsqrt)
     expected = (plain(whitener @ S[:, None] @ whitener, torch.log) * A).sum((-2, -1))
     logits = riemcl.create("metric", "aim").mlr_logits(S, P, A)
-    gradients = [torch.autograd.grad(x, [*leaves, A], normal(30, 47), retain_graph=True) for x in (logits, expected)]
+    gradients = [
+        torch.autograd.grad(x, [*leaves, A], normal(30, 47), retain_graph=True)
+        for x in (logits, expected)
+    ]
     for ours, theirs in zip((logits, *gradients[0]), (expected, *gradients[1]), strict=True):
         assert torch.allclose(ours, theirs, atol=1e-9)
 
@@ -49,7 +52,9 @@ def test_shared_rows_give_the_dense_networks_output_and_gradient(kind):
     rows[0, 3:] = 0
     anchor = spd.LowRank(rows, None, ridge, ridge)
     if kind == "twins":
-        view = riemcl.create("augmentation", "tp", sigma=0.5)(anchor, generator=torch.Generator().manual_seed(0))
+        view = riemcl.create("augmentation", "tp", sigma=0.5)(
+            anchor, generator=torch.Generator().manual_seed(0)
+        )
         dense, batches = [anchor.dense(), view.dense()], as_twins(anchor, view)
         assert batches[0].rows is batches[1].rows
     else:
@@ -60,18 +65,29 @@ def test_shared_rows_give_the_dense_networks_output_and_gradient(kind):
     expected = spd.logm(V.mT @ spd.reeig(W.mT @ torch.cat(dense) @ W, 1e-2) @ V)
     assert torch.allclose(ours, expected, atol=1e-9)
     gradients = [torch.autograd.grad(x, W, normal(*x.shape))[0] for x in (ours, expected)]
-    assert torch.allclose(*(W.manifold.egrad2rgrad(W, gradient) for gradient in gradients), atol=1e-8)
+    assert torch.allclose(
+        *(W.manifold.egrad2rgrad(W, gradient) for gradient in gradients), atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("dims", [[40, 24, 16, 6], [40, 24, 6], [40, 24, 20, 16]])
 @pytest.mark.parametrize(
-    "ridges", [[1e-4] * 4, [1e-4, 1e-3, 2e-2, 1e-4]], ids=["low ridges", "one ridge above the threshold"]
+    "ridges",
+    [[1e-4] * 4, [1e-4, 1e-3, 2e-2, 1e-4]],
+    ids=["low ridges", "one ridge above the threshold"],
 )
-def test_reeig_that_clamps_inside_the_rows_span_gives_the_dense_networks_output_and_gradient(dims, ridges):
-    rows, ridge = normal(4, 12, 40) * torch.logspace(0, -2.2, 12)[:, None], torch.tensor(ridges, dtype=torch.float64)
+def test_reeig_that_clamps_inside_the_rows_span_gives_the_dense_networks_output_and_gradient(
+    dims, ridges
+):
+    rows, ridge = (
+        normal(4, 12, 40) * torch.logspace(0, -2.2, 12)[:, None],
+        torch.tensor(ridges, dtype=torch.float64),
+    )
     rows[0, 3:], rows[1, 10:], rows[3] = 0, 0, normal(12, 40)
     anchor = spd.LowRank(rows, None, ridge, ridge)
-    view = riemcl.create("augmentation", "tp", sigma=2.0)(anchor, generator=torch.Generator().manual_seed(0))
+    view = riemcl.create("augmentation", "tp", sigma=2.0)(
+        anchor, generator=torch.Generator().manual_seed(0)
+    )
     encoder = riemcl.create("encoder", "spdnet", size=40, dims=dims, threshold=1e-2)
     weights, expected = list(encoder.weights), torch.cat([anchor.dense(), view.dense()])
     clamped = (torch.linalg.eigvalsh(weights[0].mT @ expected @ weights[0])[:, -10:] < 1e-2).sum(1)
@@ -83,4 +99,6 @@ def test_reeig_that_clamps_inside_the_rows_span_gives_the_dense_networks_output_
     assert torch.allclose(ours, expected, atol=1e-9)
     gradients = [torch.autograd.grad(x, weights, normal(*x.shape)) for x in (ours, expected)]
     for W, *both in zip(weights, *gradients, strict=True):
-        assert torch.allclose(*(W.manifold.egrad2rgrad(W, gradient) for gradient in both), atol=1e-8)
+        assert torch.allclose(
+            *(W.manifold.egrad2rgrad(W, gradient) for gradient in both), atol=1e-8
+        )

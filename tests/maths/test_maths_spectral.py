@@ -5,7 +5,16 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
-from maths_helpers import assert_close, every_metric, matrices, normal, rotations, spectral, symmetric, tensor
+from maths_helpers import (
+    assert_close,
+    every_metric,
+    matrices,
+    normal,
+    rotations,
+    spectral,
+    symmetric,
+    tensor,
+)
 
 import riemcl
 from riemcl import spd
@@ -17,18 +26,28 @@ FUNCTIONS = {
     "inverse_root": (partial(spd.powm, exponent=-0.5), lambda x: x**-0.5),
     "power": (partial(spd.powm, exponent=-1.5), lambda x: x**-1.5),
     "reeig": (partial(spd.reeig, threshold=0.7), lambda x: np.maximum(x, 0.7)),
-    "reeig_log": (lambda X: spd.logm(spd.as_batch(X).clamp(0.7)), lambda x: np.log(np.maximum(x, 0.7))),
+    "reeig_log": (
+        lambda X: spd.logm(spd.as_batch(X).clamp(0.7)),
+        lambda x: np.log(np.maximum(x, 0.7)),
+    ),
 }
 every_function = pytest.mark.parametrize(("function", "scalar"), FUNCTIONS.values(), ids=FUNCTIONS)
 
 
 @every_function
 def test_dense_at_repeated_eigenvalues(function, scalar):
-    values, U = tensor([[1, 1, 1, 1], [0.5, 0.5, 2, 2], [0.5, 1, 1 + 1e-13, 1 + 1e-7]]), rotations(4, 4)
+    values, U = (
+        tensor([[1, 1, 1, 1], [0.5, 0.5, 2, 2], [0.5, 1, 1 + 1e-13, 1 + 1e-7]]),
+        rotations(4, 4),
+    )
     X = U * values[:, None] @ U.T
     assert_close(function(X), spectral(X, scalar), 1e-12)
-    assert torch.autograd.gradcheck(lambda X: function(symmetric(X)), X.requires_grad_(), atol=1e-7, rtol=1e-6)
-    assert torch.autograd.gradgradcheck(lambda X: function(symmetric(X)), X, atol=1e-7, rtol=1e-5, fast_mode=True)
+    assert torch.autograd.gradcheck(
+        lambda X: function(symmetric(X)), X.requires_grad_(), atol=1e-7, rtol=1e-6
+    )
+    assert torch.autograd.gradgradcheck(
+        lambda X: function(symmetric(X)), X, atol=1e-7, rtol=1e-5, fast_mode=True
+    )
 
 
 @every_function
@@ -41,7 +60,9 @@ def test_low_rank_at_repeated_eigenvalues_padding_and_repeated_rows(function, sc
     core, shift = torch.diag(tensor([1, 1, -0.2])).repeat(3, 1, 1), tensor([0.5] * 3)
 
     def low_rank(rows, core=None):
-        return function(spd.LowRank(rows, core if core is None else symmetric(core), shift, shift - torch.inf))
+        return function(
+            spd.LowRank(rows, core if core is None else symmetric(core), shift, shift - torch.inf)
+        )
 
     given = [rows.requires_grad_(), core.requires_grad_()][: 1 + with_core]
     expected = rows.mT @ (core @ rows if with_core else rows) + 0.5 * torch.eye(5)
@@ -53,7 +74,11 @@ def test_low_rank_at_repeated_eigenvalues_padding_and_repeated_rows(function, sc
 @pytest.mark.parametrize("name", ["log", "root", "reeig"])
 def test_gradient_at_30_frames_in_400_dimensions(name, low_rank):
     function, scalar = FUNCTIONS[name]
-    rows, direction, weights = normal(1, 30, 400) / 20, normal(1, 30, 400, seed=1) / 20, normal(1, 400, 400, seed=2)
+    rows, direction, weights = (
+        normal(1, 30, 400) / 20,
+        normal(1, 30, 400, seed=1) / 20,
+        normal(1, 400, 400, seed=2),
+    )
     ridge = tensor([1e-3])
 
     def dense(rows):
@@ -125,7 +150,9 @@ def test_a_batch_that_is_split_over_threads_keeps_its_order():
 
 
 def test_a_differential_takes_no_cubic_memory_unless_its_base_point_needs_a_gradient(monkeypatch):
-    monkeypatch.setattr(spd.Log, "threefold", lambda *_: pytest.fail("second differences were computed"))
+    monkeypatch.setattr(
+        spd.Log, "threefold", lambda *_: pytest.fail("second differences were computed")
+    )
     X, V = matrices(2, 4), symmetric(normal(2, 4, 4))
     expected = (spectral(X + 1e-6 * V, np.log) - spectral(X - 1e-6 * V, np.log)) / 2e-6
     assert_close(spd.differential(spd.logm, X, V), expected, 1e-8)
@@ -138,4 +165,6 @@ def test_inference_mode_works_and_spoils_no_later_training():
         assert_close(metric.log(identity, X), spectral(X, np.log), 1e-12)
         spd.vectorize(X)
     X = X.clone().requires_grad_()
-    assert_close(symmetric(torch.autograd.grad(spd.vectorize(X).square().sum(), X)[0]), 2 * X, 1e-12)
+    assert_close(
+        symmetric(torch.autograd.grad(spd.vectorize(X).square().sum(), X)[0]), 2 * X, 1e-12
+    )

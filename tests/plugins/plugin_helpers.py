@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from riemcl.registry import registry
+from riemcl.plugins.registry import registry
 
 
 def small_config(folder, *, ragged=False):
@@ -14,8 +14,15 @@ def small_config(folder, *, ragged=False):
     rng, labels = np.random.default_rng(0), np.arange(24) % 2
     lengths = np.resize([5, 20, 40], 24) if ragged else np.full(24, 30)
     gains = np.array([[4, 4, 4, 1, 1, 1], [1, 1, 1, 4, 4, 4]])
-    sets = [rng.normal(size=(length, 6)) * gains[label] for length, label in zip(lengths, labels, strict=True)]
-    np.savez(folder / "data.npz", y=labels, **({"X": np.vstack(sets), "lengths": lengths} if ragged else {"X": sets}))
+    sets = [
+        rng.normal(size=(length, 6)) * gains[label]
+        for length, label in zip(lengths, labels, strict=True)
+    ]
+    np.savez(
+        folder / "data.npz",
+        y=labels,
+        **({"X": np.vstack(sets), "lengths": lengths} if ragged else {"X": sets}),
+    )
     return {
         "device": "cpu",
         "data": {"name": "arrays", "path": str(folder / "data.npz"), "layout": "time_channels"},
@@ -29,7 +36,11 @@ def small_config(folder, *, ragged=False):
             "augmentations": {"tp": {}},
             "losses": {"infonce": {}},
         },
-        "train": {"epochs": 15, "optimizer": {"lr": 0.05, "manifold_lr": 0.01}, "head": {"name": "logeig"}},
+        "train": {
+            "epochs": 15,
+            "optimizer": {"lr": 0.05, "manifold_lr": 0.01},
+            "head": {"name": "logeig"},
+        },
         "alternatives": [],
         "baselines": [],
     }

@@ -47,7 +47,9 @@ class Jitter(riemcl.Augmentation):
         self.amount = amount
 
     def __call__(self, x, *, generator):
-        assert type(x) is torch.Tensor and x.any(-1).all(), "only dense tensors without padding were promised"
+        assert type(x) is torch.Tensor and x.any(-1).all(), (
+            "only dense tensors without padding were promised"
+        )
         return x * (1 + self.amount * torch.randn(x.shape, generator=generator))
 
 
@@ -108,7 +110,9 @@ class Flat(riemcl.Head):
 class Hidden(riemcl.Head):
     def __init__(self, feature_size: int, classes: int, width: int = 16):
         super().__init__()
-        self.layers = nn.Sequential(nn.Linear(feature_size, width), nn.Tanh(), nn.Linear(width, classes))
+        self.layers = nn.Sequential(
+            nn.Linear(feature_size, width), nn.Tanh(), nn.Linear(width, classes)
+        )
 
     def forward(self, encoding):
         return self.layers(encoding.features)
@@ -120,8 +124,18 @@ class Agreement(riemcl.Loss):
 
 
 PLUGINS = {
-    "metric": {"stein": Stein, "scaled_log": ScaledLog, "weighted_log": WeightedLog, "unfinished": Unfinished},
-    "augmentation": {"jitter": Jitter, "drop_first": DropFirst, "ridge": Ridge, "feature_jitter": FeatureJitter},
+    "metric": {
+        "stein": Stein,
+        "scaled_log": ScaledLog,
+        "weighted_log": WeightedLog,
+        "unfinished": Unfinished,
+    },
+    "augmentation": {
+        "jitter": Jitter,
+        "drop_first": DropFirst,
+        "ridge": Ridge,
+        "feature_jitter": FeatureJitter,
+    },
     "encoder": {"bilinear": Bilinear, "pooling": Pooling},
     "head": {"flat": Flat, "hidden": Hidden},
     "loss": {"agreement": Agreement},

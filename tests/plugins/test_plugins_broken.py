@@ -44,7 +44,9 @@ def test_the_list_names_each_problem(capsys):
     listed, warnings = capsys.readouterr()
     assert "sound  (z_sound 1.0)" in listed
     for package, (_, cause) in BROKEN.items():
-        assert any(f"of {package} failed" in line and cause in line for line in warnings.splitlines()), package
+        assert any(
+            f"of {package} failed" in line and cause in line for line in warnings.splitlines()
+        ), package
     assert "'shared' is registered by one and other" in warnings
     assert "'lem' is registered by riemcl and usurper" in warnings
 
@@ -61,5 +63,7 @@ def test_an_unknown_name_points_to_the_broken_packages():
 
 
 def test_a_run_that_uses_none_of_them_goes_on(tmp_path):
-    result = riemcl.run(small_config(tmp_path), ["pretrain.losses.rml.metric.name=sound"], out=tmp_path / "run")
+    result = riemcl.run(
+        small_config(tmp_path), ["pretrain.losses.rml.metric.name=sound"], out=tmp_path / "run"
+    )
     assert result.scores["model"]["accuracy"]["mean"] >= 0.85

@@ -8,7 +8,7 @@ import torch
 
 import riemcl
 from riemcl import Encoding, spd, testing
-from riemcl.registry import registry
+from riemcl.plugins.registry import registry
 
 CHECKS = {
     "metric": testing.check_metric,
@@ -17,7 +17,9 @@ CHECKS = {
     "loss": testing.check_loss,
     "head": partial(testing.check_head, size=4, classes=3),
 }
-BUILT_IN = [(kind, p.name, {}) for kind in CHECKS for p in registry().plugins(kind) if p.package == "riemcl"]
+BUILT_IN = [
+    (kind, p.name, {}) for kind in CHECKS for p in registry().plugins(kind) if p.package == "riemcl"
+]
 VARIANTS = [
     *[("metric", name, {"theta": -0.5}) for name in ("aim", "lcm", "power_euclidean")],
     ("augmentation", "tp", {"support": "full"}),
@@ -71,8 +73,16 @@ FAULTS = [
     ("distance", {"squared_dist": lambda _, X, Y: squares(X - Y) / squares(X)}, "not symmetric"),
     ("distance", {"squared_dist": lambda _, X, Y: squares(X - Y) ** 2}, "triangle"),
     ("distance", {"squared_dist": lambda _, X, Y: squares(X - Y).detach()}, "no gradient"),
-    ("distance", {"squared_dist": lambda _, X, Y: squares(X.detach() - Y)}, "gradient of squared_dist is wrong"),
-    ("distance", {"squared_dist": lambda _, X, Y: (X - Y).square().sum((1, 2))}, "raised IndexError"),
+    (
+        "distance",
+        {"squared_dist": lambda _, X, Y: squares(X.detach() - Y)},
+        "gradient of squared_dist is wrong",
+    ),
+    (
+        "distance",
+        {"squared_dist": lambda _, X, Y: (X - Y).square().sum((1, 2))},
+        "raised IndexError",
+    ),
     ("distance", {"mean": lambda _, X: X.mean(0)}, "does not minimise"),
     ("pullback", {"phi_inverse": lambda _, Z: Z}, "does not undo phi"),
     ("pullback", {"phi": log_by_eigh}, "at the identity is not finite"),
@@ -87,29 +97,51 @@ FAULTS = [
     ("spd", {"__call__": lambda _, x, generator: x - 5}, "not positive definite"),
     ("spd", {"__call__": lambda _, x, generator: x.tril()}, "not symmetric"),
     ("sets", {"__call__": lambda _, x, generator: spd.Sets(x.values + 1, x.lengths)}, "padding"),
-    ("batch", {"__call__": lambda _, x, generator: spd.Dense(x.dense() / 9, x.floor)}, "floor is above"),
+    (
+        "batch",
+        {"__call__": lambda _, x, generator: spd.Dense(x.dense() / 9, x.floor)},
+        "floor is above",
+    ),
     ("encoder", {"forward": lambda _, x, domains: x}, "must return an Encoding"),
     ("encoder", {"forward": lambda _, x, domains: Encoding(x)}, r"must have shape \(8, 3, 3\)"),
     ("encoder", {"forward": lambda _, x, domains: Encoding(x[:, :3, :3])}, "no gradient"),
     ("encoder", {"provides": ("hidden",)}, "tap 'hidden'"),
-    ("encoder", {"forward": lambda s, x, d: stranger.Bilinear.forward(s, x / x.mean(), d)}, "alone and in a batch"),
+    (
+        "encoder",
+        {"forward": lambda s, x, d: stranger.Bilinear.forward(s, x / x.mean(), d)},
+        "alone and in a batch",
+    ),
     (
         "encoder",
         {
             "gain": 1,
             "initialize": fits_a_plain_attribute,
-            "forward": lambda self, x, domains: stranger.Bilinear.forward(self, self.gain * x, domains),
+            "forward": lambda self, x, domains: stranger.Bilinear.forward(
+                self, self.gain * x, domains
+            ),
         },
         "state_dict misses",
     ),
     ("loss", {"forward": lambda _, b: b.views[0].features.sum(1)}, r"must have shape \(\)"),
     ("loss", {"forward": lambda _, b: b.views[1].features.sum()}, "needs_two_views"),
     ("loss", {"forward": lambda _, b: b.views[0].taps["hidden"].sum()}, "KeyError"),
-    ("loss", {"forward": lambda _, b: squares(b.views[0].spd - b.views[1].spd).sqrt().sum()}, "equal views"),
+    (
+        "loss",
+        {"forward": lambda _, b: squares(b.views[0].spd - b.views[1].spd).sqrt().sum()},
+        "equal views",
+    ),
     ("head", {"forward": lambda s, e: s.layer(e.spd.flatten(1)).T}, "must have shape"),
-    ("head", {"forward": lambda s, e: s.layer((e.spd - e.spd.mean(0)).flatten(1))}, "alone and in a batch"),
+    (
+        "head",
+        {"forward": lambda s, e: s.layer((e.spd - e.spd.mean(0)).flatten(1))},
+        "alone and in a batch",
+    ),
     ("head", {"linear": True}, "`linear` promises"),
-    ("linear", {"assign": lambda s, weight, bias, center: s.layer.weight.copy_(weight)}, "after assign"),
+    (
+        "linear",
+        {"assign": lambda s, weight, bias, center: s.layer.weight.copy_(weight)},
+        "after assign",
+    ),
 ]
 
 

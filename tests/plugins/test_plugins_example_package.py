@@ -13,7 +13,7 @@ from plugin_helpers import installed, small_config
 
 import riemcl
 from riemcl.cli.listing import print_listing
-from riemcl.registry import registry
+from riemcl.plugins.registry import registry
 
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "riemcl-example"
 SQUARE_ROOT = {"name": "square_root"}
@@ -22,7 +22,11 @@ SQUARE_ROOT = {"name": "square_root"}
 def python(*arguments, folder):
     environment = os.environ | {"PYTHONPATH": str(folder / "site")}
     done = subprocess.run(
-        [sys.executable, "-m", *arguments], cwd=folder, env=environment, capture_output=True, text=True
+        [sys.executable, "-m", *arguments],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -45,15 +49,28 @@ def run(folder):
     }
     config["train"]["head"] = {"name": "spd_mlr", "metric": SQUARE_ROOT}
     (folder / "config.yaml").write_text(yaml.safe_dump(config))
-    python("riemcl", "run", "config.yaml", "encoder.batch_norm={name: square_root}", "--out", "run", folder=folder)
+    python(
+        "riemcl",
+        "run",
+        "config.yaml",
+        "encoder.batch_norm={name: square_root}",
+        "--out",
+        "run",
+        folder=folder,
+    )
     return folder / "run"
 
 
 def test_square_root_works_as_a_head_in_rml_and_in_batch_norm(folder, run):
-    assert json.loads((run / "result.json").read_text("utf-8"))["scores"]["model"]["accuracy"]["mean"] >= 0.85
+    assert (
+        json.loads((run / "result.json").read_text("utf-8"))["scores"]["model"]["accuracy"]["mean"]
+        >= 0.85
+    )
     with installed(folder / "site"):
         model = riemcl.load(run / "folds/0/model")
-    assert {type(user.metric).__name__ for user in (model.head, *model.encoder.norms)} == {"SquareRoot"}
+    assert {type(user.metric).__name__ for user in (model.head, *model.encoder.norms)} == {
+        "SquareRoot"
+    }
     assert model.config.pretrain.losses["rml"]["metric"] == SQUARE_ROOT
 
 
@@ -62,13 +79,19 @@ def test_the_list_shows_its_options_and_its_package(folder, capsys):
         print_listing(None)
     text = " ".join(capsys.readouterr().out.split())
     assert "square_root (riemcl-example 0.1.0) The Frobenius distance" in text
-    assert text.split("channel_gain (riemcl-example 0.1.0)")[1].split("options: ")[1].startswith("sigma=0.1 ")
+    assert (
+        text.split("channel_gain (riemcl-example 0.1.0)")[1]
+        .split("options: ")[1]
+        .startswith("sigma=0.1 ")
+    )
 
 
 def test_a_saved_model_names_the_plugin_that_is_not_installed(run):
     if any(plugin.name == "square_root" for plugin in registry().plugins("metric")):
         pytest.skip("riemcl-example is installed in this environment")
-    with pytest.raises(riemcl.UserError, match=r"metric 'square_root' from the package riemcl-example 0\.1\.0"):
+    with pytest.raises(
+        riemcl.UserError, match=r"metric 'square_root' from the package riemcl-example 0\.1\.0"
+    ):
         riemcl.load(run / "folds/0/model")
 
 

@@ -18,7 +18,10 @@ def strangers(tmp_path_factory):
 
 
 def assert_learns(config, folder, *overrides):
-    assert riemcl.run(config, overrides, out=folder / "run").scores["model"]["accuracy"]["mean"] >= 0.85
+    assert (
+        riemcl.run(config, overrides, out=folder / "run").scores["model"]["accuracy"]["mean"]
+        >= 0.85
+    )
     return riemcl.load(folder / "run/folds/0/model")
 
 
@@ -38,7 +41,13 @@ def assert_pretraining_moves_the_encoder(config, folder, untrained_weight):
 
 @pytest.mark.parametrize(
     ("name", "ragged"),
-    [("jitter", False), ("jitter", True), ("drop_first", True), ("ridge", True), ("feature_jitter", True)],
+    [
+        ("jitter", False),
+        ("jitter", True),
+        ("drop_first", True),
+        ("ridge", True),
+        ("feature_jitter", True),
+    ],
 )
 def test_a_dense_augmentation_at_each_stage(tmp_path, name, ragged, untrained_weight):
     config = small_config(tmp_path, ragged=ragged)
@@ -56,16 +65,26 @@ def test_dense_and_built_in_augmentations_in_one_chain(tmp_path):
 
 @pytest.mark.parametrize(
     ("encoder", "head", "dtype"),
-    [("bilinear", "flat", "float64"), ("bilinear", "spd_mlr", "float32"), ("pooling", "hidden", "float64")],
+    [
+        ("bilinear", "flat", "float64"),
+        ("bilinear", "spd_mlr", "float32"),
+        ("pooling", "hidden", "float64"),
+    ],
 )
 def test_an_encoder_and_a_head(tmp_path, encoder, head, dtype):
-    config = small_config(tmp_path, ragged=encoder == "bilinear") | {"encoder": {"name": encoder}, "dtype": dtype}
+    config = small_config(tmp_path, ragged=encoder == "bilinear") | {
+        "encoder": {"name": encoder},
+        "dtype": dtype,
+    }
     config["pretrain"] |= {"augmentations": {"jitter": {}}, "losses": {"infonce": {}, "rml": {}}}
     config["train"] |= {"head": {"name": head}, "freeze_encoder": False}
     model = assert_learns(config, tmp_path)
     assert type(model.encoder).__name__.lower() == encoder
     gains = np.array([[[4, 4, 4, 1, 1, 1]], [[1, 1, 1, 4, 4, 4]]])
-    assert model.predict(np.random.default_rng(1).normal(size=(2, 30, 6)) * gains).tolist() == [0, 1]
+    assert model.predict(np.random.default_rng(1).normal(size=(2, 30, 6)) * gains).tolist() == [
+        0,
+        1,
+    ]
 
 
 def test_a_metric_with_only_a_distance_works_in_rml(tmp_path, untrained_weight):
@@ -77,10 +96,19 @@ def test_a_metric_with_only_a_distance_works_in_rml(tmp_path, untrained_weight):
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [
-        (["train.head.name=spd_mlr", "train.head.metric.name=stein"], "train.head: .*Stein has no `mlr_logits`"),
+        (
+            ["train.head.name=spd_mlr", "train.head.metric.name=stein"],
+            "train.head: .*Stein has no `mlr_logits`",
+        ),
         (["encoder.batch_norm={name: stein}"], "encoder: .*Stein has no `mean`"),
-        (["encoder.batch_norm={name: unfinished}"], "'unfinished' of stranger does not define phi_inverse"),
-        (["encoder.name=bilinear", "pretrain.losses.rml.space=projected_log"], "needs the tap 'projected_log'"),
+        (
+            ["encoder.batch_norm={name: unfinished}"],
+            "'unfinished' of stranger does not define phi_inverse",
+        ),
+        (
+            ["encoder.name=bilinear", "pretrain.losses.rml.space=projected_log"],
+            "needs the tap 'projected_log'",
+        ),
     ],
 )
 def test_what_a_plugin_lacks_is_refused_before_training(tmp_path, overrides, message):

@@ -14,7 +14,11 @@ def inputs():
     signals = rng.randint(-9, 10, (36, 4, 48)) * gains[:, :, None]
     frames = rng.randint(0, 60, (36, 3, 6, 6)) * (2 + LABELS)[:, None, None, None]
     matrices = signals @ signals.transpose(0, 2, 1)
-    return {"signals": signals.astype(float), "matrices": matrices.astype(float), "frames": frames.astype(np.uint8)}
+    return {
+        "signals": signals.astype(float),
+        "matrices": matrices.astype(float),
+        "frames": frames.astype(np.uint8),
+    }
 
 
 def write_inputs(folder):

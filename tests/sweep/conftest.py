@@ -25,7 +25,10 @@ def small_config(arrays, tmp_path_factory):
             "protocol": {"name": "given"},
             "encoder": {"name": "spdnet", "dims": [5, 4]},
             "pretrain": {"epochs": 1, "augmentations": {"tp": {}}, "losses": {"infonce": {}}},
-            "train": {"head": {"name": "spd_mlr", "metric": {"name": "power_euclidean"}}, "penalty": 0.01},
+            "train": {
+                "head": {"name": "spd_mlr", "metric": {"name": "power_euclidean"}},
+                "penalty": 0.01,
+            },
             "alternatives": [],
             "baselines": ["mdm"],
             "sweep": {"space": space, **sweep},

@@ -25,7 +25,12 @@ def _meet_on_the_third_fit(marker):
 
 class Probe(LogEig):
     def __init__(
-        self, *, size: int, classes: int, gain: float = 1.0, fault: Literal["none", "raise", "exit"] = "none"
+        self,
+        *,
+        size: int,
+        classes: int,
+        gain: float = 1.0,
+        fault: Literal["none", "raise", "exit"] = "none",
     ) -> None:
         super().__init__(size=size, classes=classes)
         self.gain, self.fault = gain, fault

@@ -7,7 +7,7 @@ import pytest
 
 import riemcl
 from riemcl.config.reading import read_config
-from riemcl.experiment import prepare
+from riemcl.experiment.completing import prepare
 from riemcl.sweep import run_sweep
 from riemcl.sweep.ledger import Ledger
 from riemcl.sweep.plan import Plan
@@ -17,7 +17,9 @@ THETA = "train.head.metric.theta"
 
 
 def test_overrides_replace_add_and_remove_dotted_keys(small_config):
-    config = small_config({THETA: [0.5], "train.penalty": {"uniform": [1, 2]}, "pretrain.losses.rml.weight": [1]})
+    config = small_config(
+        {THETA: [0.5], "train.penalty": {"uniform": [1, 2]}, "pretrain.losses.rml.weight": [1]}
+    )
     overrides = [
         f"sweep.space.{THETA}=[1,2]",
         "sweep.space.train.penalty.loguniform=[1,3]",
@@ -34,10 +36,18 @@ def test_overrides_replace_add_and_remove_dotted_keys(small_config):
 @pytest.mark.parametrize(
     ("space", "overrides", "message"),
     [
-        ({"train.head.metric.thta": [1, 2]}, [], r"unknown key train\.head\.metric\.thta\. Did you mean 'theta'"),
+        (
+            {"train.head.metric.thta": [1, 2]},
+            [],
+            r"unknown key train\.head\.metric\.thta\. Did you mean 'theta'",
+        ),
         ({"trian.penalty": {"uniform": [1, 2]}}, ["sweep.trials=3"], "unknown key trian"),
         ({"train.head.metric": ["lem", "lcmm"]}, [], "unknown metric 'lcmm'"),
-        ({"train.head.metric": ["lem", {"name": "lcm", "thta": 1}]}, [], "unknown key train.head.metric.thta"),
+        (
+            {"train.head.metric": ["lem", {"name": "lcm", "thta": 1}]},
+            [],
+            "unknown key train.head.metric.thta",
+        ),
         ({"train.head": ["logeig"] * 30 + ["logeg"]}, ["sweep.trials=1"], "unknown head 'logeg'"),
         ({"train.head.metric.beta": [-1, -2]}, [], "no valid point.*beta"),
         ({THETA: 0.5}, [], f"sweep.space.{THETA}: expected a list"),
@@ -52,14 +62,24 @@ def test_overrides_replace_add_and_remove_dotted_keys(small_config):
         ({"protocol.repeats": [1, 2]}, [], "protocol cannot be swept"),
         ({"train.labels_per_class": [4, 8]}, [], "labels_per_class cannot be swept"),
         ({"train": [{"label_noise": 0.5}]}, [], "same labels"),
-        ({THETA: [1]}, ["train.labels_per_class=1"], "sweep.validation: .*only the labels that train.labels_per"),
+        (
+            {THETA: [1]},
+            ["train.labels_per_class=1"],
+            "sweep.validation: .*only the labels that train.labels_per",
+        ),
         ({THETA: [1]}, ["sweep.validation.name=kfodl"], "sweep.validation: unknown protocol"),
         ({THETA: [1]}, ["sweep.trails=3"], "unknown key sweep.trails"),
         ({THETA: [1]}, ["sweep.score=f1"], "sweep.score"),
-        ({THETA: [1]}, ["sweep.early_stopping=asha", "sweep.validation={name: holdout, repeats: 1}"], "has one"),
+        (
+            {THETA: [1]},
+            ["sweep.early_stopping=asha", "sweep.validation={name: holdout, repeats: 1}"],
+            "has one",
+        ),
     ],
 )
-def test_a_mistake_names_its_key_and_writes_nothing(workers, small_config, tmp_path, space, overrides, message):
+def test_a_mistake_names_its_key_and_writes_nothing(
+    workers, small_config, tmp_path, space, overrides, message
+):
     with pytest.raises(riemcl.UserError, match=message):
         run_sweep(small_config(space), overrides, tmp_path / "out")
     assert not workers.batches and not (tmp_path / "out").exists()
@@ -74,7 +94,9 @@ def test_a_malformed_address_is_refused(workers, small_config, tmp_path, address
 @pytest.mark.parametrize("name", ["sweep_metrics", "sweep_margins", "sweep_augmentations"])
 @pytest.mark.parametrize("on_matrices", [False, True], ids=["digits", "matrices"])
 def test_the_shipped_sweeps_have_valid_points(small_config, tmp_path, name, on_matrices):
-    overrides = ["data.name=arrays", f"data.path={small_config({})['data']['path']}"] if on_matrices else []
+    overrides = (
+        ["data.name=arrays", f"data.path={small_config({})['data']['path']}"] if on_matrices else []
+    )
     settings = read_config(name, overrides)
     sweep = read_sweep(settings.pop("sweep"))
     points = Plan(settings, prepare(settings), sweep, Ledger(tmp_path)).selections[0].points
@@ -84,7 +106,12 @@ def test_the_shipped_sweeps_have_valid_points(small_config, tmp_path, name, on_m
 def test_a_worker_starts_without_torch_and_the_package_without_ray():
     code = "import sys, riemcl.sweep.{}; sys.exit({!r} in sys.modules)"
     for module, heavy in (("trainable", "torch"), ("running", "ray")):
-        assert subprocess.run([sys.executable, "-c", code.format(module, heavy)], check=False).returncode == 0
+        assert (
+            subprocess.run(
+                [sys.executable, "-c", code.format(module, heavy)], check=False
+            ).returncode
+            == 0
+        )
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,9 @@ class Namespace:
             env=self.environment | variables,
             text=True,
             start_new_session=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits SIG_IGN
+            preexec_fn=lambda: signal.signal(
+                signal.SIGINT, signal.SIG_DFL
+            ),  # a background job inherits SIG_IGN
             **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
         )
 
@@ -71,7 +73,9 @@ def isolated():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with (
         tempfile.TemporaryDirectory(prefix="ns", dir="/tmp") as scratch,  # short, for Ray's sockets
-        subprocess.Popen([*unshare, "ip link set lo up && echo ready && exec cat"], **pipes) as holder,
+        subprocess.Popen(
+            [*unshare, "ip link set lo up && echo ready && exec cat"], **pipes
+        ) as holder,
     ):
         assert holder.stdout.readline() == b"ready\n"
         site, home = Path(scratch, "site"), Path(scratch, "home")
@@ -80,8 +84,15 @@ def isolated():
         (info / "entry_points.txt").write_text("[riemcl]\nprobe = sweep_probe_plugin\n")
         shutil.copy(Path(__file__).with_name("sweep_probe_plugin.py"), site)
         home.mkdir()
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-        own = {"HOME": str(home), "TMPDIR": scratch, "PYTHONPATH": str(site), "MPLCONFIGDIR": f"{scratch}/matplotlib"}
+        inherited = {
+            name: value for name, value in os.environ.items() if not name.startswith("RAY_")
+        }
+        own = {
+            "HOME": str(home),
+            "TMPDIR": scratch,
+            "PYTHONPATH": str(site),
+            "MPLCONFIGDIR": f"{scratch}/matplotlib",
+        }
         namespace = Namespace(holder.pid, inherited | own)
         try:
             yield namespace
@@ -120,7 +131,12 @@ def fits(folder):
 def outcome(folder):
     """Everything that must not depend on where or how often the sweep ran."""
     result = json.loads((folder / "result.json").read_text())
-    files = ["trials.csv", "best.yaml", "predictions.csv", *(f"folds/{k}/model/weights.safetensors" for k in (0, 1))]
+    files = [
+        "trials.csv",
+        "best.yaml",
+        "predictions.csv",
+        *(f"folds/{k}/model/weights.safetensors" for k in (0, 1)),
+    ]
     return result["sweep"], result["scores"], [(folder / name).read_bytes() for name in files]
 
 
@@ -129,7 +145,19 @@ def local(config, tmp_path_factory):
     """A sweep left alone, with its network calls traced where strace is installed."""
     folder = tmp_path_factory.mktemp("local")
     calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
-    tracing = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", calls, "-e", "signal=none", "-o", folder / "trace"]
+    tracing = [
+        "strace",
+        "-f",
+        "--seccomp-bpf",
+        "-qq",
+        "-s0",
+        "-e",
+        calls,
+        "-e",
+        "signal=none",
+        "-o",
+        folder / "trace",
+    ]
     with isolated() as namespace:
         stdout, stderr = succeeded(
             namespace.start(*tracing * bool(shutil.which("strace")), *sweep(config, folder / "out"))
@@ -137,13 +165,20 @@ def local(config, tmp_path_factory):
         wait_for(lambda: not namespace.members(), 30)
         scratch = Path(namespace.environment["TMPDIR"])
         left = [*(scratch / "home").iterdir(), *scratch.glob("riemcl-*"), *scratch.glob("ray")]
-    return {"folder": folder / "out", "trace": folder / "trace", "output": stdout + stderr, "left": left}
+    return {
+        "folder": folder / "out",
+        "trace": folder / "trace",
+        "output": stdout + stderr,
+        "left": left,
+    }
 
 
 def test_a_local_sweep_listens_on_and_connects_to_loopback_only(local):
     if not local["trace"].exists():
         pytest.skip("needs strace")
-    calls = [line for line in local["trace"].read_text().splitlines() if "sa_family=AF_INET" in line]
+    calls = [
+        line for line in local["trace"].read_text().splitlines() if "sa_family=AF_INET" in line
+    ]
     assert any(" bind(" in call for call in calls) and any(" connect(" in call for call in calls)
     loopback = r'inet_addr\("127\.0\.0\.1"\)|inet_pton\(AF_INET6, "(::1|::ffff:127\.0\.0\.1)"'
     assert [call for call in calls if not re.search(loopback, call)] == []
@@ -159,14 +194,22 @@ def test_a_local_sweep_runs_a_strangers_plugin_quietly_and_leaves_no_file(local)
     assert local["left"] == []
 
 
-def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(local, config, namespace, tmp_path):
+def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(
+    local, config, namespace, tmp_path
+):
     out = tmp_path / "out"
     for stop, number, after in ((os.killpg, signal.SIGINT, 4), (os.kill, signal.SIGKILL, 12)):
         process = namespace.start(*sweep(config, out, "--resume"), PROBE_PAUSE="0.2")
-        wait_for(lambda process=process, after=after: len(fits(out)) >= after or process.poll() is not None)
+        wait_for(
+            lambda process=process, after=after: (
+                len(fits(out)) >= after or process.poll() is not None
+            )
+        )
         stop(process.pid, number)
         assert process.wait(PATIENCE) != 0 and len(fits(out)) < FITS
-        if number == signal.SIGINT:  # after kill -9, two idle agents of Ray's take a minute to give up
+        if (
+            number == signal.SIGINT
+        ):  # after kill -9, two idle agents of Ray's take a minute to give up
             assert "Traceback" not in process.communicate()[1]
             wait_for(lambda: not namespace.members(), 30)
     finished = fits(out)
@@ -220,7 +263,7 @@ from riemcl.sweep import dispatch, run_sweep
 config, out = sys.argv[1:]
 dispatch._ATTEMPTS = 2  # each costs a new worker
 small = ["sweep.space={train.head.fault: [exit, none]}", "sweep.validation={name: holdout, repeats: 1}"]
-riemcl.registry.registry().add("head", "only_here", sweep_probe_plugin.Probe)
+riemcl.plugins.registry.registry().add("head", "only_here", sweep_probe_plugin.Probe)
 try:
     run_sweep(config, [*small, "train.head={name: only_here}"], f"{out}/lacking")
 except riemcl.UserError as error:
@@ -229,10 +272,14 @@ print(json.dumps(run_sweep(config, [*small, "train.head={name: probe}"], f"{out}
 """
 
 
-def test_a_worker_without_the_plugin_is_named_and_a_trial_that_kills_workers_fails_alone(config, namespace, tmp_path):
+def test_a_worker_without_the_plugin_is_named_and_a_trial_that_kills_workers_fails_alone(
+    config, namespace, tmp_path
+):
     stdout, _ = succeeded(namespace.start(sys.executable, "-c", TWO_SWEEPS, config, tmp_path))
     error, trials = stdout.splitlines()
     assert re.match(r"the worker \S+ \(127\.0\.0\.1, node \w+\) lacks the head 'only_here'", error)
     assert fits(tmp_path / "lacking") == []
     dying, sound = json.loads(trials)
-    assert (dying["status"], sound["status"]) == ("failed", "done") and "died 2 times" in dying["reason"]
+    assert (dying["status"], sound["status"]) == ("failed", "done") and "died 2 times" in dying[
+        "reason"
+    ]

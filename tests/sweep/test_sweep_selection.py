@@ -13,7 +13,10 @@ from riemcl.training import loop
 
 THETA = "train.head.metric.theta"
 THETAS = {THETA: [-1, 0.25, 1, 3]}
-SEARCH = {"space": {THETA: {"uniform": [0.1, 3]}, "train.penalty": {"loguniform": [1e-3, 10]}}, "trials": 8}
+SEARCH = {
+    "space": {THETA: {"uniform": [0.1, 3]}, "train.penalty": {"loguniform": [1e-3, 10]}},
+    "trials": 8,
+}
 TWO_FOLDS = ["protocol={name: kfold, folds: 2}"]
 
 
@@ -33,8 +36,14 @@ def test_each_fold_refits_its_own_winner_and_the_files_agree(workers, small_conf
     for fold, winner in enumerate(sweep["winners"]):
         theta = THETAS[THETA][winner]
         alone = riemcl.run(config, [*TWO_FOLDS, f"{THETA}={theta}"], tmp_path / f"run{fold}")
-        assert result.scores["model"]["accuracy"]["folds"][fold] == alone.scores["model"]["accuracy"]["folds"][fold]
-        assert riemcl.load(result.folder / f"folds/{fold}/model").config.train.head["metric"]["theta"] == theta
+        assert (
+            result.scores["model"]["accuracy"]["folds"][fold]
+            == alone.scores["model"]["accuracy"]["folds"][fold]
+        )
+        assert (
+            riemcl.load(result.folder / f"folds/{fold}/model").config.train.head["metric"]["theta"]
+            == theta
+        )
     with (result.folder / "trials.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(float(row[THETA]), float(row["score"])) for row in rows] == [
@@ -46,8 +55,12 @@ def test_each_fold_refits_its_own_winner_and_the_files_agree(workers, small_conf
     assert (again["sweep"], again.scores) == (sweep, result.scores)
 
 
-@pytest.mark.parametrize("sweep", [{"space": THETAS}, SEARCH | {"early_stopping": "asha"}], ids=["grid", "optuna"])
-def test_shuffled_test_labels_change_no_score_and_no_winner(workers, small_config, arrays, tmp_path, sweep):
+@pytest.mark.parametrize(
+    "sweep", [{"space": THETAS}, SEARCH | {"early_stopping": "asha"}], ids=["grid", "optuna"]
+)
+def test_shuffled_test_labels_change_no_score_and_no_winner(
+    workers, small_config, arrays, tmp_path, sweep
+):
     shuffled = arrays["y"].copy()
     shuffled[54:] = np.random.default_rng(1).permutation(shuffled[54:])
     honest = run_sweep(small_config(**sweep), out=tmp_path / "a")
@@ -56,17 +69,25 @@ def test_shuffled_test_labels_change_no_score_and_no_winner(workers, small_confi
     assert other.scores != honest.scores
 
 
-def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(workers, small_config, arrays, tmp_path):
+def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(
+    workers, small_config, arrays, tmp_path
+):
     def first_fold(name, y):
         config = small_config(changes={"y": y}, early_stopping="asha", **SEARCH)
         workers.batches.clear()
         sweep = run_sweep(config, ["protocol={name: groups, folds: 2}"], tmp_path / name)["sweep"]
         test = next(
-            b.split.test for b in workers.batches if (b.orders[0].task.fold, b.orders[0].task.split) == (0, None)
+            b.split.test
+            for b in workers.batches
+            if (b.orders[0].task.fold, b.orders[0].task.split) == (0, None)
         )
         winner = sweep["trials"][sweep["winners"][0]]
         assert None not in sweep["trials"][sweep["best"]]["folds"]
-        return test, (winner["point"], winner["folds"][0]), [trial["folds"][1] for trial in sweep["trials"]]
+        return (
+            test,
+            (winner["point"], winner["folds"][0]),
+            [trial["folds"][1] for trial in sweep["trials"]],
+        )
 
     test, winner, other_fold = first_fold("a", arrays["y"])
     shuffled = arrays["y"].copy()
@@ -76,13 +97,16 @@ def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(worker
     assert changed_fold != other_fold
 
 
-@pytest.mark.parametrize("names", [np.arange(3), np.array(["a", "bb", "c"])], ids=["numbers", "text"])
+@pytest.mark.parametrize(
+    "names", [np.arange(3), np.array(["a", "bb", "c"])], ids=["numbers", "text"]
+)
 def test_validation_sees_only_the_labels_that_the_winner_is_refitted_on(
     workers, small_config, arrays, tmp_path, monkeypatch, names
 ):
-    trained_on, training_labels = [], riemcl.fitting.training_labels
+    trained_on, training_labels = [], riemcl.experiment.fitting.training_labels
     monkeypatch.setattr(
-        "riemcl.fitting.training_labels", lambda *given: trained_on.append(training_labels(*given)) or trained_on[-1]
+        "riemcl.experiment.fitting.training_labels",
+        lambda *given: trained_on.append(training_labels(*given)) or trained_on[-1],
     )
     config = small_config({THETA: [0.5, 1]}, changes={"y": names[arrays["y"]]})
     run_sweep(config, ["train.labels_per_class=8", "train.label_noise=0.25"], tmp_path / "out")
@@ -94,29 +118,50 @@ def test_validation_sees_only_the_labels_that_the_winner_is_refitted_on(
         assert np.array_equal(batch.labels[batch.split.test], names[refitted[batch.split.test]])
         assert np.array_equal(used, refitted[batch.split.train])
         assert max(*batch.split.train, *batch.split.test) < 54
-        assert not set(arrays["groups"][batch.split.train]) & set(arrays["groups"][batch.split.test])
+        assert not set(arrays["groups"][batch.split.train]) & set(
+            arrays["groups"][batch.split.test]
+        )
     assert len(validating) == 3
 
 
-def test_twelve_heads_share_one_pretraining_per_training_split(workers, small_config, tmp_path, monkeypatch):
+def test_twelve_heads_share_one_pretraining_per_training_split(
+    workers, small_config, tmp_path, monkeypatch
+):
     epochs, epoch = Counter(), loop._epoch
-    monkeypatch.setattr(loop, "_epoch", lambda task, *rest: epochs.update([task.name]) or epoch(task, *rest))
-    metrics = [{"name": name, "theta": theta} for name in ("lcm", "power_euclidean") for theta in (0.2, 0.5, 1, 1.5, 2)]
+    monkeypatch.setattr(
+        loop, "_epoch", lambda task, *rest: epochs.update([task.name]) or epoch(task, *rest)
+    )
+    metrics = [
+        {"name": name, "theta": theta}
+        for name in ("lcm", "power_euclidean")
+        for theta in (0.2, 0.5, 1, 1.5, 2)
+    ]
     heads = ["logeig", *({"name": "spd_mlr", "metric": metric} for metric in ["lem", *metrics])]
     shared = run_sweep(small_config({"train.head": heads}), TWO_FOLDS, tmp_path / "shared")["sweep"]
     assert [trial["status"] for trial in shared["trials"]] == ["done"] * 12
-    assert epochs["pretrain"] == 2 * (3 + 1) == sum(fit["pretrained"] for fit in fits(tmp_path / "shared"))
-    alone = run_sweep(small_config({"train.head": heads[-1:]}), TWO_FOLDS, tmp_path / "alone")["sweep"]
+    assert (
+        epochs["pretrain"]
+        == 2 * (3 + 1)
+        == sum(fit["pretrained"] for fit in fits(tmp_path / "shared"))
+    )
+    alone = run_sweep(small_config({"train.head": heads[-1:]}), TWO_FOLDS, tmp_path / "alone")[
+        "sweep"
+    ]
     assert alone["trials"][0]["folds"] == shared["trials"][-1]["folds"]
     assert not (tmp_path / "shared" / "pretrainings").exists()
 
 
 def test_points_that_pretrain_differently_share_nothing(workers, small_config, tmp_path):
-    run_sweep(small_config({"pretrain.augmentations.tp.sigma": [0.1, 0.5], THETA: [0.5, 1]}), out=tmp_path / "out")
+    run_sweep(
+        small_config({"pretrain.augmentations.tp.sigma": [0.1, 0.5], THETA: [0.5, 1]}),
+        out=tmp_path / "out",
+    )
     assert sum(fit["pretrained"] for fit in fits(tmp_path / "out")) == 2 * 3 + 1
 
 
-def test_a_search_is_the_same_in_any_order_and_after_an_interruption(workers, small_config, tmp_path):
+def test_a_search_is_the_same_in_any_order_and_after_an_interruption(
+    workers, small_config, tmp_path
+):
     config = small_config(early_stopping="asha", **SEARCH)
     whole = run_sweep(config, TWO_FOLDS, tmp_path / "whole")
     tasks, workers.tasks, workers.newest_first, workers.limit = workers.tasks, [], True, 27
@@ -135,13 +180,18 @@ def test_a_search_is_the_same_in_any_order_and_after_an_interruption(workers, sm
 
 def test_early_stopping_drops_the_worse_half_after_the_first_split(workers, small_config, tmp_path):
     space = {THETA: [-3, -1, 0.25, 1, 3, 6]}
-    trials = run_sweep(small_config(space, early_stopping="asha"), out=tmp_path / "out")["sweep"]["trials"]
+    trials = run_sweep(small_config(space, early_stopping="asha"), out=tmp_path / "out")["sweep"][
+        "trials"
+    ]
     first = [fit for fit in fits(tmp_path / "out") if fit["split"] == 0]
     cutoff = np.median([fit["score"] for fit in first])
     went_on = {fit["point"] for fit in fits(tmp_path / "out") if fit["split"] == 1}
     assert went_on == {fit["point"] for fit in first if fit["score"] >= cutoff - 1e-9}
     assert len(went_on) < 6
-    assert {(trial["status"], trial["score"] is None) for trial in trials} == {("done", False), ("stopped", True)}
+    assert {(trial["status"], trial["score"] is None) for trial in trials} == {
+        ("done", False),
+        ("stopped", True),
+    }
 
 
 def test_optuna_tries_distinct_valid_points_within_their_ranges(workers, small_config, tmp_path):
@@ -152,16 +202,25 @@ def test_optuna_tries_distinct_valid_points_within_their_ranges(workers, small_c
     assert all(beta >= 0 and epochs in (1, 2, 3, 4) for beta, epochs in done)
 
 
-def test_invalid_points_are_skipped_before_they_start_with_the_reason(workers, small_config, tmp_path, caplog):
-    space = {"train.head.metric.beta": [0, -0.25], "pretrain.augmentations": [{"tp": {}}, {"dropout_twice": {}}]}
-    trials = run_sweep(small_config(space), ["pretrain.losses.rml={}"], tmp_path / "out")["sweep"]["trials"]
+def test_invalid_points_are_skipped_before_they_start_with_the_reason(
+    workers, small_config, tmp_path, caplog
+):
+    space = {
+        "train.head.metric.beta": [0, -0.25],
+        "pretrain.augmentations": [{"tp": {}}, {"dropout_twice": {}}],
+    }
+    trials = run_sweep(small_config(space), ["pretrain.losses.rml={}"], tmp_path / "out")["sweep"][
+        "trials"
+    ]
     assert [trial["status"] for trial in trials] == ["done", "skipped", "skipped", "skipped"]
     assert "pretrain.losses.rml" in trials[1]["reason"] and "beta" in trials[2]["reason"]
     assert trials[2]["reason"] in caplog.text
     assert len({task.point for task in workers.tasks}) == 1
 
 
-def test_an_option_that_only_some_swept_plugins_have_skips_the_others(workers, small_config, tmp_path):
+def test_an_option_that_only_some_swept_plugins_have_skips_the_others(
+    workers, small_config, tmp_path
+):
     space = {THETA: [0.5], "train.head.metric": ["lem", "lcm"]}
     trials = run_sweep(small_config(space), out=tmp_path / "out")["sweep"]["trials"]
     assert [trial["status"] for trial in trials] == ["skipped", "done"]
@@ -171,24 +230,35 @@ def test_a_failed_trial_is_recorded_and_the_rest_go_on(workers, small_config, tm
     space = {"pretrain.losses.infonce.temperature": [1e-320, 0.2]}
     sweep = run_sweep(small_config(space), out=tmp_path / "out")["sweep"]
     failed, done = sweep["trials"]
-    assert (failed["status"], failed["score"], done["status"], sweep["winners"]) == ("failed", None, "done", [1])
+    assert (failed["status"], failed["score"], done["status"], sweep["winners"]) == (
+        "failed",
+        None,
+        "done",
+        [1],
+    )
     assert "nan" in failed["reason"]
 
 
 def test_a_sweep_whose_trials_all_fail_says_why(workers, small_config, tmp_path, monkeypatch):
     monkeypatch.setattr(work, "evaluate_fold", lambda *given, alone: 1 / 0)
-    with pytest.raises(riemcl.TrainingError, match=r"no trial finished in fold 0.*ZeroDivisionError"):
+    with pytest.raises(
+        riemcl.TrainingError, match=r"no trial finished in fold 0.*ZeroDivisionError"
+    ):
         run_sweep(small_config(THETAS), out=tmp_path / "out")
 
 
 def test_an_empty_space_is_a_run(workers, small_config, tmp_path):
-    swept = run_sweep(small_config({}), [*TWO_FOLDS, "train.labels_per_class=1"], tmp_path / "sweep")
+    swept = run_sweep(
+        small_config({}), [*TWO_FOLDS, "train.labels_per_class=1"], tmp_path / "sweep"
+    )
     alone = riemcl.run(small_config({}), [*TWO_FOLDS, "train.labels_per_class=1"], tmp_path / "run")
     assert swept.scores == alone.scores
     assert [task.split for task in workers.tasks] == [None, None]
 
 
-def test_data_keys_sweep_and_each_dataset_is_read_once(workers, small_config, arrays, tmp_path, caplog):
+def test_data_keys_sweep_and_each_dataset_is_read_once(
+    workers, small_config, arrays, tmp_path, caplog
+):
     changes = [{}, {"X": arrays["X"][::-1]}, {"y": np.roll(arrays["y"], 1)}]
     paths = [small_config({}, changes=change)["data"]["path"] for change in changes]
     config = small_config({"data.path": paths, THETA: [0.5, 1]})

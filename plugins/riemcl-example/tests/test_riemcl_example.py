@@ -24,6 +24,8 @@ def test_gains_keep_the_correlations():
 
 def test_the_loss_of_two_orthogonal_anchors_with_swapped_views():
     anchors = torch.eye(2)
-    views = tuple(riemcl.Encoding(torch.ones(2, 1, 1), features) for features in (anchors, anchors.flip(0)))
+    views = tuple(
+        riemcl.Encoding(torch.ones(2, 1, 1), features) for features in (anchors, anchors.flip(0))
+    )
     batch = riemcl.LossBatch(views, torch.full((2,), -1), torch.zeros(2, dtype=torch.long))
     assert AlignUniform(t=3)(batch).item() == pytest.approx(2 - 3 * 2)

@@ -16,7 +16,9 @@ class Crop(Selection):
         slack = sets.lengths - self.kept(sets)
         return self._from((uniform(slack, generator) * (slack + 1)).long(), sets)
 
-    def disjoint_positions(self, sets: spd.Sets, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def disjoint_positions(
+        self, sets: spd.Sets, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
         kept = self.kept(sets)
         slack = (sets.lengths - 2 * kept).clamp_min(0)
         one, other = (uniform(slack, generator, 2, len(slack)) * (slack + 1)).long()

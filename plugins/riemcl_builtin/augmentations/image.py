@@ -40,17 +40,26 @@ class Image(SetAugmentation):
     def change(self, sets: spd.Sets, generator: torch.Generator) -> spd.Sets:
         count, length, height, width = sets.values.shape[:4]
         if self.quarter_turns and height != width:
-            raise ValueError(f"quarter_turns needs square frames, not {height}×{width}: set data.size")
+            raise ValueError(
+                f"quarter_turns needs square frames, not {height}×{width}: set data.size"
+            )
         draws = (count, length if self.per_frame else 1)
         pixels = sets.values.reshape(count, length, height * width, -1)
         sources = self._sources(draws, height, width, generator).to(pixels.device)
         pixels = pixels.gather(2, sources[..., None].expand_as(pixels))
         if self.degrees:
-            angles = (self.degrees * (2 * uniform(pixels, generator, *draws) - 1)).deg2rad().to(pixels)
-            pixels = _rotated(pixels.reshape(count * length, height, width, -1), angles.expand(-1, length).flatten())
+            angles = (
+                (self.degrees * (2 * uniform(pixels, generator, *draws) - 1)).deg2rad().to(pixels)
+            )
+            pixels = _rotated(
+                pixels.reshape(count * length, height, width, -1),
+                angles.expand(-1, length).flatten(),
+            )
         return spd.Sets(pixels.reshape(sets.values.shape), sets.lengths)
 
-    def _sources(self, draws: tuple[int, int], height: int, width: int, generator: torch.Generator) -> Tensor:
+    def _sources(
+        self, draws: tuple[int, int], height: int, width: int, generator: torch.Generator
+    ) -> Tensor:
         """For each pixel, the one that it is taken from."""
 
         def draw(low: int, high: int) -> Tensor:
@@ -65,12 +74,18 @@ class Image(SetAugmentation):
         half_turn = draw(0, 1) == 1
         row = torch.where(half_turn, height - 1 - row, row)
         column = torch.where(half_turn, width - 1 - column, column)
-        return torch.where(draw(0, 1) == 1, column * width + (width - 1 - row), row * width + column).flatten(2)
+        return torch.where(
+            draw(0, 1) == 1, column * width + (width - 1 - row), row * width + column
+        ).flatten(2)
 
 
 def _rotated(frames: Tensor, angles: Tensor) -> Tensor:
     images = frames.permute(0, 3, 1, 2)
     cos, sin, aspect = angles.cos(), angles.sin(), images.shape[2] / images.shape[3]
-    matrices = torch.stack([cos, -sin * aspect, 0 * cos, sin / aspect, cos, 0 * cos], 1).reshape(-1, 2, 3)
+    matrices = torch.stack([cos, -sin * aspect, 0 * cos, sin / aspect, cos, 0 * cos], 1).reshape(
+        -1, 2, 3
+    )
     grid = affine_grid(matrices, list(images.shape), align_corners=False)
-    return grid_sample(images, grid, "bicubic", "reflection", align_corners=False).permute(0, 2, 3, 1)
+    return grid_sample(images, grid, "bicubic", "reflection", align_corners=False).permute(
+        0, 2, 3, 1
+    )

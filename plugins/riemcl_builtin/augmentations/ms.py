@@ -15,7 +15,9 @@ class MatrixScaling(Augmentation):
     def __init__(self, *, sigma: NonNegativeFloat = 0.3) -> None:
         self.sigma = sigma
 
-    def __call__(self, x: Tensor | spd.Dense | spd.LowRank, *, generator: torch.Generator) -> Tensor | spd.Batch:
+    def __call__(
+        self, x: Tensor | spd.Dense | spd.LowRank, *, generator: torch.Generator
+    ) -> Tensor | spd.Batch:
         batch = spd.Dense(x) if isinstance(x, Tensor) else x
         view = batch.scaled((self.sigma * normal(batch.floor, generator)).exp())
         return view.dense() if isinstance(x, Tensor) else view

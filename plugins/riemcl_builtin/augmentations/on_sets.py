@@ -22,7 +22,11 @@ class SetAugmentation(Augmentation):
     def change(self, sets: spd.Sets, generator: torch.Generator) -> spd.Sets: ...
 
     def __call__(self, x: Tensor | spd.Sets, *, generator: torch.Generator) -> Tensor | spd.Sets:
-        return self.change(spd.Sets.of(x), generator).values if isinstance(x, Tensor) else self.change(x, generator)
+        return (
+            self.change(spd.Sets.of(x), generator).values
+            if isinstance(x, Tensor)
+            else self.change(x, generator)
+        )
 
 
 class Selection(SetAugmentation):
@@ -30,7 +34,9 @@ class Selection(SetAugmentation):
 
     def __init__(self, *, fraction: Fraction = 0.5, disjoint: bool = False) -> None:
         if disjoint and fraction > 0.5:
-            raise ValueError(f"two disjoint views cannot each keep {fraction:g}: fraction must be at most 0.5")
+            raise ValueError(
+                f"two disjoint views cannot each keep {fraction:g}: fraction must be at most 0.5"
+            )
         self.fraction, self.needs_both_views = fraction, disjoint
 
     def kept(self, sets: spd.Sets) -> Tensor:
@@ -43,12 +49,16 @@ class Selection(SetAugmentation):
         """(B, T'): the members of one view."""
 
     @abstractmethod
-    def disjoint_positions(self, sets: spd.Sets, generator: torch.Generator) -> tuple[Tensor, Tensor]: ...
+    def disjoint_positions(
+        self, sets: spd.Sets, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]: ...
 
     def change(self, sets: spd.Sets, generator: torch.Generator) -> spd.Sets:
         return sets.take(self.positions(sets, generator), self.kept(sets))
 
-    def pair(self, first: spd.Sets, second: spd.Sets, *, generator: torch.Generator) -> tuple[spd.Sets, spd.Sets]:
+    def pair(
+        self, first: spd.Sets, second: spd.Sets, *, generator: torch.Generator
+    ) -> tuple[spd.Sets, spd.Sets]:
         if not self.needs_both_views:
             return super().pair(first, second, generator=generator)
         shorter = spd.Sets(first.values, first.lengths.minimum(second.lengths))

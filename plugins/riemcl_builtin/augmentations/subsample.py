@@ -13,7 +13,9 @@ class Subsample(Selection):
         mask = sets.mask()
         return uniform(mask, generator).masked_fill(~mask, 2).argsort(1)
 
-    def disjoint_positions(self, sets: spd.Sets, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def disjoint_positions(
+        self, sets: spd.Sets, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
         order = self.positions(sets, generator)
         backwards = sets.lengths[:, None] - 1 - torch.arange(order.shape[1], device=order.device)
         return order, order.gather(1, backwards.clamp_min(0))

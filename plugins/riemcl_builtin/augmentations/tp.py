@@ -18,14 +18,21 @@ class TangentPerturbation(Augmentation):
     stage = "spd"
     low_rank = True
 
-    def __init__(self, *, sigma: NonNegativeFloat = 0.1, support: Literal["signal", "full"] = "signal") -> None:
+    def __init__(
+        self, *, sigma: NonNegativeFloat = 0.1, support: Literal["signal", "full"] = "signal"
+    ) -> None:
         self.sigma, self.support = sigma, support
 
-    def _perturbed(self, logs: Tensor, live: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    def _perturbed(
+        self, logs: Tensor, live: Tensor, generator: torch.Generator
+    ) -> tuple[Tensor, Tensor]:
         """The decomposition of diag(logs) + ΔS, where ΔS acts on the live directions only."""
         noise = normal(logs, generator, *logs.shape, logs.shape[1])
         # Divided by √rank, or its strength would grow with the set.
-        weights = live * (self.sigma / (2 * live.sum(1, keepdim=True).clamp_min(1).to(logs)).sqrt()).sqrt()
+        weights = (
+            live
+            * (self.sigma / (2 * live.sum(1, keepdim=True).clamp_min(1).to(logs)).sqrt()).sqrt()
+        )
         noise = (noise + noise.mT) * weights[:, :, None] * weights[:, None, :]
         return spd.eigh(noise + torch.diag_embed(logs))
 
@@ -33,13 +40,19 @@ class TangentPerturbation(Augmentation):
         batch = spd.as_batch(x)
         if isinstance(batch, spd.LowRank) and self.support == "signal":
             return self._low_rank(batch, generator)
-        view = self._signal(batch, generator) if self.support == "signal" else self._full(batch, generator)
+        view = (
+            self._signal(batch, generator)
+            if self.support == "signal"
+            else self._full(batch, generator)
+        )
         return view if isinstance(x, spd.Batch) else view.dense()
 
     def _full(self, batch: spd.Batch, generator: torch.Generator) -> spd.Batch:
         logs = spd.logm(batch)
         noise = normal(logs, generator)
-        values, vectors = spd.eigh(logs.add(noise + noise.mT, alpha=self.sigma / (2 * batch.size) ** 0.5))
+        values, vectors = spd.eigh(
+            logs.add(noise + noise.mT, alpha=self.sigma / (2 * batch.size) ** 0.5)
+        )
         return spd.Dense(spd.compose(values.exp(), vectors), values[:, 0].exp())
 
     def _signal(self, batch: spd.Batch, generator: torch.Generator) -> spd.Batch:

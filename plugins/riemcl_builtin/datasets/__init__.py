@@ -1,7 +1,5 @@
 """The built-in datasets, by the name that a config gives them."""
 
-from riemcl import Dataset
-
 from .arrays import Arrays
 from .digits import Digits
 from .image_sets import ImageSets
@@ -10,7 +8,7 @@ from .mne_files import MneFiles
 from .moabb_dataset import MoabbDataset
 from .videos import Videos
 
-DATASETS: dict[str, type[Dataset]] = {
+PLUGINS: dict[str, type] = {
     "digits": Digits,
     "arrays": Arrays,
     "image_sets": ImageSets,

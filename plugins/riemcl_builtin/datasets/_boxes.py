@@ -32,7 +32,9 @@ class Box:
         left, right = max(self.left, 0), min(self.left + self.width, image.width)
         top, bottom = max(self.top, 0), min(self.top + self.height, image.height)
         if left >= right or top >= bottom:
-            raise self.row.error(f"the box is outside the frame, {image.width} wide and {image.height} high.")
+            raise self.row.error(
+                f"the box is outside the frame, {image.width} wide and {image.height} high."
+            )
         return image.crop((left, top, right, bottom))
 
 
@@ -50,7 +52,9 @@ def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
             frame, box = _frame(entry), _box(entry)
             earlier = boxes[name].setdefault(frame, box)
             if earlier is not box and earlier.row.cells != box.row.cells:
-                raise entry.row.error(f"line {earlier.row.line} has a box for the same video and frame.")
+                raise entry.row.error(
+                    f"line {earlier.row.line} has a box for the same video and frame."
+                )
     if uncropped := [video.name for video in videos if video.name not in boxes]:
         warn(f"{path} has no box for {listing(uncropped)}: whole frames are used.")
     return boxes
@@ -59,10 +63,14 @@ def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
 def _refuse_thousands(table: list[Entry]) -> None:
     """1,100 may be a pixel or a thousand, unless other cells show that its mark is decimal."""
     for mark in ",.":
-        marked = [(entry.row, cell) for entry in table for cell in entry.values.values() if mark in cell]
+        marked = [
+            (entry.row, cell) for entry in table for cell in entry.values.values() if mark in cell
+        ]
         if marked and all(re.fullmatch(r"[1-9][0-9]?[,.][0-9]{3}", cell) for _, cell in marked):
             row, cell = marked[0]
-            raise row.error(f"'{cell}' may have a thousands separator. Write whole pixels without one.")
+            raise row.error(
+                f"'{cell}' may have a thousands separator. Write whole pixels without one."
+            )
 
 
 def _frame(entry: Entry) -> int | None:
@@ -77,8 +85,16 @@ def _frame(entry: Entry) -> int | None:
 def _box(entry: Entry) -> Box:
     width, height = _number(entry, "width", "w"), _number(entry, "height", "h")
     if min(width, height) <= 1:
-        raise entry.row.error("width and height must be over 1: they are pixels, not fractions of the frame.")
-    return Box(entry.row, round(_number(entry, "x")), round(_number(entry, "y")), round(width), round(height))
+        raise entry.row.error(
+            "width and height must be over 1: they are pixels, not fractions of the frame."
+        )
+    return Box(
+        entry.row,
+        round(_number(entry, "x")),
+        round(_number(entry, "y")),
+        round(width),
+        round(height),
+    )
 
 
 def _number(entry: Entry, *columns: str) -> float:

@@ -10,7 +10,9 @@ from ._files import compose_accents
 def one_per_sample(values: np.ndarray, count: int, where: str) -> np.ndarray:
     """`count` whole numbers or texts. NaN becomes -1, which marks a sample as unlabelled."""
     if values.size != count or np.squeeze(values).ndim > 1:
-        raise UserError(f"{where} has shape {values.shape}: it needs one value for each of {count} samples.")
+        raise UserError(
+            f"{where} has shape {values.shape}: it needs one value for each of {count} samples."
+        )
     values = np.asarray(values).reshape(count)
     if values.dtype.kind == "S":
         values = np.char.decode(values, "utf-8")

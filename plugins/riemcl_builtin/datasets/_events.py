@@ -44,7 +44,11 @@ def epoch_events(epochs: Any) -> list[Event]:
 
 def annotated_events(raw: Any) -> list[Event]:
     return [
-        Event(note["onset"] - raw.first_time, str(note["description"]), duration=float(note["duration"]))
+        Event(
+            note["onset"] - raw.first_time,
+            str(note["description"]),
+            duration=float(note["duration"]),
+        )
         for note in raw.annotations
         if not _NOT_A_TRIAL.match(note["description"])
     ]
@@ -74,7 +78,9 @@ def _events_file(recording: Path) -> Path | None:
 
 
 def _coded_events(table: Any, raw: Any) -> list[Event]:
-    return [Event((sample - raw.first_samp) / raw.info["sfreq"], str(code)) for sample, _, code in table]
+    return [
+        Event((sample - raw.first_samp) / raw.info["sfreq"], str(code)) for sample, _, code in table
+    ]
 
 
 def _bids_events(path: Path) -> list[Event]:

@@ -44,7 +44,9 @@ class FrameFormat:
         if image.mode == "P":  # Pillow warns if a transparent palette goes straight to RGB
             image = image.convert("RGBA")
         image = image.convert("RGB")
-        return [np.asarray(plane) for plane in (image.split() if self.color else [image.convert("F")])]
+        return [
+            np.asarray(plane) for plane in (image.split() if self.color else [image.convert("F")])
+        ]
 
     def _resized(self, plane: np.ndarray) -> np.ndarray:
         from PIL import Image
@@ -58,7 +60,9 @@ class FrameFormat:
 
 def _equalized(plane: np.ndarray) -> np.ndarray:
     # Rounding keeps the float noise of a resized flat area from being spread over the whole range.
-    _, level, counts = np.unique(np.round(plane * _WHITE_16_BIT), return_inverse=True, return_counts=True)
+    _, level, counts = np.unique(
+        np.round(plane * _WHITE_16_BIT), return_inverse=True, return_counts=True
+    )
     if len(counts) == 1 or not np.isfinite(plane).all():
         return plane
     above_darkest = np.cumsum(counts) - counts[0]
@@ -82,4 +86,6 @@ def settle_size(size: int | list[int] | None, found: Iterable[tuple[int, int]]) 
 def of_one_type(arrays: list[np.ndarray]) -> list[np.ndarray]:
     if all(array.dtype == np.uint8 for array in arrays):
         return arrays
-    return [array.astype(np.float32) / 255 if array.dtype == np.uint8 else array for array in arrays]
+    return [
+        array.astype(np.float32) / 255 if array.dtype == np.uint8 else array for array in arrays
+    ]

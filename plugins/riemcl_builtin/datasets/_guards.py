@@ -43,4 +43,6 @@ class MemoryBudget:
     def require_room(self, size: int, source: object) -> None:
         if self._spent + size > MAX_UNPACKED_BYTES:
             limit = MAX_UNPACKED_BYTES / 2**30
-            raise UserError(f"{source}: the data unpack to over the limit of {limit:g} GiB. {self._advice}")
+            raise UserError(
+                f"{source}: the data unpack to over the limit of {limit:g} GiB. {self._advice}"
+            )

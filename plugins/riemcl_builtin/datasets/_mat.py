@@ -28,7 +28,9 @@ def _declared_bytes(path: Path) -> int:
     sizes: list[int] = []
     if h5py.is_hdf5(path):
         with h5py.File(path) as file:
-            file.visititems(lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0))
+            file.visititems(
+                lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0)
+            )
     return sum(sizes)
 
 
@@ -51,9 +53,13 @@ def split_of(variable: str) -> str | None:
     return next((split for split in ("train", "test") if split in variable.lower()), None)
 
 
-def choose_variables(variables: dict[str, Any], key: str | list[str] | None, path: Path) -> list[str]:
+def choose_variables(
+    variables: dict[str, Any], key: str | list[str] | None, path: Path
+) -> list[str]:
     """Those that `key` names; else the only matrix, or a set of train and test variables."""
-    axes = {name: arrays[0].ndim for name, value in variables.items() if (arrays := arrays_in(value))}
+    axes = {
+        name: arrays[0].ndim for name, value in variables.items() if (arrays := arrays_in(value))
+    }
     found = listing(sorted(axes), 8) or "none"
     if key:
         keys = [key] if isinstance(key, str) else key
@@ -65,4 +71,6 @@ def choose_variables(variables: dict[str, Any], key: str | list[str] | None, pat
     splits = [split_of(name) for name in names]
     if len(names) == 1 or (len(names) == 2 and set(splits) == {"train", "test"}):
         return sorted(names, key=lambda name: (split_of(name) != "train", natural_key(name)))
-    raise UserError(f"Set data.key to the variable of {path} that holds the samples. Its arrays: {found}.")
+    raise UserError(
+        f"Set data.key to the variable of {path} that holds the samples. Its arrays: {found}."
+    )

@@ -19,7 +19,9 @@ def map_npy(path: Path) -> np.ndarray:
 
 def read_npz(path: Path, wanted: Collection[str]) -> tuple[dict[str, np.ndarray], list[str]]:
     """The wanted arrays, and the names of all."""
-    budget = MemoryBudget("Save the arrays as .npy files in a folder: those are mapped, not loaded.")
+    budget = MemoryBudget(
+        "Save the arrays as .npy files in a folder: those are mapped, not loaded."
+    )
     arrays = {}
     with reading(path), zipfile.ZipFile(path) as archive:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}

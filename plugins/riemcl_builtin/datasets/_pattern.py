@@ -15,7 +15,9 @@ class Pattern:
     def __init__(self, template: str) -> None:
         self._fields: list[list[str]] = []
         regex = "(?:.*/)?"
-        for piece in re.split(r"(\{[^{}]*\}|\*+)", compose_accents(template).removeprefix("./").rstrip("/")):
+        for piece in re.split(
+            r"(\{[^{}]*\}|\*+)", compose_accents(template).removeprefix("./").rstrip("/")
+        ):
             if piece.startswith("*"):
                 regex += "[^/]*"
             elif piece.startswith("{") and piece.endswith("}"):

@@ -42,7 +42,9 @@ def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]
     header = find_header(rows, columns)
     if header is None:
         found = f"It starts with: {listing(rows[0].cells, 6)}" if rows else "It is empty."
-        raise UserError(f"{path} needs a header with 'file' and columns among {', '.join(columns)}. {found}")
+        raise UserError(
+            f"{path} needs a header with 'file' and columns among {', '.join(columns)}. {found}"
+        )
     names = column_names(header)
     file_column = next(name for name in _FILE_COLUMNS if name in names)
     for name in (file_column, *columns):
@@ -53,9 +55,13 @@ def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]
         if row.line <= header.line or row.cells == header.cells:
             continue
         if any(row.cells[len(names) :]):
-            raise row.error("more cells than the header has. Put quotes round a cell that holds a delimiter.")
+            raise row.error(
+                "more cells than the header has. Put quotes round a cell that holds a delimiter."
+            )
         cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
-        if garbled := [cells[name] for name in names if name in columns and _CONTROL.search(cells[name])]:
+        if garbled := [
+            cells[name] for name in names if name in columns and _CONTROL.search(cells[name])
+        ]:
             raise row.error(f"{garbled[0]!r} holds a line break or another control character.")
         file = cells[file_column].replace("\\", "/").removeprefix("./").rstrip("/")
         entries.append(Entry(row, file, {name: cells[name] for name in names if name in columns}))
@@ -77,7 +83,9 @@ def entries_by_name(entries: list[Entry], sources: Sequence[Source]) -> dict[str
             matched[source.sample_name(int(sample[2]))].append(entry)
         else:
             unmatched.append(f"'{entry.file}' (line {entry.row.line})")
-    message = f"{entries[0].row.path} names files that are not under data.path: {listing(unmatched)}."
+    message = (
+        f"{entries[0].row.path} names files that are not under data.path: {listing(unmatched)}."
+    )
     if not matched:
         raise UserError(f"{message} The names there look like '{sources[0].name}'.")
     if unmatched:

@@ -28,7 +28,8 @@ class Tagger:
     ) -> None:
         entries = read_table(table, "table", ROLES) if table else []
         self._listed = {
-            name: _agreed_tags(rows) for name, rows in (entries_by_name(entries, sources) if entries else {}).items()
+            name: _agreed_tags(rows)
+            for name, rows in (entries_by_name(entries, sources) if entries else {}).items()
         }
         table_roles = set().union(*self._listed.values())
         if pattern:
@@ -40,7 +41,9 @@ class Tagger:
             for source, own in zip(sources, tags, strict=True)
         }
         listed_files = {name.rpartition("#")[0] for name in self._listed} | set(self._listed)
-        if table and (absent := [source.name for source in sources if source.name not in listed_files]):
+        if table and (
+            absent := [source.name for source in sources if source.name not in listed_files]
+        ):
             warn(f"{table} has no row for {listing(absent)}.")
 
     def tags(self, source: Source, index: int | None = None) -> Tags:
@@ -52,8 +55,12 @@ class Tagger:
 def _pattern_tags(sources: Sequence[Source], template: str) -> list[Tags]:
     pattern = Pattern(template)
     matches = [pattern.match(source) for source in sources]
-    if missed := [source.name for source, tags in zip(sources, matches, strict=True) if tags is None]:
-        warn(f"data.pattern '{template}' does not match {listing(missed)}, so it gives them no label or group.")
+    if missed := [
+        source.name for source, tags in zip(sources, matches, strict=True) if tags is None
+    ]:
+        warn(
+            f"data.pattern '{template}' does not match {listing(missed)}, so it gives them no label or group."
+        )
     return [tags or {} for tags in matches]
 
 
@@ -62,12 +69,18 @@ def _folder_tags(sources: Sequence[Source], role: FolderRole | None) -> list[Tag
     split_level = _split_level(folders)
     tags: list[Tags] = [{} for _ in sources]
     for own, path in zip(tags, folders, strict=True):
-        if split_level is not None and len(path) > split_level and path[split_level].lower() in SPLITS:
+        if (
+            split_level is not None
+            and len(path) > split_level
+            and path[split_level].lower() in SPLITS
+        ):
             own["split"] = path.pop(split_level)
         if path and role:
             own[role] = path[-1 if role == "label" else 0].strip()
     if role == "label" and len({tuple(path[:-1]) for path in folders if len(path) > 1}) > 1:
-        source, own = next((s, t) for s, t, path in zip(sources, tags, folders, strict=True) if len(path) > 1)
+        source, own = next(
+            (s, t) for s, t, path in zip(sources, tags, folders, strict=True) if len(path) > 1
+        )
         warn(
             f"{source.name} gets the label '{own['label']}', and the folders above that are ignored. "
             "Say what they are with data.pattern, such as '{subject}/{label}/*'."
@@ -78,7 +91,9 @@ def _folder_tags(sources: Sequence[Source], role: FolderRole | None) -> list[Tag
 def _split_level(folders: list[list[str]]) -> int | None:
     """The depth at which every folder is a split: `train` beside `car` and `bus` is a class."""
     for level in range(max(map(len, folders))):
-        names = {path[level].lower() for path in folders if len(path) > level}.difference(UNLABELLED)
+        names = {path[level].lower() for path in folders if len(path) > level}.difference(
+            UNLABELLED
+        )
         if names and names <= SPLITS.keys():
             return level
     return None
@@ -88,7 +103,9 @@ def _agreed_tags(entries: list[Entry]) -> Tags:
     first = entries[0]
     for entry in entries:
         if entry.values != first.values:
-            raise entry.row.error(f"'{entry.file}' is also on line {first.row.line}, with other values.")
+            raise entry.row.error(
+                f"'{entry.file}' is also on line {first.row.line}, with other values."
+            )
     split = first.values.get("split", "")
     if split and split.lower() not in SPLITS:
         raise first.row.error(f"the split is '{split}'. Write train, val or test.")
@@ -125,7 +142,9 @@ def _warn_of_near_twins(what: str, values: list[str]) -> None:
     for value in dict.fromkeys(values):
         twin = seen.setdefault(" ".join(value.casefold().split()), value)
         if twin != value:
-            warn(f"The {what} '{twin}' and '{value}' differ only in case or spacing, and are kept apart.")
+            warn(
+                f"The {what} '{twin}' and '{value}' differ only in case or spacing, and are kept apart."
+            )
 
 
 def _filled(role: str, names: list[str], tags: list[Tags]) -> list[str] | None:
@@ -134,7 +153,9 @@ def _filled(role: str, names: list[str], tags: list[Tags]) -> list[str] | None:
         return None
     _warn_of_near_twins(f"{role}s", values)
     if missing := [name for name, value in zip(names, values, strict=True) if not value]:
-        warn(f"No {role} is given for {listing(missing)}: each such file counts as a {role} of its own.")
+        warn(
+            f"No {role} is given for {listing(missing)}: each such file counts as a {role} of its own."
+        )
     return [value or name.partition("#")[0] for name, value in zip(names, values, strict=True)]
 
 
@@ -142,7 +163,11 @@ def _is_train(names: list[str], labels: list[str], tags: list[Tags]) -> list[boo
     splits = [SPLITS.get(own.get("split", "").lower()) for own in tags]
     if not any(splits):
         return None
-    if missing := [name for name, label, split in zip(names, labels, splits, strict=True) if label and not split]:
+    if missing := [
+        name
+        for name, label, split in zip(names, labels, splits, strict=True)
+        if label and not split
+    ]:
         raise UserError(f"Other samples are marked train or test, but not {listing(missing)}.")
     held_out = "test" if "test" in splits else "val"
     if held_out == "test" and "val" in splits:

@@ -47,7 +47,8 @@ class Arrays(Dataset):
         recordings = X if lengths is None else self._cut(X, lengths)
         with reading(self.path):
             columns = {
-                name: one_per_sample(values, len(recordings), f"{self.path}: {name}") for name, values in arrays.items()
+                name: one_per_sample(values, len(recordings), f"{self.path}: {name}")
+                for name, values in arrays.items()
             }
         is_train = columns.get("is_train")
         if is_train is not None and not set(is_train.tolist()) <= {0, 1}:
@@ -66,8 +67,13 @@ class Arrays(Dataset):
         if not self.path.exists():
             raise UserError(f"data.path: {self.path} does not exist. {_ADVICE}")
         if self.path.is_dir():
-            files = {file.stem: file for file in self.path.glob("[!.]*") if file.suffix.lower() == ".npy"}
-            arrays, found = {name: map_npy(files[name]) for name in _NAMES if name in files}, sorted(files)
+            files = {
+                file.stem: file for file in self.path.glob("[!.]*") if file.suffix.lower() == ".npy"
+            }
+            arrays, found = (
+                {name: map_npy(files[name]) for name in _NAMES if name in files},
+                sorted(files),
+            )
         elif self.path.suffix.lower() == ".npy":
             return {"X": map_npy(self.path)}
         elif self.path.suffix.lower() == ".npz":
@@ -75,9 +81,13 @@ class Arrays(Dataset):
         else:
             raise UserError(f"data.path: {self.path} is not an .npz or .npy file. {_ADVICE}")
         if "X" not in arrays:
-            raise UserError(f"{self.path} has no array X (found: {listing(found, 8) or 'none'}). {_ADVICE}")
+            raise UserError(
+                f"{self.path} has no array X (found: {listing(found, 8) or 'none'}). {_ADVICE}"
+            )
         if unused := [name for name in found if name not in _NAMES]:
-            warn(f"{self.path}: ignored {listing(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}.")
+            warn(
+                f"{self.path}: ignored {listing(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}."
+            )
         return arrays
 
     def _obvious_layout(self, X: np.ndarray, *, ragged: bool) -> Layout:
@@ -103,10 +113,14 @@ class Arrays(Dataset):
             fits = axes == 3 and (layout != "spd" or X.shape[1] == X.shape[2])
         if not fits:
             shape = _SHAPES[layout].replace("N, T", "sum of lengths") if ragged else _SHAPES[layout]
-            raise UserError(f"{self.path}: X has shape {X.shape}, but data.layout {layout} means {shape}.")
+            raise UserError(
+                f"{self.path}: X has shape {X.shape}, but data.layout {layout} means {shape}."
+            )
 
     def _cut(self, X: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
         lengths = one_per_sample(lengths, lengths.size, f"{self.path}: lengths")
         if lengths.dtype.kind != "i" or (lengths < 1).any() or lengths.sum() != len(X):
-            raise UserError(f"{self.path}: lengths must be positive and add up to the {len(X)} rows of X.")
+            raise UserError(
+                f"{self.path}: lengths must be positive and add up to the {len(X)} rows of X."
+            )
         return np.split(X, np.cumsum(lengths)[:-1])

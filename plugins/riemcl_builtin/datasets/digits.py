@@ -19,7 +19,9 @@ class Digits(Dataset):
     your own digits (light on dark) instead, from folders of images or an .npz file of frames.
     """
 
-    def __init__(self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None) -> None:
+    def __init__(
+        self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None
+    ) -> None:
         self.set_size = set_size
         self.path = Path(path) if path else None
 
@@ -42,7 +44,9 @@ class Digits(Dataset):
         sets = []
         for digit in range(10):
             images = order[digits.target[order] == digit]
-            sets.append(images[: len(images) - len(images) % self.set_size].reshape(-1, self.set_size))
+            sets.append(
+                images[: len(images) - len(images) % self.set_size].reshape(-1, self.set_size)
+            )
         members = np.concatenate(sets)
         frames = (digits.images[members] / 16).astype(np.float32)
         return Data(frames, "frames", labels=digits.target[members[:, 0]])

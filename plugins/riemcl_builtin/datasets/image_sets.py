@@ -17,7 +17,19 @@ from ._tagging import Tagger, tagged_data
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".pgm", ".ppm", ".pbm")
+_SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
+    ".pbm",
+)
 _ADVICE = "Lay the images out as PATH/<class>/<set>/<n>.png, with one folder for each set or clip."
 
 
@@ -63,7 +75,9 @@ class ImageSets(Dataset):
                         budget.spend(frames[-1].nbytes, file)
             recordings.append(np.stack(of_one_type(frames)))
         names, tags = [source.name for source in sets], [tagger.tags(source) for source in sets]
-        return tagged_data(of_one_type(recordings), "frames", names, tags, {"size": [height, width]})
+        return tagged_data(
+            of_one_type(recordings), "frames", names, tags, {"size": [height, width]}
+        )
 
     def _find_sets(self) -> dict[Source, list[Path]]:
         images = find_files(self.path, _SUFFIXES, _ADVICE)

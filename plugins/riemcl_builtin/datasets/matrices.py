@@ -57,7 +57,9 @@ class Matrices(Dataset):
     def read(self) -> Data:
         sources = self._find()
         tagger = Tagger(sources, self.pattern, self.table)
-        budget = MemoryBudget("Use the `arrays` dataset with a folder of .npy files: those are mapped.")
+        budget = MemoryBudget(
+            "Use the `arrays` dataset with a folder of .npy files: those are mapped."
+        )
         order = ColumnOrder()
         recordings, names, stored, given = [], [], [], []
         for source in sources:
@@ -70,7 +72,9 @@ class Matrices(Dataset):
                 given.append(tagger.tags(source, index))
         self._require_one_size(recordings, names)
         if not all("split" in tags for tags in stored):  # then a name such as `latest` was chance
-            stored = [{role: value for role, value in tags.items() if role != "split"} for tags in stored]
+            stored = [
+                {role: value for role, value in tags.items() if role != "split"} for tags in stored
+            ]
         # label_key is asked for by name, so it outranks a folder; a variable's name outranks nothing.
         merged = [
             own | outer | ({"label": own["label"]} if "label" in own else {})
@@ -89,9 +93,14 @@ class Matrices(Dataset):
         """A table of labels often lies among the samples, whether or not this run uses it."""
         if self.table and file.resolve() == self.table.resolve():
             return True
-        return file.suffix.lower() in _TEXT_SUFFIXES and find_header(read_rows(file), ROLES) is not None
+        return (
+            file.suffix.lower() in _TEXT_SUFFIXES
+            and find_header(read_rows(file), ROLES) is not None
+        )
 
-    def _samples(self, file: Path, budget: MemoryBudget, order: ColumnOrder) -> list[tuple[np.ndarray, Tags]]:
+    def _samples(
+        self, file: Path, budget: MemoryBudget, order: ColumnOrder
+    ) -> list[tuple[np.ndarray, Tags]]:
         if file.suffix.lower() == ".mat":
             return self._mat_samples(file, budget)
         if file.suffix.lower() == ".npy":
@@ -112,7 +121,9 @@ class Matrices(Dataset):
                 budget.spend(array.nbytes, file)
                 for sample in self._unstacked(array, f"{file}: {name}", None):
                     samples.append((sample, {"split": split} if split else {}))
-        for (_, tags), label in zip(samples, self._labels(variables, len(samples), file), strict=False):
+        for (_, tags), label in zip(
+            samples, self._labels(variables, len(samples), file), strict=False
+        ):
             tags["label"] = str(label).strip()
         return samples
 
@@ -126,7 +137,9 @@ class Matrices(Dataset):
             labels = np.concatenate([np.atleast_1d(variables[key]) for key in keys])
             return one_per_sample(labels, count, f"{file}: {', '.join(keys)}").tolist()
 
-    def _unstacked(self, array: np.ndarray, where: str, usual_stack: str | None) -> list[np.ndarray]:
+    def _unstacked(
+        self, array: np.ndarray, where: str, usual_stack: str | None
+    ) -> list[np.ndarray]:
         require_numbers(array, where)
         if array.ndim == 1 and self.layout != "spd":
             return [array[None] if self.layout == "channels_time" else array[:, None]]

@@ -60,7 +60,9 @@ class MneFiles(Dataset):
         found = find_files(self.path, _SUFFIXES, _ADVICE)
         sources = [source for source in found if not _NOT_A_RECORDING.search(source.name)]
         if not sources:
-            raise UserError(f"data.path: found no raw recording or epochs at {self.path}. {_ADVICE}")
+            raise UserError(
+                f"data.path: found no raw recording or epochs at {self.path}. {_ADVICE}"
+            )
         # MNE logs to standard output, which is kept for results.
         with import_extra("mne", "eeg").use_log_level("ERROR"):
             return self._read({source: _open(source.path) for source in sources})
@@ -82,10 +84,15 @@ class MneFiles(Dataset):
                 budget.spend(trial.nbytes, source.path)
                 recordings.append(trial)
                 names.append(source.sample_name(index))
-                tags.append({"label": events[index].name, "domain": source.name} | tagger.tags(source, index))
+                tags.append(
+                    {"label": events[index].name, "domain": source.name}
+                    | tagger.tags(source, index)
+                )
                 windows.add(window)
         if not recordings:
-            raise UserError(f"{self.path} gives no trials. Check data.events, data.tmin and data.tmax.")
+            raise UserError(
+                f"{self.path} gives no trials. Check data.events, data.tmin and data.tmax."
+            )
         if not (self.pattern or self.table) or not any("group" in own for own in tags):
             _default_groups(names, tags)
         settled: dict[str, Any] = {"channels": channels, "resample": sfreq}
@@ -106,7 +113,10 @@ class MneFiles(Dataset):
         events = self._wanted(source, found)
         if found and not events:
             return [], (0.0, 0.0)
-        tmin, tmax = self.tmin or 0.0, _shared_duration(source, events) if self.tmax is None else self.tmax
+        tmin, tmax = (
+            self.tmin or 0.0,
+            _shared_duration(source, events) if self.tmax is None else self.tmax,
+        )
         if tmax <= tmin:
             raise UserError(f"data.tmax ({tmax:g} s) must come after data.tmin ({tmin:g} s).")
         if not found:
@@ -143,7 +153,9 @@ def _open(file: Path) -> Any:
 def _lowest_rate(opened: dict[Source, Any]) -> float:
     rates = sorted({float(recording.info["sfreq"]) for recording in opened.values()})
     if len(rates) > 1:
-        warn(f"The recordings are sampled at {listing(rates, 8)} Hz, and are all resampled to {rates[0]:g} Hz.")
+        warn(
+            f"The recordings are sampled at {listing(rates, 8)} Hz, and are all resampled to {rates[0]:g} Hz."
+        )
     return rates[0]
 
 

@@ -79,7 +79,11 @@ class MoabbDataset(Dataset):
         }
         if self.dataset not in classes:
             close = get_close_matches(self.dataset, classes, n=1)
-            hint = f"Did you mean '{close[0]}'?" if close else "Give the name of a class in moabb.datasets."
+            hint = (
+                f"Did you mean '{close[0]}'?"
+                if close
+                else "Give the name of a class in moabb.datasets."
+            )
             raise UserError(f"data.dataset: MOABB has no '{self.dataset}'. {hint}")
         with reading(f"{self.dataset} with data.options {self.options or {}}"):
             source = classes[self.dataset](**(self.options or {}))
@@ -90,7 +94,9 @@ class MoabbDataset(Dataset):
     def _require_known(self, option: str, asked: list[Any] | None, known: Any) -> None:
         names = [str(name) for name in known]
         if unknown := [name for name in asked or [] if str(name) not in names]:
-            raise UserError(f"data.{option}: {self.dataset} has no {listing(unknown)}. It has {listing(names, 20)}.")
+            raise UserError(
+                f"data.{option}: {self.dataset} has no {listing(unknown)}. It has {listing(names, 20)}."
+            )
 
     def _read(self, source: Any) -> Data:
         tmax = float(source.interval[1] - source.interval[0]) if self.tmax is None else self.tmax
@@ -104,7 +110,9 @@ class MoabbDataset(Dataset):
             sfreq = sfreq or float(raw.info["sfreq"])
             channels_of[run] = self.channels or good_eeg_channels(raw)
             with reading(f"{self.dataset}, {run}"):
-                trials = TrialFormat(channels_of[run], sfreq, self.band).cut(raw, run, events, (self.tmin, tmax))
+                trials = TrialFormat(channels_of[run], sfreq, self.band).cut(
+                    raw, run, events, (self.tmin, tmax)
+                )
             for index, trial in trials.items():
                 budget.spend(trial.nbytes, self.dataset)
                 recordings.append(trial)
@@ -113,7 +121,9 @@ class MoabbDataset(Dataset):
                 group = subject if self.groups == "subject" else session
                 tags.append({"label": events[index].name, "group": group, "domain": session})
         if not recordings:
-            raise UserError(f"{self.dataset} gives no trials. Check data.events, data.tmin and data.tmax.")
+            raise UserError(
+                f"{self.dataset} gives no trials. Check data.events, data.tmin and data.tmax."
+            )
         channels = shared_channels(channels_of)
         rows = {run: _positions(channels, own) for run, own in channels_of.items()}
         for index, run in enumerate(runs):

@@ -19,7 +19,20 @@ from ._tagging import Tagger, tagged_data
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-_SUFFIXES = (".avi", ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".mpg", ".mpeg", ".wmv", ".flv", ".ogv", ".mts")
+_SUFFIXES = (
+    ".avi",
+    ".mp4",
+    ".m4v",
+    ".mov",
+    ".mkv",
+    ".webm",
+    ".mpg",
+    ".mpeg",
+    ".wmv",
+    ".flv",
+    ".ogv",
+    ".mts",
+)
 _ADVICE = "Lay the videos out as PATH/<class>/<clip>.avi, or in one folder with data.pattern or data.table."
 
 
@@ -63,7 +76,9 @@ class Videos(Dataset):
         firsts = (next(self._images(video.path, boxes.get(video.name))) for video in videos)
         height, width = settle_size(self.size, ((image.height, image.width) for image in firsts))
         frame_format = FrameFormat(height, width, self.color, self.equalize)
-        budget = MemoryBudget("Set a smaller data.size or data.max_frames, or a larger data.stride.")
+        budget = MemoryBudget(
+            "Set a smaller data.size or data.max_frames, or a larger data.stride."
+        )
         recordings = []
         for video in videos:
             frames = []
@@ -72,7 +87,9 @@ class Videos(Dataset):
                 budget.spend(frames[-1].nbytes, video.path)
             recordings.append(np.stack(of_one_type(frames)))
         names, tags = [video.name for video in videos], [tagger.tags(video) for video in videos]
-        return tagged_data(of_one_type(recordings), "frames", names, tags, {"size": [height, width]})
+        return tagged_data(
+            of_one_type(recordings), "frames", names, tags, {"size": [height, width]}
+        )
 
     def _images(self, file: Path, boxes: VideoBoxes | None) -> Iterator["Image"]:
         """At least one image, upright and cropped."""

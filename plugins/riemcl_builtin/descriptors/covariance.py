@@ -22,11 +22,15 @@ class Covariance(Descriptor):
         shrinkage: Shrinkage = 0.0,
         center: bool = True,
     ) -> None:
-        super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage, center=center)
+        super().__init__(
+            ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage, center=center
+        )
         self.velocity, self.thumbnail = velocity, thumbnail
 
     def prepare(self, x: Tensor) -> Tensor:
         if self.thumbnail and x.ndim > 3:
             x = x.mean(-1) if x.ndim == 5 else x
-            x = adaptive_avg_pool2d(x, (min(x.shape[2], self.thumbnail), min(x.shape[3], self.thumbnail)))
+            x = adaptive_avg_pool2d(
+                x, (min(x.shape[2], self.thumbnail), min(x.shape[3], self.thumbnail))
+            )
         return x.flatten(2).diff(dim=1) if self.velocity and x.shape[1] > 1 else x.flatten(2)

@@ -23,11 +23,15 @@ class DelayEmbedding(Descriptor):
         shrinkage: Shrinkage = 0.0,
         center: bool = True,
     ) -> None:
-        super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage, center=center)
+        super().__init__(
+            ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage, center=center
+        )
         self.window, self.delay, self.hop = window, delay, hop
 
     def prepare(self, x: Tensor) -> Tensor:
         span = (self.window - 1) * self.delay + 1
         if x.shape[1] < span + self.hop:
-            raise ValueError(f"two windows need {span + self.hop} time points, but there are {x.shape[1]}")
+            raise ValueError(
+                f"two windows need {span + self.hop} time points, but there are {x.shape[1]}"
+            )
         return x.unfold(1, span, self.hop)[..., :: self.delay].flatten(2)

@@ -41,7 +41,9 @@ class FilterBank(Descriptor):
         bands = bands or _default_bands(sfreq, channels)
         for low, high in bands:
             if not low < high < sfreq / 2:
-                raise ValueError(f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz")
+                raise ValueError(
+                    f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz"
+                )
         self.settled = {"bands": bands}
         self.filters = [butter(order, band, "bandpass", fs=sfreq, output="sos") for band in bands]
         self.skip = round(skip * sfreq)
@@ -53,5 +55,7 @@ class FilterBank(Descriptor):
         if x.shape[1] < needed:
             raise ValueError(f"filter_bank needs {needed} time points, but there are {x.shape[1]}")
         signals = x.mT.cpu().contiguous().numpy()
-        stacked = np.concatenate([sosfiltfilt(sos, signals)[..., self.skip :] for sos in self.filters], axis=1)
+        stacked = np.concatenate(
+            [sosfiltfilt(sos, signals)[..., self.skip :] for sos in self.filters], axis=1
+        )
         return torch.from_numpy(stacked).to(x).mT.contiguous()

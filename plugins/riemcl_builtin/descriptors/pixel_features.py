@@ -13,7 +13,9 @@ def _gaussian_derivatives(size: int, sigma: float, like: Tensor) -> list[Tensor]
     from scipy.ndimage import gaussian_filter1d
 
     identity = torch.eye(size, dtype=torch.float64).numpy()
-    filters = [gaussian_filter1d(identity, sigma, axis=0, order=order) * sigma**order for order in range(3)]
+    filters = [
+        gaussian_filter1d(identity, sigma, axis=0, order=order) * sigma**order for order in range(3)
+    ]
     return [torch.from_numpy(matrix).to(like) for matrix in filters]
 
 
@@ -49,18 +51,25 @@ class PixelFeatures(Descriptor):
         """Each frame as n + 1 vectors with the mean and covariance of its pixels, which is all that pooling needs."""
         height, width = x.shape[2:4]
         filters = [
-            (_gaussian_derivatives(height, sigma, x), _gaussian_derivatives(width, sigma, x)) for sigma in self.sigmas
+            (_gaussian_derivatives(height, sigma, x), _gaussian_derivatives(width, sigma, x))
+            for sigma in self.sigmas
         ]
         frames = x.reshape(-1, height, width, x[0, 0, 0, 0].numel())
         chunks = frames.split(max(1, _CHUNK_PIXELS // (height * width)))
-        return torch.cat([self._summary(self._features(chunk, filters)) for chunk in chunks]).unflatten(0, x.shape[:2])
+        return torch.cat(
+            [self._summary(self._features(chunk, filters)) for chunk in chunks]
+        ).unflatten(0, x.shape[:2])
 
     def _features(self, frames: Tensor, filters: list[tuple[list[Tensor], list[Tensor]]]) -> Tensor:
         grey = frames.mean(-1)
         down, across = (torch.linspace(-1, 1, size).to(grey) for size in grey.shape[1:])
-        derivatives = [rows[i] @ grey @ columns[j].mT for rows, columns in filters for i, j in _ORDERS]
+        derivatives = [
+            rows[i] @ grey @ columns[j].mT for rows, columns in filters for i, j in _ORDERS
+        ]
         features = [*frames.unbind(-1), down[:, None].hypot(across).expand_as(grey)]
-        features += [derivative.abs() for derivative in derivatives] + (derivatives if self.signed else [])
+        features += [derivative.abs() for derivative in derivatives] + (
+            derivatives if self.signed else []
+        )
         return torch.stack(features, 1).flatten(2)
 
     @staticmethod
@@ -68,4 +77,6 @@ class PixelFeatures(Descriptor):
         mean = features.mean(2, keepdim=True)
         centred = features - mean
         values, axes = spd.eigh(centred @ centred.mT / features.shape[2])
-        return mean.mT + _simplex(features.shape[1], features) @ spd.compose(values.clamp_min(0).sqrt(), axes)
+        return mean.mT + _simplex(features.shape[1], features) @ spd.compose(
+            values.clamp_min(0).sqrt(), axes
+        )

@@ -26,7 +26,9 @@ class BatchNorm(nn.Module):
 
     def forward(self, X: Tensor) -> Tensor:
         mean = self.metric.batch_mean(X) if self.training and len(X) > 1 else self.mean
-        return self.metric.recenter(self.metric.recenter(X, mean), spd.expm(-spd.sym(self.log_bias)))
+        return self.metric.recenter(
+            self.metric.recenter(X, mean), spd.expm(-spd.sym(self.log_bias))
+        )
 
     def fit(self, X: Tensor) -> None:
         self.mean = self.metric.mean(X)
@@ -64,7 +66,9 @@ class DomainBatchNorm(nn.Module):
         if self.training:
             counts = torch.bincount(domains, minlength=len(variances))
             seen = torch.zeros_like(variances).index_add(0, domains, logs.square().sum((1, 2)))
-            variances = torch.where(counts > 0, variances.lerp(seen / counts.clamp_min(1), self.momentum), variances)
+            variances = torch.where(
+                counts > 0, variances.lerp(seen / counts.clamp_min(1), self.momentum), variances
+            )
             self.means, self.variances = means, variances.detach()
         # Variances of logarithms have no unit, so a fixed guard suits data of any scale.
         return logs * (self.log_spread.exp() * (variances[domains] + 1e-5).rsqrt())[:, None, None]
@@ -74,11 +78,15 @@ class DomainBatchNorm(nn.Module):
         for domain in domains.unique():
             own = X[domains == domain]
             self.means[domain] = mean = self.metric.mean(own)
-            self.variances[domain] = spd.logm(self.metric.recenter(own, mean)).square().sum((1, 2)).mean()
+            self.variances[domain] = (
+                spd.logm(self.metric.recenter(own, mean)).square().sum((1, 2)).mean()
+            )
 
     def _hold(self, count: int) -> None:
         extra = max(count - len(self.means), 0)
-        self.means = torch.cat([self.means, spd.identity_like(self.means).expand(extra, -1, -1)])[:count]
+        self.means = torch.cat([self.means, spd.identity_like(self.means).expand(extra, -1, -1)])[
+            :count
+        ]
         self.variances = torch.cat([self.variances, self.variances.new_ones(extra)])[:count]
 
     def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *args: Any) -> None:

@@ -42,7 +42,9 @@ class SPDNet(Encoder):
             dims = [size, size]
         dims = dims or [size, min(size, max(16, size // 2), 64)]
         if dims[0] != size:
-            raise ValueError(f"dims starts with {dims[0]}, but the descriptor gives {size}×{size} matrices")
+            raise ValueError(
+                f"dims starts with {dims[0]}, but the descriptor gives {size}×{size} matrices"
+            )
         if len(dims) < 2 or any(wide < narrow for wide, narrow in pairwise(dims)):
             raise ValueError(f"dims needs two or more sizes that never grow, not {dims}")
         self.settled = {"dims": dims}
@@ -99,7 +101,9 @@ class SPDNet(Encoder):
     def initialize(self, inputs: Inputs) -> None:
         if self.whitener is not None:
             roots = torch.cat([spd.square_root_factor(x.dense().double()) for x, _ in inputs()])
-            self.whitener.copy_(spd.gram_function(spd.karcher_root(roots, tolerance=1e-4), spd.Power(-0.5)))
+            self.whitener.copy_(
+                spd.gram_function(spd.karcher_root(roots, tolerance=1e-4), spd.Power(-0.5))
+            )
         if self.init != "random":
             axes = spd.eigh(self._scatter(self._before(x, 0) for x, _ in inputs()))[1].flip(-1)
             for depth, weight in enumerate(self.weights):
@@ -119,4 +123,6 @@ class SPDNet(Encoder):
         for depth, norm in enumerate(self.norms):
             assert isinstance(norm, BatchNorm)
             weight = self.weights[depth]
-            norm.fit(torch.cat([self._before(x, depth).project(weight).dense() for x, _ in inputs()]))
+            norm.fit(
+                torch.cat([self._before(x, depth).project(weight).dense() for x, _ in inputs()])
+            )

@@ -44,7 +44,9 @@ class TSMNet(Encoder):
     ) -> None:
         super().__init__()
         if output_size > spatial_filters:
-            raise ValueError(f"output_size ({output_size}) exceeds spatial_filters ({spatial_filters})")
+            raise ValueError(
+                f"output_size ({output_size}) exceeds spatial_filters ({spatial_filters})"
+            )
         self.output_size, self.threshold = output_size, threshold
         # Biases would cancel in the covariance, so there are none.
         self.temporal = _uniform(temporal_filters, kernel)
@@ -59,8 +61,12 @@ class TSMNet(Encoder):
             raise ValueError(f"tsmnet needs at least kernel={kernel} time points, not {length}")
         x = pad(pad(x.mT, ((kernel - 1) // 2, kernel // 2), mode="reflect"), (0, -length % _BLOCK))
         windows = x.unfold(2, _BLOCK + kernel - 1, _BLOCK).transpose(0, 1).flatten(0, 2)
-        band = pad(self.temporal, (_BLOCK - 1, _BLOCK - 1)).unfold(1, _BLOCK + kernel - 1, 1).flip(1)
-        filtered = (band.transpose(0, 1).flatten(0, 1) @ windows.mT).reshape(_BLOCK, spatial.shape[1], -1)
+        band = (
+            pad(self.temporal, (_BLOCK - 1, _BLOCK - 1)).unfold(1, _BLOCK + kernel - 1, 1).flip(1)
+        )
+        filtered = (band.transpose(0, 1).flatten(0, 1) @ windows.mT).reshape(
+            _BLOCK, spatial.shape[1], -1
+        )
         mixed = torch.bmm(spatial.expand(_BLOCK, -1, -1), filtered)
         return mixed.permute(2, 0, 1).reshape(count, -1, len(spatial))[:, :length]
 
@@ -74,8 +80,12 @@ class TSMNet(Encoder):
         # The covariance has no ridge, so it may be singular until ReEig.
         rectified = self._mapped(x).clamp(self.threshold)
         logs = self.norm(rectified.dense(), domains)
-        return Encoding(lambda: spd.expm(logs), lambda: spd.vectorize(logs), {"bimap_output": rectified})
+        return Encoding(
+            lambda: spd.expm(logs), lambda: spd.vectorize(logs), {"bimap_output": rectified}
+        )
 
     def calibrate(self, inputs: Inputs) -> None:
-        pairs = [(self._mapped(x).clamp(self.threshold).dense(), domains) for x, domains in inputs()]
+        pairs = [
+            (self._mapped(x).clamp(self.threshold).dense(), domains) for x, domains in inputs()
+        ]
         self.norm.fit(*(torch.cat(parts) for parts in zip(*pairs, strict=True)))

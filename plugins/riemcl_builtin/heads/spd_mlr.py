@@ -30,7 +30,9 @@ class SPDMLR(Head):
     def forward(self, encoding: Encoding) -> Tensor:
         if self.linear:
             return self.logits(self.vectors(encoding))
-        return self.metric.mlr_logits(encoding.spd, spd.expm(spd.sym(self.points)), spd.sym(self.normals))
+        return self.metric.mlr_logits(
+            encoding.spd, spd.expm(spd.sym(self.points)), spd.sym(self.normals)
+        )
 
     def vectors(self, encoding: Encoding) -> Tensor:
         return self._flat.coordinates(encoding.batch)
@@ -44,7 +46,10 @@ class SPDMLR(Head):
         points = center - (bias / squared_norms)[:, None] * weight
         state = {"points": points, "normals": weight}
         self.load_state_dict(
-            {k: self.metric.isometric(v.reshape(self.points.shape), inverse=True) for k, v in state.items()}
+            {
+                k: self.metric.isometric(v.reshape(self.points.shape), inverse=True)
+                for k, v in state.items()
+            }
         )
 
     @torch.no_grad()
@@ -72,4 +77,6 @@ class SPDMLR(Head):
             norms = torch.linalg.matrix_norm(direction, keepdim=True)
             lengths = (logits.detach()[:, None, None] / norms).clamp(-1, 1)
             P = root @ spd.expm(-lengths * direction / norms) @ root
-        raise ValueError("a hyperplane of this head lies outside the SPD manifold, so it has no point P")
+        raise ValueError(
+            "a hyperplane of this head lies outside the SPD manifold, so it has no point P"
+        )

@@ -36,4 +36,6 @@ class InfoNCE(Loss):
             cosines = anchors @ views.mT
         else:
             cosines = (anchors @ anchors.mT).diagonal_scatter((anchors * views).sum(-1))
-        return cross_entropy(cosines / self.temperature, torch.arange(len(cosines), device=cosines.device))
+        return cross_entropy(
+            cosines / self.temperature, torch.arange(len(cosines), device=cosines.device)
+        )

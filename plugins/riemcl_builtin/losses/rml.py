@@ -37,7 +37,9 @@ class RML(Loss):
         if self.projected:
             self.needs = ("projected_log",)
             if not isinstance(self.metric, type(Metric.of("lem"))):
-                raise ValueError("`space: projected_log` is log-Euclidean; use `space: output` for other metrics")
+                raise ValueError(
+                    "`space: projected_log` is log-Euclidean; use `space: output` for other metrics"
+                )
 
     def _points(self, view: Encoding) -> Any:
         if self.projected:
@@ -46,7 +48,9 @@ class RML(Loss):
 
     def forward(self, batch: LossBatch) -> Tensor:
         anchors = self._points(batch.views[0])
-        between = (spd.squared_distances if self.projected else self.metric.pairwise)(anchors, anchors)
+        between = (spd.squared_distances if self.projected else self.metric.pairwise)(
+            anchors, anchors
+        )
         pairs = ~torch.eye(len(between), dtype=torch.bool, device=between.device)
         known = batch.labels >= 0
         if known.any():
@@ -55,7 +59,11 @@ class RML(Loss):
             positives, negatives = between[pairs & same], between[pairs & ~same]
         else:
             views = self._points(batch.views[1])
-            positives = (anchors - views).square().sum(1) if self.projected else self.metric.paired(anchors, views)
+            positives = (
+                (anchors - views).square().sum(1)
+                if self.projected
+                else self.metric.paired(anchors, views)
+            )
             negatives = between[pairs]
         pull = _mean(positives.clamp_min(self.positive_margin))
         return pull + _mean((self.negative_margin - negatives).clamp_min(0))

@@ -14,7 +14,9 @@ class AffineInvariant(Metric):
 
     # Whitened matrices are handled through a factor F of FFᵀ, which has half the condition number's digits.
 
-    def __init__(self, *, theta: Theta = 1.0, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1) -> None:
+    def __init__(
+        self, *, theta: Theta = 1.0, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1
+    ) -> None:
         self.theta, self.alpha, self.beta = theta, alpha, beta
         self.check_size(size)
 
@@ -28,7 +30,11 @@ class AffineInvariant(Metric):
         return spd.gram_function(self._whitened_root(P, X), spd.Log())
 
     def _from_root(self, root: Tensor) -> Tensor:
-        return root @ root.mT if self.theta == 1 else spd.gram_function(root, spd.Power(1 / self.theta))
+        return (
+            root @ root.mT
+            if self.theta == 1
+            else spd.gram_function(root, spd.Power(1 / self.theta))
+        )
 
     def squared_dist(self, X: Tensor, Y: Tensor) -> Tensor:
         return self.isometric(self._whitened_log(X, Y)).square().sum((-2, -1)) / self.theta**2
@@ -45,7 +51,9 @@ class AffineInvariant(Metric):
         else:
             roots = self._root(X)
             stacked = roots.transpose(0, 1).flatten(1) / len(X) ** 0.5
-            root, whitener = (spd.gram_function(stacked, spd.Power(exponent)) for exponent in (0.5, -0.5))
+            root, whitener = (
+                spd.gram_function(stacked, spd.Power(exponent)) for exponent in (0.5, -0.5)
+            )
             logs = spd.gram_function(whitener @ roots, spd.Log())
         return self._from_root(root @ spd.expm(logs.mean(0) / 2))
 
@@ -60,10 +68,16 @@ class AffineInvariant(Metric):
         return self._from_root(self._root(P) @ spd.expm(whitener @ V @ whitener / 2))
 
     def geodesic(self, X: Tensor, Y: Tensor, t: float) -> Tensor:
-        return self._from_root(self._root(X) @ spd.gram_function(self._whitened_root(X, Y), spd.Power(t / 2)))
+        return self._from_root(
+            self._root(X) @ spd.gram_function(self._whitened_root(X, Y), spd.Power(t / 2))
+        )
 
     def recenter(self, X: Tensor, P: Tensor) -> Tensor:
-        return super().recenter(X, P) if self.theta == 1 else self._from_root(self._whitened_root(P, X))
+        return (
+            super().recenter(X, P)
+            if self.theta == 1
+            else self._from_root(self._whitened_root(P, X))
+        )
 
     def mlr_logits(self, S: Tensor, P: Tensor, A: Tensor) -> Tensor:
         def by_class(roots: Tensor, whiteners: Tensor, normals: Tensor) -> Tensor:

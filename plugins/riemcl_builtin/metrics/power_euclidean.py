@@ -10,7 +10,9 @@ class PowerEuclidean(PullbackMetric):
 
     low_rank = True
 
-    def __init__(self, *, theta: Theta = 0.5, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1) -> None:
+    def __init__(
+        self, *, theta: Theta = 0.5, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1
+    ) -> None:
         self.theta, self.alpha, self.beta = theta, alpha, beta
         self.check_size(size)
 
@@ -41,7 +43,12 @@ class PowerEuclidean(PullbackMetric):
         # An ill-conditioned P magnifies V's rounding. A step that leaves by no more than that is kept inside.
         slopes = spd.eigh(P)[0] ** (self.theta - 1)
         steepest, flattest = slopes.amax(-1), slopes.amin(-1)
-        rounding = 10 * torch.finfo(Z.dtype).eps * torch.linalg.matrix_norm(V.detach()) * (steepest - flattest)
+        rounding = (
+            10
+            * torch.finfo(Z.dtype).eps
+            * torch.linalg.matrix_norm(V.detach())
+            * (steepest - flattest)
+        )
         sign = 1 if self.theta > 0 else -1
         lowest = spd.eigh(sign * Z)[0][..., 0]
         lift = torch.where((lowest <= 0) & (lowest > -rounding), rounding - lowest, 0)

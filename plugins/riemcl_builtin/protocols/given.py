@@ -14,8 +14,14 @@ class Given(Protocol):
         self.repeats = repeats
 
     def split(
-        self, labels: np.ndarray, groups: np.ndarray | None, is_train: np.ndarray | None, rng: np.random.Generator
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+        is_train: np.ndarray | None,
+        rng: np.random.Generator,
     ) -> Splits:
         if is_train is None:
-            raise UserError("`given` needs a split in the data: an is_train array, or train and test folders")
+            raise UserError(
+                "`given` needs a split in the data: an is_train array, or train and test folders"
+            )
         return [(np.flatnonzero(is_train), np.flatnonzero(~is_train))] * self.repeats

@@ -14,11 +14,21 @@ class Groups(Protocol):
         self.folds = folds
 
     def split(
-        self, labels: np.ndarray, groups: np.ndarray | None, is_train: np.ndarray | None, rng: np.random.Generator
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+        is_train: np.ndarray | None,
+        rng: np.random.Generator,
     ) -> Splits:
         from sklearn.model_selection import GroupKFold, LeaveOneGroupOut
 
         if groups is None:
-            raise UserError("`groups` needs groups in the data: a groups array, or a {group} in data.pattern")
+            raise UserError(
+                "`groups` needs groups in the data: a groups array, or a {group} in data.pattern"
+            )
         require_groups(groups, self.folds or 2)
-        return list((GroupKFold(self.folds) if self.folds else LeaveOneGroupOut()).split(labels, labels, groups))
+        return list(
+            (GroupKFold(self.folds) if self.folds else LeaveOneGroupOut()).split(
+                labels, labels, groups
+            )
+        )

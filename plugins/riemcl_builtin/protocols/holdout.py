@@ -10,11 +10,17 @@ from riemcl_builtin.protocols.splitting import Splits, require_groups, require_p
 class Holdout(Protocol):
     """Tests on a random share `test` of each class or, with groups, of the groups."""
 
-    def __init__(self, *, test: Annotated[float, Field(gt=0, lt=1)] = 0.25, repeats: PositiveInt = 5) -> None:
+    def __init__(
+        self, *, test: Annotated[float, Field(gt=0, lt=1)] = 0.25, repeats: PositiveInt = 5
+    ) -> None:
         self.test, self.repeats = test, repeats
 
     def split(
-        self, labels: np.ndarray, groups: np.ndarray | None, is_train: np.ndarray | None, rng: np.random.Generator
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+        is_train: np.ndarray | None,
+        rng: np.random.Generator,
     ) -> Splits:
         from sklearn.model_selection import GroupShuffleSplit, StratifiedShuffleSplit
 
@@ -24,5 +30,7 @@ class Holdout(Protocol):
             require_groups(groups, 2)
         splitter = StratifiedShuffleSplit if groups is None else GroupShuffleSplit
         return list(
-            splitter(self.repeats, test_size=self.test, random_state=seed_from(rng)).split(labels, labels, groups)
+            splitter(self.repeats, test_size=self.test, random_state=seed_from(rng)).split(
+                labels, labels, groups
+            )
         )

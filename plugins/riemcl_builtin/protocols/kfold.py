@@ -14,7 +14,11 @@ class KFold(Protocol):
         self.folds = folds
 
     def split(
-        self, labels: np.ndarray, groups: np.ndarray | None, is_train: np.ndarray | None, rng: np.random.Generator
+        self,
+        labels: np.ndarray,
+        groups: np.ndarray | None,
+        is_train: np.ndarray | None,
+        rng: np.random.Generator,
     ) -> Splits:
         from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
@@ -22,4 +26,8 @@ class KFold(Protocol):
         if groups is not None:
             require_groups(groups, self.folds)
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
-        return list(splitter(self.folds, shuffle=True, random_state=seed_from(rng)).split(labels, labels, groups))
+        return list(
+            splitter(self.folds, shuffle=True, random_state=seed_from(rng)).split(
+                labels, labels, groups
+            )
+        )

@@ -11,7 +11,9 @@ def require_per_class(labels: np.ndarray, needed: int, what: str = "samples") ->
     classes, counts = np.unique(labels, return_counts=True)
     if counts.min() < needed:
         name = classes[counts.argmin()]
-        raise UserError(f"class '{name}' has {counts.min()} labelled {what}, but the protocol needs {needed}")
+        raise UserError(
+            f"class '{name}' has {counts.min()} labelled {what}, but the protocol needs {needed}"
+        )
 
 
 def require_groups(groups: np.ndarray, needed: int) -> None:

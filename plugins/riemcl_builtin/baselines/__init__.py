@@ -1,0 +1,3 @@
+"""The built-in baselines, by the name that a config gives them."""
+
+PLUGINS: dict[str, type] = {}

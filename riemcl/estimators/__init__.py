@@ -1,0 +1,1 @@
+"""riemcl as scikit-learn estimators."""

@@ -1,0 +1,57 @@
+"""Combinations of plugins that cannot work together."""
+
+from typing import Any
+
+from riemcl.config.schema import Pretrain, Stage
+from riemcl.data.views import Views
+from riemcl.errors import UserError
+from riemcl.interfaces.augmentation import Augmentation
+from riemcl.interfaces.dataset import Layout
+from riemcl.interfaces.encoder import Encoder
+from riemcl.interfaces.loss import Loss
+
+
+def _augmentation_problem(
+    augmentation: Augmentation, views: Views, encoder: Encoder, layout: Layout
+) -> str:
+    stage = getattr(augmentation, "stage", None)
+    if stage not in ("raw", "samples", "spd", "features"):
+        return f"its stage must be raw, samples, spd or features, not {stage!r}"
+    if augmentation.layouts and layout not in augmentation.layouts:
+        return f"it takes {' or '.join(augmentation.layouts)}, but the data is {layout}"
+    if layout == "spd" and stage in ("raw", "samples"):
+        return "it changes recordings, but the data is matrices"
+    if stage == "spd" and encoder.takes == "samples":
+        return "it changes matrices, but the encoder takes samples"
+    if augmentation.needs_both_views and (views.clean_anchor or views.count == 1):
+        return "disjoint views need `pretrain.views: both`"
+    return ""
+
+
+def _loss_problem(loss: Loss, views: Views, encoder: Encoder) -> str:
+    if missing := [tap for tap in loss.needs if tap not in encoder.provides]:
+        return f"it needs the tap '{missing[0]}', which the encoder does not provide"
+    if loss.needs_two_views and views.count == 1:
+        return "it compares two views, so it belongs in pretrain.losses"
+    if (
+        loss.compares_matrices
+        and views.count == 2
+        and len(views.at("features")) == len(views.augmentations)
+    ):
+        return "it compares matrices, but these views differ only after them: add an augmentation such as tp"
+    return ""
+
+
+def check_stage(
+    key: str, settings: Stage, views: Views, losses: Any, encoder: Encoder, layout: Layout
+) -> None:
+    if isinstance(settings, Pretrain):
+        for part in ("augmentations", "losses"):
+            if not getattr(settings, part):
+                raise UserError(f"pretrain.{part} is empty: name one, or set pretrain=null")
+    for name, augmentation in zip(settings.augmentations, views.augmentations, strict=True):
+        if problem := _augmentation_problem(augmentation, views, encoder, layout):
+            raise UserError(f"{key}.augmentations.{name}: {problem}")
+    for name, loss in zip(settings.losses, losses.losses, strict=True):
+        if problem := _loss_problem(loss, views, encoder):
+            raise UserError(f"{key}.losses.{name}: {problem}")

@@ -1,0 +1,126 @@
+"""`run` evaluates a config under its protocol, and `fit` trains on everything."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from riemcl.config.reading import Source, read_config
+from riemcl.errors import UserError, collected_warnings
+from riemcl.evaluation.folds import Fold, make_folds
+from riemcl.experiment.completing import Experiment, prepare
+from riemcl.experiment.diagnostics import diagnose
+from riemcl.experiment.fitting import fit_model, require_classes
+from riemcl.experiment.folder import choose_folder, claim
+from riemcl.experiment.scoring import FoldResult, evaluate_fold
+from riemcl.model.files import load
+from riemcl.model.model import Model
+from riemcl.training.job import Job, Progress
+
+
+class Result(Mapping[str, Any]):
+    """The content of result.json, and the `folder` that holds it."""
+
+    def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
+        self.folder, self._summary = folder, summary
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """`scores[method][name]` has the mean, the standard deviation and each fold's value."""
+        return self["scores"]
+
+    @property
+    def model(self) -> Model:
+        """The model that `fit` wrote."""
+        return load(self.folder)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._summary[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._summary)
+
+    def __len__(self) -> int:
+        return len(self._summary)
+
+    def __repr__(self) -> str:
+        scores = "".join(
+            f", {name} {score['accuracy']['mean']:.3f}" for name, score in self.scores.items()
+        )
+        return f"<riemcl.Result in {self.folder}{scores}>"
+
+
+def folds_of(experiment: Experiment) -> list[Fold]:
+    if experiment.config.train is None:
+        cause = (
+            "train is null"
+            if experiment.samples.labelled.any()
+            else experiment.samples.describe_labels()
+        )
+        raise UserError(
+            f"there is nothing to score: {cause}. `riemcl fit` can pretrain without labels"
+        )
+    return make_folds(
+        experiment.config.protocol, experiment.samples, Job(experiment.config.seed).rng("protocol")
+    )
+
+
+def run(
+    config: Source,
+    overrides: Sequence[str] = (),
+    out: str | Path | None = None,
+    resume: bool = False,
+    *,
+    progress: Progress | None = None,
+) -> Result:
+    """Trains and scores a model in each fold, beside the baselines.
+
+    `config` is a file, the name of a shipped config, or a mapping. `overrides` are `dotted.key=value`.
+    """
+    settings, progress = read_config(config, overrides), progress or Progress()
+    path = choose_folder(out, config, resume)
+    experiment = prepare(settings | {"sweep": None})
+    folds, results = folds_of(experiment), []
+    with claim(path, experiment, "run", resume) as folder:
+        for fold in folds:
+            progress.folds(fold.number, len(folds))
+            if (result := folder.finished_fold(fold.number)) is None:
+                job = Job(
+                    experiment.config.seed, fold.number, folder.checkpoints(fold.number), progress
+                )
+                result, model = evaluate_fold(experiment, fold, job)
+                folder.save_fold(result, model)
+            results.append(result)
+        progress.folds(len(folds), len(folds))
+        return Result(path, folder.finish(results))
+
+
+def fit(
+    config: Source,
+    overrides: Sequence[str] = (),
+    out: str | Path | None = None,
+    resume: bool = False,
+    *,
+    progress: Progress | None = None,
+) -> Result:
+    """Trains one model on all the data, and writes it to `out`/model. Data without labels is only pretrained on."""
+    settings = read_config(config, overrides)
+    path = choose_folder(out, config, resume)
+    experiment = prepare(settings | {"sweep": None})
+    require_classes(experiment.config, experiment.samples)
+    with claim(path, experiment, "fit", resume) as folder:
+        if (result := folder.finished_fold(0)) is None:
+            began = time.perf_counter()
+            job = Job(experiment.config.seed, 0, folder.checkpoints(0), progress or Progress())
+            with collected_warnings() as warnings:
+                fitted = fit_model(experiment, experiment.samples, job)
+            result = FoldResult(
+                0,
+                len(experiment.samples),
+                history=fitted.history,
+                diagnostics=diagnose(fitted),
+                warnings=warnings,
+            )
+            result.alternative, result.seconds = fitted.alternative, time.perf_counter() - began
+            folder.save_fold(result, fitted.model, path / "model")
+        return Result(path, folder.finish([result]))

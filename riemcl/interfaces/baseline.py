@@ -1,0 +1,83 @@
+"""Baselines: other methods, scored on the model's folds and labels."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+
+from riemcl import spd
+from riemcl.interfaces.dataset import Layout
+from riemcl.plugins.kinds import plugin_kind
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training or the test part of a fold, as a baseline sees it. Provisional.
+
+    Attributes:
+        labels: (N,) class numbers, and −1 where a label is missing, hidden or under test.
+            Under regression they are the targets, with NaN in place of −1.
+        classes: How many classes there are, or 0 under regression. Some may have no label here.
+        recording: Gives sample i in float64, time first: (T, C), (T, H, W), (T, H, W, 3) or (n, n).
+        matrices: Gives the usual descriptor's float64 matrices for an array of indices,
+            in order, a few at a time.
+        layout: What the recordings were read as.
+        sfreq: The sampling rate in Hz, if known.
+        groups: (N,) each sample's group, if any. Validation should keep groups whole.
+        metric: The config's `baseline_metric`.
+        device: Where the matrices are.
+        seed: For every random draw. torch's global generator is seeded already.
+        twin: Of a training part. `twin(frozen)` trains the model's own head on its encoders as they
+            started, frozen or not, and gives a function from a test part to its answers.
+    """
+
+    labels: np.ndarray
+    classes: int
+    recording: Callable[[int], np.ndarray]
+    matrices: Callable[[np.ndarray], Iterator[spd.Dense | spd.LowRank]]
+    layout: Layout = "spd"
+    sfreq: float | None = None
+    groups: np.ndarray | None = None
+    metric: Literal["aim", "lem"] = "aim"
+    device: torch.device = torch.device("cpu")  # noqa: RUF009
+    seed: int = 0
+    twin: Callable[[bool], Callable[[Part], np.ndarray]] | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        """The indices of the samples that have a label."""
+        return np.flatnonzero(self.labels >= 0 if self.classes else ~np.isnan(self.labels))
+
+
+@plugin_kind("baseline")
+class Baseline(ABC):
+    """A method that is fitted on a fold's training part, and answers for its test part.
+
+    A new one is built for each fold. Its constructor should refuse what it can, such as a missing
+    package, with a ValueError: it is also built once before any long work.
+
+    Attributes:
+        layouts: The data that it takes; None is any.
+        tasks: "classification", "regression" or both.
+        follows_metric: Whether `Part.metric` changes it, so that tables name the metric.
+    """
+
+    layouts: tuple[Layout, ...] | None = None
+    tasks: tuple[str, ...] = ("classification",)
+    follows_metric: bool = False
+
+    @abstractmethod
+    def fit(self, train: Part) -> None:
+        """Learns from `train`, whose unlabelled samples it may use too."""
+
+    @abstractmethod
+    def predict(self, test: Part) -> np.ndarray:
+        """Probabilities (N, classes) or, under regression, numbers (N,)."""

@@ -1,0 +1,200 @@
+"""Finds plugins through the `riemcl` entry point, and builds them by name."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any
+
+import pluggy
+from torch import nn
+
+from riemcl.errors import UserError, did_you_mean
+from riemcl.plugins import hooks
+from riemcl.plugins.kinds import KINDS, Spec
+from riemcl.plugins.options import Signature, signature_of
+
+
+@dataclass(frozen=True)
+class Plugin:
+    kind: str
+    name: str
+    cls: type
+    package: str
+    version: str
+
+    @property
+    def signature(self) -> Signature:
+        return signature_of(self.cls, KINDS[self.kind].supplied)
+
+
+class Registry:
+    """Every plugin by kind and name. `problems` names the packages that failed to load or that clash."""
+
+    def __init__(self) -> None:
+        self.problems: list[str] = []
+        self._claims: dict[tuple[str, str], list[Plugin]] = defaultdict(list)
+        self._origin = ("this program", "")
+
+    def add(self, kind: str, name: str, cls: type) -> None:
+        """Registers the class `cls` as the plugin `name` of a `kind`, such as "metric"."""
+        interface = KINDS[known_kind(kind)].interface
+        if not (isinstance(cls, type) and issubclass(cls, interface)):
+            raise UserError(f"{kind} '{name}' must be a subclass of riemcl.{interface.__name__}")
+        claims = self._claims[kind, name]
+        if all(claim.cls is not cls for claim in claims):
+            claims.append(Plugin(kind, name, cls, *self._origin))
+            if len(claims) > 1:
+                self.problems.append(_clash(claims))
+
+    def load(self, entry: EntryPoint) -> None:
+        """Loads one package on its own, so that a broken one stops no other."""
+        outside = self._origin
+        self._origin = (entry.dist.name, entry.dist.version) if entry.dist else (entry.value, "")
+        try:
+            manager = pluggy.PluginManager("riemcl")
+            manager.add_hookspecs(hooks)
+            manager.register(entry.load(), entry.name)
+            manager.check_pending()
+            if not manager.hook.riemcl_register.get_hookimpls():
+                raise UserError("it has no `riemcl_register` marked with @riemcl.hookimpl")
+            manager.hook.riemcl_register(registry=self)
+        except (Exception, SystemExit) as error:
+            self.problems.append(
+                f"plugin '{entry.name}' of {self._origin[0]} failed to load: {type(error).__name__}: {error}"
+            )
+        finally:
+            self._origin = outside
+
+    def plugins(self, kind: str) -> list[Plugin]:
+        return [
+            plugin
+            for (of, _), claims in sorted(self._claims.items())
+            if of == kind
+            for plugin in claims
+        ]
+
+    def find(self, kind: str, name: str) -> Plugin:
+        claims = self._claims.get((known_kind(kind), name))
+        if not claims:
+            hint = did_you_mean(name, (plugin.name for plugin in self.plugins(kind)))
+            raise UserError(" ".join([f"unknown {kind} '{name}'. {hint}", *self.problems]))
+        # Installing a stranger's package must not change or stop a config that names a built-in.
+        if len(claims) > 1 and claims[0].package != "riemcl":
+            raise UserError(_clash(claims))
+        return claims[0]
+
+
+def _clash(claims: list[Plugin]) -> str:
+    first, packages = claims[0], " and ".join(claim.package for claim in claims)
+    outcome = "the built-in one is used" if first.package == "riemcl" else "uninstall one to use it"
+    return f"{first.kind} '{first.name}' is registered by {packages}: {outcome}"
+
+
+def known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise UserError(f"unknown kind '{kind}'. {did_you_mean(kind, KINDS)}")
+    return kind
+
+
+@cache
+def registry() -> Registry:
+    found = Registry()
+    entries = entry_points(group="riemcl")
+    for entry in sorted(
+        entries, key=lambda e: (not e.dist or e.dist.name != "riemcl", e.name, e.value)
+    ):
+        found.load(entry)
+    return found
+
+
+def as_spec(value: Any, key: str) -> Spec:
+    """A plugin's mapping from a config, where a bare name stands for `{name: ...}`."""
+    if isinstance(value, str):
+        return {"name": value}
+    if not isinstance(value, Mapping):
+        raise UserError(f"{key}: expected a name or a mapping such as {{name: ...}}, not {value!r}")
+    return dict(value)
+
+
+def _find(kind: str, spec: Spec, key: str) -> Plugin:
+    if "name" not in spec:
+        raise UserError(
+            f"{key}.name is missing. {did_you_mean('', (p.name for p in registry().plugins(kind)))}"
+        )
+    try:
+        return registry().find(kind, str(spec["name"]))
+    except UserError as error:
+        raise UserError(f"{key}: {error}") from None
+
+
+def _validated(plugin: Plugin, spec: Spec, key: str) -> Spec:
+    """Typed options with their defaults. A nested metric stays a mapping, or the object given."""
+    options = plugin.signature.validate({k: v for k, v in spec.items() if k != "name"}, key)
+    for name, (kind, default) in plugin.signature.nested.items():
+        if options[name] is not None and not isinstance(
+            options[name], KINDS[kind].interface | bool
+        ):
+            nested = as_spec(options[name], f"{key}.{name}")
+            named = {"name": default} if isinstance(default, str) else {}
+            options[name] = resolve(kind, named | nested, f"{key}.{name}")
+    return options
+
+
+def resolve(kind: str, spec: Spec, key: str) -> Spec:
+    """The spec checked against its plugin's signature, with every option spelt out as plain data."""
+    plugin = _find(kind, spec, key)
+    return {"name": plugin.name, **plugin.signature.plain(_validated(plugin, spec, key))}
+
+
+def build(kind: str, spec: Spec, key: str, **context: Any) -> Any:
+    """The plugin that a spec describes. `context` holds what the run supplies, such as `size`."""
+    plugin = _find(kind, spec, key)
+    if missing := sorted(getattr(plugin.cls, "__abstractmethods__", ())):
+        raise UserError(
+            f"{key}: the {kind} '{plugin.name}' of {plugin.package} does not define {', '.join(missing)}"
+        )
+    options = _validated(plugin, spec, key)
+    for name, (inner, _) in plugin.signature.nested.items():
+        if isinstance(options[name], dict):
+            options[name] = build(inner, options[name], f"{key}.{name}", **context)
+    for name, required in plugin.signature.supplied.items():
+        if context.get(name) is not None:
+            options[name] = context[name]
+        elif required:
+            hint = ": set data.sfreq" if name == "sfreq" else ""
+            raise UserError(f"{key}: {plugin.name} needs `{name}`{hint}")
+    try:
+        built = plugin.cls(**options)
+    except ValueError as error:
+        raise UserError(f"{key}: {error}") from error
+    return built.double() if isinstance(built, nn.Module) else built
+
+
+def plugins_in(kind: str, spec: Spec) -> list[Plugin]:
+    """A resolved spec's plugin, and the metrics inside it."""
+    found = [registry().find(kind, spec["name"])]
+    for name, (inner, _) in found[0].signature.nested.items():
+        if isinstance(spec.get(name), dict):
+            found += plugins_in(inner, spec[name])
+    return found
+
+
+def create(kind: str, name: str, /, **options: Any) -> Any:
+    """Builds a plugin, as in `create("metric", "lcm", theta=0.5)`.
+
+    Args:
+        kind: Such as "metric" or "head".
+        name: The plugin's registered name.
+        **options: Its options, and what a run would supply, such as `size` or `classes`.
+
+    Returns:
+        The plugin. Modules are float64.
+    """
+    registry()  # its packages import the interfaces, which declare the kinds
+    supplied = KINDS[known_kind(kind)].supplied
+    context = {key: options.pop(key) for key in supplied & options.keys()}
+    return build(kind, {**options, "name": name}, kind, **context)
