@@ -84,8 +84,12 @@ def inspect(recording: np.ndarray, layout: Layout, name: str) -> Facts:
 
 
 def warn_about_axes(layout: Layout, channels: int, longest: int) -> None:
-    if channels >= max(2 * longest, 16):
-        other = "time_channels" if layout == "channels_time" else "channels_time"
+    """`time_channels` is never a guess, and a set of a few long feature vectors is common under it."""
+    if layout == "channels_time":
+        other, odd = "time_channels", channels >= max(2 * longest, 16)
+    else:
+        other, odd = "channels_time", channels >= max(2 * longest, 16) and longest < 10
+    if odd:
         warn(
             f"the axes look swapped: {layout} gives {channels} channels and {longest} time points. "
             f"If it is the other way round, set data.layout={other}"

@@ -1,16 +1,87 @@
-"""Reads a config's `data` section."""
+"""Reads a config's `data` section, and finds the reader for a path."""
 
+import os
+from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 from riemcl.config.resolving import resolve_data, split_data
-from riemcl.config.schema import Spec
+from riemcl.config.schema import DataKeys, Spec
 from riemcl.data.samples import Samples, check_data
-from riemcl.errors import UserError
-from riemcl.plugins.registry import build
+from riemcl.errors import UserError, listing
+from riemcl.plugins.registry import build, registry
+
+_MOST_FILES = 5000
+_MOST_FOLDERS = 20000  # also ends a loop of links
+_STRAY_PREFIXES = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def _first_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    files: list[Path] = []
+    for folder, inner, names in islice(os.walk(path, followlinks=True), _MOST_FOLDERS):
+        inner[:] = sorted(name for name in inner if not name.startswith(_STRAY_PREFIXES))
+        kept = sorted(name for name in names if not name.startswith(_STRAY_PREFIXES))
+        files += [Path(folder, name) for name in kept[:_MOST_FILES]]
+        if len(files) >= _MOST_FILES:
+            break
+    return files
+
+
+def suitable_readers(path: Path) -> dict[str, float]:
+    """The readers that can read `path`, by name, with how well each suits it."""
+    if not path.exists():
+        raise UserError(f"data.path: {path} does not exist.")
+    files = _first_files(path)
+    if not files:
+        raise UserError(f"data.path: {path} holds no files.")
+    answers: dict[str, float] = {}
+    for plugin in registry().plugins("dataset"):
+        if "path" in plugin.signature.names and plugin.name not in answers:
+            answers[plugin.name] = float(plugin.cls.suits(path, files))  # type: ignore[attr-defined]
+    return {name: answer for name, answer in answers.items() if answer > 0}
+
+
+def best_reader(path: Path, readers: dict[str, float]) -> str:
+    """The one of `readers` that suits `path` best. A tie, or none, is the user's to settle."""
+    best = [name for name, answer in readers.items() if answer == max(readers.values())]
+    if len(best) == 1:
+        return best[0]
+    if best:
+        raise UserError(
+            f"{path} could be read in several ways: set data.name to {' or '.join(best)}."
+        )
+    endings = Counter(file.suffix.lower() or "no ending" for file in _first_files(path))
+    names = [p.name for p in registry().plugins("dataset") if "path" in p.signature.names]
+    raise UserError(
+        f"no reader recognises {path} ({listing(dict(endings.most_common()))}). "
+        f"Set data.name to one of: {', '.join(names)}."
+    )
+
+
+def with_reader(data: Spec) -> Spec:
+    """The `data` section with its `name`, worked out from `path` where it is left out.
+
+    Of the readers that suit the path, those that have all the given options come first.
+    """
+    if data.get("name") or not data.get("path"):
+        return data
+    path = Path(str(data["path"])).expanduser()
+    if data.get("source") and not path.exists():
+        raise UserError(f"data.path: {path} does not exist. {data['source']}")
+    readers = suitable_readers(path)
+    options = data.keys() - DataKeys.model_fields.keys() - {"name"}
+    willing = {
+        name: answer
+        for name, answer in readers.items()
+        if options <= set(registry().find("dataset", name).signature.names)
+    }
+    return data | {"name": best_reader(path, willing or readers)}
 
 
 def read_samples(data: Spec) -> Samples:
-    own, shared = split_data(resolve_data(data))
+    own, shared = split_data(resolve_data(with_reader(data) if isinstance(data, dict) else data))
     if shared.source and own.get("path") and not Path(own["path"]).exists():
         raise UserError(f"data.path: {own['path']} does not exist. {shared.source}")
     dataset = build("dataset", own, "data")

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -49,6 +50,19 @@ class Data:
 @plugin_kind("dataset", supplied=frozenset())
 class Dataset(ABC):
     """Reads recordings. The constructor only keeps its options. Provisional."""
+
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        """How well this reader suits `data.path`. Where `data.name` is left out, the highest reads it.
+
+        Args:
+            path: A file or a folder that exists.
+            files: That file, or the first few thousand files under that folder.
+
+        Returns:
+            0 if it cannot read them, 1 if it is made for them, and a number between if it would do.
+        """
+        return 0
 
     @abstractmethod
     def read(self) -> Data: ...

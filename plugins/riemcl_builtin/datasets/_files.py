@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -58,6 +58,10 @@ def find_files(root: Path, suffixes: tuple[str, ...], advice: str) -> list[Sourc
     if not sources:
         raise UserError(f"data.path: found no {', '.join(suffixes)} file at {root}. {advice}")
     return sources
+
+
+def with_suffix(files: Sequence[Path], suffixes: tuple[str, ...]) -> list[Path]:
+    return [file for file in files if file.name.lower().endswith(suffixes)]
 
 
 def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:

@@ -1,5 +1,6 @@
 """Samples that are already NumPy arrays."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -28,12 +29,19 @@ class Arrays(Dataset):
 
     `X` holds the samples. Optional: `y` (-1 or "" is unlabelled), `groups`, `domains`, `is_train`, and
     `lengths` for ragged samples joined along the first axis. A folder's files are mapped, not loaded.
-    `layout` says what the axes of X are; symmetric matrices and frames need none.
+    `layout` says what the axes of X are. Without it, symmetric matrices are `spd`, any other 3-D array
+    is (samples, channels, time) as in MNE and aeon, and more axes are `frames`.
     """
 
     def __init__(self, *, path: Path, layout: Layout | None = None) -> None:
         self.path = Path(path)
         self.layout = layout
+
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        if path.suffix.lower() == ".npy":
+            return map_npy(path).ndim > 3  # frames: `matrices` reads the rest
+        return path.suffix.lower() == ".npz" or (path / "X.npy").is_file()
 
     def read(self) -> Data:
         arrays = self._load()
@@ -97,6 +105,8 @@ class Arrays(Dataset):
             return "time_channels"
         if X.ndim == 3 and all(looks_symmetric(matrix) for matrix in X[:8]):
             return "spd"
+        if X.ndim == 3 and X.shape[1] != X.shape[2]:  # a square one may be a matrix gone wrong
+            return "channels_time"
         choices = "; ".join(f"{name} for {shape}" for name, shape in _SHAPES.items())
         raise UserError(f"{self.path}: X has shape {X.shape}. Set data.layout: {choices}.")
 

@@ -1,6 +1,6 @@
 """Folders of images, each folder one sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from riemcl import Data, Dataset, listing, warn
 
-from ._files import Source, compose_accents, find_files
+from ._files import Source, compose_accents, find_files, with_suffix
 from ._frames import FrameFormat, of_one_type, settle_size
 from ._guards import MemoryBudget, reading
 from ._options import Size
@@ -57,6 +57,11 @@ class ImageSets(Dataset):
         self.color = color
         self.pattern = pattern
         self.table = Path(table) if table else None
+
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        # By their share, since plots and thumbnails lie beside every kind of data.
+        return 0.9 * len(with_suffix(files, _SUFFIXES)) / len(files)
 
     def read(self) -> Data:
         sets = self._find_sets()

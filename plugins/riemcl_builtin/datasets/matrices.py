@@ -1,5 +1,6 @@
 """Matrices or signals in .npy, .mat and CSV files."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,7 +11,7 @@ from riemcl import Data, Dataset, UserError, warn
 from ._columns import looks_symmetric, one_per_sample, require_numbers
 from ._csv import read_rows
 from ._csv_matrix import ColumnOrder, read_csv_matrix
-from ._files import Source, find_files
+from ._files import Source, find_files, with_suffix
 from ._guards import MemoryBudget, reading
 from ._mat import arrays_in, choose_variables, read_variables, split_of
 from ._npy import map_npy
@@ -19,6 +20,7 @@ from ._table import find_header
 from ._tagging import Tagger, tagged_data
 
 _TEXT_SUFFIXES = (".csv", ".tsv")
+_SUFFIXES = (".npy", ".mat", *_TEXT_SUFFIXES)
 _ADVICE = (
     "Lay the files out as PATH/<class>/<sample>.npy or PATH/{train,test}/<class>/<sample>.mat, "
     "or in one folder with data.pattern or data.table."
@@ -54,6 +56,12 @@ class Matrices(Dataset):
         self.pattern = pattern
         self.table = Path(table) if table else None
 
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        if (path / "X.npy").is_file():
+            return 0
+        return 0.8 * len(with_suffix(files, _SUFFIXES)) / len(files)
+
     def read(self) -> Data:
         sources = self._find()
         tagger = Tagger(sources, self.pattern, self.table)
@@ -83,7 +91,7 @@ class Matrices(Dataset):
         return tagged_data(recordings, self.layout, names, merged, {})
 
     def _find(self) -> list[Source]:
-        found = find_files(self.path, (".npy", ".mat", *_TEXT_SUFFIXES), _ADVICE)
+        found = find_files(self.path, _SUFFIXES, _ADVICE)
         sources = [source for source in found if not self._is_table(source.path)]
         if not sources:
             raise UserError(f"data.path: found only a table of labels at {self.path}. {_ADVICE}")

@@ -1,13 +1,14 @@
 """EEG recordings in the formats that MNE reads."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from riemcl import Data, Dataset, UserError, listing, warn
 
 from ._events import Event, epoch_events, raw_events, select
-from ._files import Source, find_files
+from ._files import Source, find_files, with_suffix
 from ._guards import MemoryBudget, import_extra, reading
 from ._options import Band, Channels, Events, Hertz, Seconds
 from ._roles import Tags
@@ -55,6 +56,10 @@ class MneFiles(Dataset):
         self.channels = channels
         self.pattern = pattern
         self.table = Path(table) if table else None
+
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        return bool(with_suffix(files, _SUFFIXES))
 
     def read(self) -> Data:
         found = find_files(self.path, _SUFFIXES, _ADVICE)

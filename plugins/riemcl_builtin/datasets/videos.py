@@ -1,6 +1,6 @@
 """Video files, each one sample."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ import numpy as np
 from riemcl import Data, Dataset, UserError
 
 from ._boxes import VideoBoxes, read_boxes
-from ._files import find_files
+from ._files import find_files, with_suffix
 from ._frames import FrameFormat, of_one_type, settle_size
 from ._guards import MemoryBudget, import_extra, reading
 from ._options import Count, Size
@@ -68,6 +68,10 @@ class Videos(Dataset):
         self.boxes = Path(boxes) if boxes else None
         self.pattern = pattern
         self.table = Path(table) if table else None
+
+    @classmethod
+    def suits(cls, path: Path, files: Sequence[Path]) -> float:
+        return bool(with_suffix(files, _SUFFIXES))
 
     def read(self) -> Data:
         videos = find_files(self.path, _SUFFIXES, _ADVICE)

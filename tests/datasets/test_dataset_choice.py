@@ -1,0 +1,47 @@
+"""`data.name` is worked out from `data.path`."""
+
+import pytest
+
+from riemcl import UserError
+from riemcl.data.reading import with_reader
+
+
+def folder_of(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+    return str(root)
+
+
+@pytest.mark.parametrize(
+    ("names", "reader"),
+    [
+        (["X.npy", "y.npy"], "arrays"),
+        (["a/1.npy", "b/1.mat", "plot.png"], "matrices"),
+        (["a/s/1.PNG", "a/s/2.png", "labels.csv", "._1.avi"], "image_sets"),
+        (["a/1.avi", "a/1.jpg", "boxes.csv"], "videos"),
+        (["sub-1/a_eeg.edf", "sub-1/a_events.tsv", "participants.tsv"], "mne"),
+    ],
+)
+def test_a_folder_names_its_reader(tmp_path, names, reader):
+    path = folder_of(tmp_path, dict.fromkeys(names, ""))
+    assert with_reader({"path": path}) == {"path": path, "name": reader}
+    assert with_reader({"path": path, "name": "other"})["name"] == "other"
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        (["a.xyz"], r"no reader recognises .*\(.xyz\). Set data.name"),
+        (["a.avi", "a.edf"], "set data.name to mne or videos"),
+        ([], "holds no files"),
+    ],
+)
+def test_where_it_cannot_tell_it_asks(tmp_path, names, message):
+    with pytest.raises(UserError, match=message):
+        with_reader({"path": folder_of(tmp_path, dict.fromkeys(names, ""))})
+
+
+def test_an_option_settles_a_tie(tmp_path):
+    path = folder_of(tmp_path, {"a.avi": "", "a.edf": ""})
+    assert with_reader({"path": path, "stride": 2})["name"] == "videos"
