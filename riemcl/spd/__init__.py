@@ -1,6 +1,7 @@
 """Spectral functions, and the batch types behind the fast path."""
 
 from riemcl.spd.batch import Batch, as_dense
+from riemcl.spd.blocks import Blocks
 from riemcl.spd.dense import add_identity, compose, eigh, gram_function, gram_products, sym, trace
 from riemcl.spd.functions import (
     differential,
@@ -17,10 +18,12 @@ from riemcl.spd.low_rank import LowRank, from_rows
 from riemcl.spd.parallel import in_pieces
 from riemcl.spd.scalars import Log, Power
 from riemcl.spd.sets import Sets
+from riemcl.spd.squaring import log_by_squaring
 from riemcl.spd.stored import Dense, as_batch
 
 __all__ = [
     "Batch",
+    "Blocks",
     "Dense",
     "Log",
     "LowRank",
@@ -39,6 +42,7 @@ __all__ = [
     "identity_like",
     "in_pieces",
     "karcher_root",
+    "log_by_squaring",
     "logm",
     "powm",
     "reeig",

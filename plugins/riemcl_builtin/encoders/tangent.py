@@ -1,0 +1,110 @@
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from riemcl import Encoder, Encoding, Inputs, spd
+
+# A domain's mean counts the pooled mean as this many samples, so that a tiny domain keeps its signal.
+_PRIOR_SAMPLES = 1.0
+# Past this ratio of a matrix's trace to the ridge, float32 no longer resolves the ridge.
+_FLOAT32_RANGE = 1e6
+
+
+class Tangent(Encoder):
+    """The tangent space at the training mean M: log(M^(−1/2) X M^(−1/2) + ridge·I). No parameters.
+
+    M is the arithmetic mean. Block-diagonal input is treated block by block, and its features
+    leave out the zeros between blocks. In float32 the logarithm is `spd.log_by_squaring`.
+
+    Args:
+        size: The size of the matrices.
+        ridge: Added after whitening, so it is a share of the mean's variance in every direction.
+        recenter: Whitens each domain by its own mean. An unknown domain gets the pooled mean.
+    """
+
+    means: Tensor  # (1 + domains, K, m, m), the pooled one first
+    whiteners: Tensor
+    low_rank = True
+
+    def __init__(
+        self,
+        *,
+        size: int,
+        ridge: Annotated[float, Field(ge=1e-6, le=1e3)] = 1e-2,
+        recenter: bool = False,
+    ) -> None:
+        super().__init__()
+        self.output_size, self.ridge, self.per_domain = size, ridge, recenter
+        self.register_buffer("means", torch.zeros(0, dtype=torch.float64))
+        self.register_buffer("whiteners", torch.zeros(0, dtype=torch.float64))
+
+    def forward(self, x: Tensor | spd.Batch, domains: Tensor | None = None) -> Encoding:
+        X = spd.Blocks.of(x).blocks
+        if len(self.whiteners):
+            whitener = self._whiteners_of(domains).to(X.dtype)
+            X = whitener @ X @ whitener
+        X = spd.add_identity(X, self.ridge)
+        whitened = spd.Blocks(X, X.new_full(X.shape[:1], self.ridge))
+        return Encoding(whitened, lambda: spd.vectorize(self._log(whitened)).flatten(1))
+
+    def _whiteners_of(self, domains: Tensor | None) -> Tensor:
+        if not self.per_domain or domains is None:
+            return self.whiteners[0]
+        rows = domains + 1
+        return self.whiteners[rows.masked_fill(rows >= len(self.whiteners), 0)]
+
+    def _log(self, whitened: spd.Blocks) -> Tensor:
+        X = whitened.blocks
+        if X.dtype != torch.float32 or X.requires_grad:
+            return spd.Blocks.of(whitened.map(spd.Log())).blocks
+        wild = ~(spd.trace(X).amax(1) < _FLOAT32_RANGE * self.ridge)
+        if not wild.any():
+            return spd.log_by_squaring(X, self.ridge)
+        logs = torch.empty_like(X)
+        logs[wild] = spd.Blocks.of(spd.Blocks(X[wild], whitened.floor[wild]).map(spd.Log())).blocks
+        if not wild.all():
+            logs[~wild] = spd.log_by_squaring(X[~wild], self.ridge)
+        return logs
+
+    def initialize(self, inputs: Inputs) -> None:
+        total, count = torch.zeros(()), 0
+        for x, _ in inputs():
+            blocks = spd.Blocks.of(x).blocks
+            total, count = total + blocks.sum(0).double(), count + len(blocks)
+        self.means = (total / count)[None].to(self.means)
+        self.whiteners = _inverse_root(self.means)
+
+    def calibrate(self, inputs: Inputs) -> None:
+        if not len(self.means):
+            self.initialize(inputs)
+        if not self.per_domain:
+            return
+        totals: dict[int, Tensor] = {}
+        counts: dict[int, float] = {}
+        for x, domains in inputs():
+            blocks = spd.Blocks.of(x).blocks
+            for domain in domains[domains >= 0].unique().tolist():
+                own = blocks[domains == domain]
+                totals[domain] = totals.get(domain, _PRIOR_SAMPLES * self.means[0]) + own.sum(0)
+                counts[domain] = counts.get(domain, _PRIOR_SAMPLES) + len(own)
+        missing = [0] * (max(totals, default=-1) + 2 - len(self.means))
+        self.means = torch.cat([self.means, self.means[missing]])
+        self.whiteners = torch.cat([self.whiteners, self.whiteners[missing]])
+        for domain, total in totals.items():
+            self.means[domain + 1] = total / counts[domain]
+            self.whiteners[domain + 1] = _inverse_root(self.means[domain + 1])
+
+    def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *args: Any) -> None:
+        for name in ("means", "whiteners"):
+            if prefix + name in state:
+                setattr(self, name, getattr(self, name).new_empty(state[prefix + name].shape))
+        super()._load_from_state_dict(state, prefix, *args)
+
+
+def _inverse_root(means: Tensor) -> Tensor:
+    values, vectors = spd.eigh(means.double())
+    smallest = values[..., -1:] * torch.finfo(means.dtype).eps
+    return spd.compose(torch.maximum(values, smallest).rsqrt(), vectors).to(means.dtype)

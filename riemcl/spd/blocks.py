@@ -1,0 +1,76 @@
+"""Batches of block-diagonal matrices: several small matrices for each sample."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from riemcl.spd.batch import Batch, Factors
+from riemcl.spd.bucketed import Bucketed
+from riemcl.spd.dense import Congruence, Spectral, eigh, trace
+from riemcl.spd.scalars import ScalarFunction
+from riemcl.spd.stored import Dense, Stored
+
+
+class Blocks(Stored):
+    """Block-diagonal matrices of size K·m, held as their blocks. Provisional.
+
+    Args:
+        blocks: (B, K, m, m).
+        floor: (B,) a lower bound on each matrix's eigenvalues, if one is known.
+    """
+
+    def __init__(self, blocks: Tensor, floor: Tensor | None = None) -> None:
+        self.blocks = blocks
+        self.size = blocks.shape[1] * blocks.shape[2]
+        self.floor = blocks.new_full(blocks.shape[:1], -torch.inf) if floor is None else floor
+
+    @classmethod
+    def of(cls, X: Tensor | Batch) -> Blocks:
+        """Any matrices (B, n, n) as blocks: one for each, unless they are held as several."""
+        if isinstance(X, Blocks):
+            return X
+        if isinstance(X, Bucketed):
+            return cls.joined([cls.of(part) for part in X.parts])._rows(X.order)
+        if isinstance(X, Batch):
+            return cls(X.dense()[:, None], X.floor)
+        return cls(X[:, None])
+
+    @classmethod
+    def joined(cls, parts: Sequence[Blocks]) -> Blocks:
+        """The batches laid end to end."""
+        blocks = torch.cat([part.blocks for part in parts])
+        return cls(blocks, torch.cat([part.floor for part in parts]))
+
+    def scaled(self, factors: Tensor) -> Blocks:
+        return Blocks(self.blocks * factors[:, None, None, None], self.floor * factors)
+
+    def to(self, dtype: torch.dtype) -> Blocks:
+        if dtype == self.blocks.dtype:
+            return self
+        return Blocks(self.blocks.to(dtype), self.floor.to(dtype))
+
+    def trace(self) -> Tensor:
+        return trace(self.blocks).sum(1)
+
+    def _rows(self, index: Tensor) -> Blocks:
+        return Blocks(self.blocks.index_select(0, index), self.floor[index])
+
+    def _dense(self) -> Tensor:
+        if self.blocks.shape[1] == 1:
+            return self.blocks[:, 0]
+        spread = torch.diag_embed(self.blocks.movedim(1, -1), dim1=1, dim2=3)
+        return spread.reshape(len(self), self.size, self.size)
+
+    def _map(self, f: ScalarFunction) -> Batch:
+        def decompose(batch: Blocks) -> tuple[Tensor, ...]:
+            values, vectors = eigh(batch.blocks)
+            return torch.maximum(values, batch.floor[:, None, None]), vectors
+
+        mapped = Spectral.apply(self.blocks, *self._shared("spectrum", decompose), f)
+        return Blocks(mapped, self._floor_after(f))
+
+    def _project(self, W: Tensor, factors: Factors) -> Batch:
+        return Dense(Congruence.apply(self.dense(), W), self.floor)
