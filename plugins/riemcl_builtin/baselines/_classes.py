@@ -1,0 +1,28 @@
+"""From scores for the classes that have a training label to probabilities for all classes."""
+
+import numpy as np
+from scipy.special import softmax
+
+from riemcl import Part
+
+
+class KnownClasses:
+    """`codes` numbers the labelled samples' classes from 0, without gaps."""
+
+    def __init__(self, train: Part) -> None:
+        self.known, self.codes = np.unique(train.labels[train.labelled], return_inverse=True)
+        self._all = train.classes
+
+    def __len__(self) -> int:
+        return len(self.known)
+
+    def probabilities(self, logits: np.ndarray) -> np.ndarray:
+        """`logits` is (N, known classes) or, as scikit-learn has it for two classes, (N,)."""
+        if logits.ndim == 1:
+            logits = np.stack([-logits / 2, logits / 2], 1)
+        result = np.zeros((len(logits), self._all))
+        result[:, self.known] = softmax(logits.astype(float), 1)
+        return result
+
+    def undecided(self, test: Part) -> np.ndarray:
+        return self.probabilities(np.zeros((len(test), len(self))))
