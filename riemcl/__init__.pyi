@@ -1,3 +1,4 @@
+from . import nn as nn
 from . import spd as spd
 from . import sweep as sweep
 from . import testing as testing

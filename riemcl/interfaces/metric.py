@@ -76,10 +76,14 @@ class Metric(ABC):
         """`squared_dist` for batches."""
         return self.squared_dist(spd.as_dense(X), spd.as_dense(Y))
 
+    def has(self, method: str) -> bool:
+        """Whether this metric writes an optional method, such as "mean"."""
+        return getattr(type(self), method) is not getattr(Metric, method)
+
     def require(self, *methods: str, purpose: str) -> None:
         """Refuses this metric for a purpose that needs a method it lacks."""
         for method in methods:
-            if getattr(type(self), method) is getattr(Metric, method):
+            if not self.has(method):
                 raise UserError(
                     f"the metric {type(self).__name__} has no `{method}`, which {purpose} needs"
                 )

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from riemcl.spd.batch import Batch, Factors
-from riemcl.spd.dense import add_identity, eigh_with_retry, sym
+from riemcl.spd.dense import add_identity, eigh_with_retry, sym, trace
 from riemcl.spd.gram import CoreForm, RowSpan
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
@@ -44,26 +44,30 @@ class _LowRankSpectral(torch.autograd.Function):
     ) -> tuple[Tensor, Tensor]:
         excess, axes, T = spectrum
         values = shift[:, None] + excess
-        ctx.save_for_backward(core, excess, values, axes, T)
+        ctx.save_for_backward(core, shift, excess, values, axes, T)
         ctx.f = f
         return axes.view_as(axes), torch.diag_embed(excess * f.divided(values, shift[:, None]))
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, grad_axes: Tensor, grad_E: Tensor) -> tuple[Tensor | None, ...]:
-        core, excess, values, axes, T = ctx.saved_tensors
+        core, shift, excess, values, axes, T = ctx.saved_tensors
         S = sym(grad_E).mul_(ctx.f.pairwise(values))
         Z = grad_axes / excess.masked_fill(excess == 0, torch.inf)[..., None]
         inside = torch.baddbmm(S, Z, axes.mT, beta=2, alpha=-1)
         grad_rows = (T if core is None else T @ core).mT @ Z.baddbmm_(inside, axes)
-        return grad_rows, T.mT @ S @ T if ctx.needs_input_grad[1] else None, None, None, None
+        grad_core = T.mT @ S @ T if ctx.needs_input_grad[1] else None
+        grad_shift = None
+        if ctx.needs_input_grad[2]:
+            grad_shift = trace(S) - trace(grad_E) * ctx.f.divided(shift, shift)
+        return grad_rows, grad_core, grad_shift, None, None
 
 
 class LowRank(Stored):
     """X = rowsᵀ · core · rows + shift · I, with r < n. Provisional.
 
     `rows` is (B, r, n), and rows of zeros pad it. `core` is symmetric (B, r, r), or None for the
-    identity. `shift` is (B,) and a constant to autograd.
+    identity. `shift` is (B,).
     """
 
     _twin_work: dict[Hashable, Any] | None = None
@@ -143,6 +147,8 @@ class LowRank(Stored):
         return projected
 
     def _clamp(self, threshold: float) -> Batch:
+        if self.shift.requires_grad:  # the Gram route takes the shift for a constant
+            return super()._clamp(threshold)
         correction = self._for_twins("span", lambda: RowSpan(self.rows)).correction(
             self.core, self.shift, threshold
         )

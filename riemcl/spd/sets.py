@@ -49,6 +49,19 @@ class Sets:
             values = values * self.mask().reshape(*values.shape[:2], *[1] * (values.ndim - 2))
         return Sets(values, self.lengths)
 
+    def centred_rows(self) -> Tensor:
+        """Rows (B, T − 1, n) with the scatter of each set's T vectors (B, T, n) about their mean.
+
+        A Householder reflection drops the row that centring makes redundant.
+        """
+        values = self.values
+        if values.shape[1] == 1:
+            return torch.zeros_like(values)
+        count = self.lengths.to(values.dtype)[:, None, None]
+        mean = values.sum(1, keepdim=True) / count
+        rows = values[:, 1:] - (mean + (values[:, :1] - mean) / (1 + count.sqrt()))
+        return Sets(rows, self.lengths - 1).with_values(rows).values
+
     def take(self, positions: Tensor, lengths: Tensor) -> Sets:
         """From each set, the members at its first `lengths` of `positions` (B, T')."""
         count, longest = self.values.shape[:2]

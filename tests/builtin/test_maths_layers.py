@@ -9,7 +9,9 @@ from torch.nn.functional import conv2d, cross_entropy, pad
 
 import riemcl
 from riemcl import Encoding
+from riemcl.config.schema import Optimizer
 from riemcl.training.convex import fit_linear
+from riemcl.training.optimizers import make_optimizer
 from riemcl_builtin.encoders.batch_norm import BatchNorm, DomainBatchNorm
 from riemcl_builtin.encoders.bimap import bimap_weight
 
@@ -170,3 +172,29 @@ def test_the_stiefel_retraction_is_the_qr_one():
     step = W.manifold.proju(W.data, normal(9, 4))
     Q, R = np.linalg.qr((W.data + step).numpy())
     assert_close(W.manifold.retr(W.data, step), tensor(Q * np.sign(R.diagonal())), 1e-12)
+
+
+@pytest.mark.parametrize("name", ["spdnet", "tsmnet"])
+def test_an_encoder_under_a_euclidean_optimiser_is_put_back_on_the_manifold(name):
+    torch.manual_seed(0)
+    domains = torch.zeros(8, dtype=torch.long)
+    if name == "spdnet":
+        net, x = riemcl.create("encoder", name, size=6, dims=[6, 3]), matrices(8, 6)
+        W = net.weights[0]
+    else:
+        net, x = riemcl.create("encoder", name, size=6, output_size=3), normal(8, 40, 6)
+        W = net.weight
+    with torch.no_grad():
+        net.calibrate(lambda: [(x, domains)])
+    start = W.detach().clone()
+    for optimizer in (
+        make_optimizer(net.parameters(), Optimizer()),
+        torch.optim.Adam(net.parameters(), 0.05),
+    ):
+        net(x, domains).features[0].sum().backward()
+        optimizer.step()
+    assert (W.T @ W - torch.eye(3)).abs().max() > 0.01
+    with pytest.warns(riemcl.DataWarning, match="riemcl.nn.BiMap"):
+        net(x, domains)
+    assert_close(W.T @ W, torch.eye(3), 1e-12)
+    assert 0.02 < (W - start).norm() < 1

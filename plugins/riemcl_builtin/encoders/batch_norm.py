@@ -6,29 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+import riemcl.nn
 from riemcl import Metric, spd
 
 
-class BatchNorm(nn.Module):
-    """SPDNetBN (Brooks et al. 2019): moves the batch's mean to a learned matrix.
+class BatchNorm(riemcl.nn.BatchNorm):
+    """SPDNetBN (Brooks et al. 2019) without a running mean: `fit` gives it the training part's own."""
 
-    Outside training it uses the mean of the whole training part, so a batch of one is answered alike.
-    """
-
-    mean: Tensor
+    log_limit = torch.inf
 
     def __init__(self, size: int, metric: Metric) -> None:
-        super().__init__()
-        metric.require("mean", purpose="batch norm")
-        self.metric = metric
-        self.log_bias = nn.Parameter(torch.zeros(size, size, dtype=torch.float64))
-        self.register_buffer("mean", torch.eye(size, dtype=torch.float64))
+        super().__init__(size, metric, momentum=0, dtype=torch.float64)
 
-    def forward(self, X: Tensor) -> Tensor:
+    def forward(self, X: Tensor) -> Tensor:  # type: ignore[override]
         mean = self.metric.batch_mean(X) if self.training and len(X) > 1 else self.mean
-        return self.metric.recenter(
-            self.metric.recenter(X, mean), spd.expm(-spd.sym(self.log_bias))
-        )
+        return self._biased(self.metric.recenter(X, mean))
 
     def fit(self, X: Tensor) -> None:
         self.mean = self.metric.mean(X)

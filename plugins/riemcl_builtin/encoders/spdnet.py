@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from riemcl import Encoder, Encoding, Inputs, Metric, spd, warn
 from riemcl_builtin.encoders.batch_norm import BatchNorm
-from riemcl_builtin.encoders.bimap import bimap_weight
+from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
 
 
 class SPDNet(Encoder):
@@ -65,6 +65,8 @@ class SPDNet(Encoder):
         return mapped, output
 
     def _before(self, x: Tensor | spd.Batch, depth: int) -> spd.Batch:
+        for weight in self.weights:
+            keep_orthonormal(weight)
         batch = spd.as_batch(x)
         if self.whitener is not None:
             batch = spd.Dense(batch.congruent(self.whitener))

@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 
 from riemcl import Encoder, Encoding, Inputs, Metric, spd
 from riemcl_builtin.encoders.batch_norm import DomainBatchNorm
-from riemcl_builtin.encoders.bimap import bimap_weight
+from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
 
 _BLOCK = 32
 
@@ -71,6 +71,7 @@ class TSMNet(Encoder):
         return mixed.permute(2, 0, 1).reshape(count, -1, len(spatial))[:, :length]
 
     def _mapped(self, x: Tensor) -> spd.Batch:
+        keep_orthonormal(self.weight)
         # The spatial filters, the covariance and BiMap commute, so BiMap folds into the filters.
         signals = self._filtered(x, self.weight.mT @ self.spatial.flatten(1))
         signals = signals - signals.mean(1, keepdim=True)

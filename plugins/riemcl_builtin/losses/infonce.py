@@ -1,14 +1,12 @@
 from typing import Literal
 
-import torch
 from pydantic import PositiveFloat
 from torch import Tensor
-from torch.nn.functional import cross_entropy, normalize
 
-from riemcl import Loss, LossBatch
+from riemcl import Loss, LossBatch, nn
 
 
-class InfoNCE(Loss):
+class InfoNCE(nn.InfoNCE, Loss):
     """InfoNCE on the cosine of the features (SymCL, equation 7), with every sample as an anchor.
 
     `negatives` are the other samples' `anchors`, as in the paper, or their `views`.
@@ -24,18 +22,8 @@ class InfoNCE(Loss):
         negatives: Literal["anchors", "views"] = "anchors",
         center: bool = False,
     ) -> None:
-        super().__init__()
-        self.temperature, self.negatives, self.center = temperature, negatives, center
+        super().__init__(temperature, negatives=negatives, center=center)
 
-    def forward(self, batch: LossBatch) -> Tensor:
-        anchors, views = (view.features for view in batch.views)
-        if self.center:
-            anchors, views = anchors - anchors.mean(0), views - views.mean(0)
-        anchors, views = normalize(anchors), normalize(views)
-        if self.negatives == "views":
-            cosines = anchors @ views.mT
-        else:
-            cosines = (anchors @ anchors.mT).diagonal_scatter((anchors * views).sum(-1))
-        return cross_entropy(
-            cosines / self.temperature, torch.arange(len(cosines), device=cosines.device)
-        )
+    def forward(self, batch: LossBatch) -> Tensor:  # type: ignore[override]
+        anchors, views = batch.views
+        return super().forward(anchors.features, views.features)

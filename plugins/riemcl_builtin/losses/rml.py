@@ -1,17 +1,12 @@
 from typing import Any, Literal
 
-import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from riemcl import Encoding, Loss, LossBatch, Metric, spd
+from riemcl import Encoding, Loss, LossBatch, Metric, nn, spd
 
 
-def _mean(values: Tensor) -> Tensor:
-    return values.sum() / max(values.numel(), 1)
-
-
-class RML(Loss):
+class RML(nn.RML, Loss):
     """Riemannian metric learning (SymCL, equation 8, with its sign corrected).
 
     mean max(D(positives), positive_margin) + mean max(negative_margin − D(negatives), 0), where D and
@@ -30,9 +25,7 @@ class RML(Loss):
         space: Literal["output", "projected_log"] = "output",
         metric: Metric | str = "lem",
     ) -> None:
-        super().__init__()
-        self.positive_margin, self.negative_margin = positive_margin, negative_margin
-        self.metric = Metric.of(metric)
+        super().__init__(positive_margin, negative_margin, metric=metric)
         self.projected = space == "projected_log"
         if self.projected:
             self.needs = ("projected_log",)
@@ -46,24 +39,13 @@ class RML(Loss):
             return self.metric.isometric(view.taps["projected_log"]).flatten(1)
         return view.taps.batch("bimap_output") if "bimap_output" in view.taps else view.batch
 
-    def forward(self, batch: LossBatch) -> Tensor:
+    def forward(self, batch: LossBatch) -> Tensor:  # type: ignore[override]
         anchors = self._points(batch.views[0])
-        between = (spd.squared_distances if self.projected else self.metric.pairwise)(
-            anchors, anchors
-        )
-        pairs = ~torch.eye(len(between), dtype=torch.bool, device=between.device)
-        known = batch.labels >= 0
-        if known.any():
-            pairs &= known[:, None] & known
-            same = batch.labels[:, None] == batch.labels
-            positives, negatives = between[pairs & same], between[pairs & ~same]
-        else:
-            views = self._points(batch.views[1])
-            positives = (
-                (anchors - views).square().sum(1)
-                if self.projected
-                else self.metric.paired(anchors, views)
-            )
-            negatives = between[pairs]
-        pull = _mean(positives.clamp_min(self.positive_margin))
-        return pull + _mean((self.negative_margin - negatives).clamp_min(0))
+        pairwise = spd.squared_distances if self.projected else self.metric.pairwise
+        between = pairwise(anchors, anchors)
+        if (batch.labels >= 0).any():
+            return self.of_classes(between, batch.labels)
+        views = self._points(batch.views[1])
+        if self.projected:
+            return self.of_views(between, (anchors - views).square().sum(1))
+        return self.of_views(between, self.metric.paired(anchors, views))

@@ -1,0 +1,87 @@
+"""Riemannian batch norm under any metric that has a mean."""
+
+import torch
+from torch import Tensor, nn
+
+from riemcl import spd
+from riemcl.interfaces.metric import Metric
+from riemcl.nn.guards import (
+    LOG_LIMIT,
+    Matrices,
+    bounded_exp,
+    check_matrices,
+    definite_tensor,
+    require,
+    without_autocast,
+)
+
+
+class BatchNorm(nn.Module):
+    """Moves a batch's mean M to a learned matrix G: under `aim`, X ↦ G^½ M^−½ X M^−½ G^½.
+
+    From Brooks et al. 2019, "Riemannian batch normalization for SPD neural networks". The mean is
+    over all leading axes. Evaluation, and a training batch of one, use the running mean, which
+    starts at the first batch's.
+
+    Args:
+        n: The size of the matrices.
+        metric: A `Metric` that has a mean, or its name.
+        momentum: The share of the way to each batch's mean that the running mean moves.
+        dtype: The weights'. The default is torch's.
+
+    Attributes:
+        mean: The running mean (n, n).
+        log_bias: log G (n, n), which is free, so any optimiser will do.
+    """
+
+    mean: Tensor
+    log_limit = LOG_LIMIT
+
+    def __init__(
+        self,
+        n: int,
+        metric: Metric | str = "aim",
+        *,
+        momentum: float = 0.1,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        require(self, n >= 1, f"needs n ≥ 1, not {n}")
+        require(self, 0 <= momentum <= 1, f"needs a momentum from 0 to 1, not {momentum}")
+        self.metric, self.momentum = Metric.of(metric), momentum
+        self.metric.require("mean", purpose="batch norm")
+        self.log_bias = nn.Parameter(torch.zeros(n, n, dtype=dtype))
+        self.register_buffer("mean", torch.eye(n, dtype=dtype))
+
+    @without_autocast
+    def forward(self, X: Matrices) -> Tensor:
+        """Matrices (..., n, n) to matrices of that shape."""
+        check_matrices(self, X, len(self.mean))
+        X = spd.as_dense(X)
+        matrices = definite_tensor(self, X)
+        if self.training and len(matrices) > 1:
+            mean = self.metric.batch_mean(matrices)
+            self._track(mean)
+        else:
+            mean = definite_tensor(self, self.mean)[0]
+        centred = definite_tensor(self, self.metric.recenter(matrices, mean))
+        return spd.sym(self._biased(centred)).to(X.dtype).reshape(X.shape)
+
+    def _biased(self, centred: Tensor) -> Tensor:
+        inverse_bias = bounded_exp(-self.log_bias.to(centred.dtype), self.log_limit)
+        return self.metric.recenter(centred, inverse_bias)
+
+    @torch.no_grad()
+    def _track(self, mean: Tensor) -> None:
+        if self.momentum == 0:
+            return
+        # Blending with the identity would take many steps to reach data of another scale.
+        if not self.mean.equal(spd.identity_like(self.mean)):
+            old = definite_tensor(self, self.mean)[0]
+            blend = self.metric.geodesic if self.metric.has("geodesic") else torch.lerp
+            mean = blend(old, mean, self.momentum)
+        # A new tensor, since an earlier forward pass may still need the old one.
+        self.mean = spd.sym(mean).to(self.mean.dtype)
+
+    def extra_repr(self) -> str:
+        return f"{len(self.mean)}, metric={type(self.metric).__name__}"
