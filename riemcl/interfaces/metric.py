@@ -25,6 +25,7 @@ class Metric(ABC):
 
     alpha: float = 1.0
     beta: float = 0.0
+    divergence: bool = False
 
     @staticmethod
     def of(metric: Metric | str) -> Metric:

@@ -9,7 +9,15 @@ from riemcl.testing._checker import Checker
 
 
 def check_metric(metric: Metric, *, size: int = 4) -> None:
-    """Checks the distance's axioms and gradients, and that each optional method agrees with the distance."""
+    """Checks the distance's axioms and gradients, and that each optional method agrees with the distance.
+
+    Args:
+        metric: An instance. If it sets `divergence`, the triangle inequality is not checked.
+        size: The size of the matrices that it is tried on.
+
+    Raises:
+        AssertionError: Names the metric and what it broke.
+    """
     check = Checker(metric, Metric)
     X, Y = check.matrices(6, size), check.matrices(6, size)
     originals = X.clone(), Y.clone()
@@ -20,7 +28,7 @@ def check_metric(metric: Metric, *, size: int = 4) -> None:
                 metric.phi_inverse(metric.phi(X)), originals[0], "phi_inverse does not undo phi"
             )
     for method, check_method in _CHECKS.items():
-        if getattr(type(metric), method) is not getattr(Metric, method):
+        if metric.has(method):
             with check.running(method):
                 check_method(check, metric, X, Y)
             check.that(
@@ -43,12 +51,8 @@ def _distance(check: Checker, metric: Metric, X: Tensor, Y: Tensor) -> None:
     )
     check.close(metric.pairwise(X, Y), table, "pairwise disagrees with squared_dist")
     check.close(metric.paired(X, Y), squared, "paired disagrees with squared_dist")
-    # A point between two others is where a distance that was squared twice shows.
-    for between in ((X + Y) / 2, X.roll(1, 0)):
-        detour = metric.dist(X, between) + metric.dist(between, Y)
-        check.that(
-            (metric.dist(X, Y) <= detour * (1 + 1e-9)).all(), "dist breaks the triangle inequality"
-        )
+    if not metric.divergence:
+        _triangles(check, metric, X, Y)
     identity = spd.identity_like(X).expand_as(X)
     for first, second, where in (
         (X, Y, ""),
@@ -58,6 +62,16 @@ def _distance(check: Checker, metric: Metric, X: Tensor, Y: Tensor) -> None:
         leaves = [first.clone().requires_grad_(), second.clone().requires_grad_()]
         check.gradients(metric.squared_dist(*leaves), leaves, f"squared_dist{where}")
     check.slope(lambda moved: metric.squared_dist(moved, Y), X, "squared_dist")
+
+
+def _triangles(check: Checker, metric: Metric, X: Tensor, Y: Tensor) -> None:
+    # A point between two others is where a distance that was squared twice shows.
+    for between in ((X + Y) / 2, X.roll(1, 0)):
+        detour = metric.dist(X, between) + metric.dist(between, Y)
+        check.that(
+            (metric.dist(X, Y) <= detour * (1 + 1e-9)).all(),
+            "dist breaks the triangle inequality. If it is meant to, set `divergence = True`",
+        )
 
 
 def _mean(check: Checker, metric: Metric, X: Tensor, Y: Tensor) -> None:
@@ -81,7 +95,7 @@ def _log(check: Checker, metric: Metric, X: Tensor, Y: Tensor) -> None:
     tangents = metric.log(X, Y)
     check.tensor(tangents, X.shape, "log(P, X)")
     check.close(metric.log(X, X), 0 * X, "log(P, P) is not 0")
-    if type(metric).exp is not Metric.exp:
+    if metric.has("exp"):
         check.close(metric.exp(X, tangents), Y, "exp does not undo log")
 
 

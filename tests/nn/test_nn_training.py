@@ -11,7 +11,7 @@ from torch.nn.functional import cross_entropy
 
 from riemcl import nn
 
-METRICS = ["lem", "lcm", "aim", "power_euclidean"]
+METRICS = ["lem", "lcm", "aim", "power_euclidean", "bures_wasserstein"]
 
 
 def network(seed=0, metric="lem", norm="aim"):
