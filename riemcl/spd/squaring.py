@@ -15,7 +15,8 @@ from riemcl.spd.parallel import map_batch
 _CONSTANT = 0.0003767
 _CORRECTIONS = (0.2906253, -0.0764933, 0.01651)
 # The series may stop once the next power has no eigenvalue above exp(−_DECAY).
-_DECAY = 10
+_DECAY = 16
+_VANISHED = 1e-5
 # Keeps vanishing powers out of the denormal range, where a product is a hundred times slower.
 _TINY = 1e-12
 _CACHED_NUMBERS = 60_000
@@ -32,8 +33,11 @@ def _series(X: Tensor, floor: float, out: Tensor) -> None:
         power, spare = torch.bmm(power, power, out=spare), power
         correction = _CORRECTIONS[step] if step < len(_CORRECTIONS) else 0.0
         out.sub_(power, alpha=math.log(2) + correction)
-        if step % 2:
-            power.add_(_TINY)
+        if step < len(_CORRECTIONS):
+            continue
+        if X.is_cpu and step % 2 and float(power.diagonal(dim1=1, dim2=2).max()) < _VANISHED:
+            break
+        power.add_(_TINY)
 
 
 def log_by_squaring(X: Tensor, floor: float) -> Tensor:

@@ -1,10 +1,17 @@
 """The built-in descriptors, by the name that a config gives them."""
 
+from riemcl_builtin.descriptors.bands import Bands
 from riemcl_builtin.descriptors.covariance import Covariance
 from riemcl_builtin.descriptors.delay_embedding import DelayEmbedding
+from riemcl_builtin.descriptors.delays import Delays
+from riemcl_builtin.descriptors.erp import ERP
 from riemcl_builtin.descriptors.filter_bank import FilterBank
+from riemcl_builtin.descriptors.gaussian import Gaussian
 from riemcl_builtin.descriptors.pixel_features import PixelFeatures
 from riemcl_builtin.descriptors.precomputed import Precomputed
+from riemcl_builtin.descriptors.pyramid import Pyramid
+from riemcl_builtin.descriptors.random_filters import RandomFilters
+from riemcl_builtin.descriptors.time_basis import TimeBasis
 
 PLUGINS: dict[str, type] = {
     "covariance": Covariance,
@@ -12,4 +19,11 @@ PLUGINS: dict[str, type] = {
     "filter_bank": FilterBank,
     "delay_embedding": DelayEmbedding,
     "precomputed": Precomputed,
+    "gaussian": Gaussian,
+    "time_basis": TimeBasis,
+    "delays": Delays,
+    "pyramid": Pyramid,
+    "bands": Bands,
+    "random_filters": RandomFilters,
+    "erp": ERP,
 }

@@ -1,0 +1,109 @@
+"""What the descriptors of multichannel signals share: standard channels, and blocks of moments."""
+
+import math
+from abc import abstractmethod
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from riemcl import Descriptor, spd
+
+Ridge = Annotated[float, Field(gt=0, le=1e3)]
+Axes = Annotated[int, Field(ge=1, le=1024)]
+
+# A recording this many times as strong as the median one counts as only that strong in a fit.
+_LOUDEST = 3.0
+# A channel that varies by less than this share of its level is constant but for rounding.
+_CONSTANT = 1e-6
+
+
+def cosines(count: int, like: Tensor) -> Tensor:
+    """(count, T) for `like` (..., T): cos(πk(t + ½)/T) from k = 0, each with a mean square of 1."""
+    length = like.shape[-1]
+    time = (torch.arange(length, dtype=like.dtype, device=like.device) + 0.5) / length
+    order = torch.arange(count, dtype=like.dtype, device=like.device)[:, None]
+    waves = math.sqrt(2) * torch.cos(math.pi * order * time)
+    waves[:1] = 1
+    waves[length:] = 0  # T points hold T cosines, and higher ones would repeat them
+    return waves
+
+
+def with_rows(signals: Tensor, rows: Tensor) -> Tensor:
+    """Signals (..., m, T) with the same further rows (r, T) under each."""
+    return torch.cat([signals, rows.expand(*signals.shape[:-2], -1, -1)], -2)
+
+
+def quiet_weights(power: Tensor) -> Tensor:
+    """A weight (N,) for each recording, which keeps a few artefacts from deciding a fit."""
+    limit = _LOUDEST**2 * power.median()
+    return torch.where((power > limit) & (limit > 0), limit / power, 1)
+
+
+def _real_channels(x: Tensor) -> Tensor:
+    return torch.cat([x.real, x.imag], -1) if x.is_complex() else x
+
+
+class SignalDescriptor(Descriptor):
+    """Second moments of rows that a subclass makes from standardised channels.
+
+    Channels get the training part's mean and spread, so their units do not matter. Past `axes`
+    channels, the leading principal axes stand for them. A complex channel counts as two.
+    """
+
+    layouts = ("channels_time", "time_channels")
+    uses_labels = False
+    single_precision = True
+
+    def __init__(self, *, axes: int, ridge: float, blocks: int = 1) -> None:
+        super().__init__(ridge=ridge, center=False)
+        self.axes, self.blocks = axes, blocks
+        self.level = torch.zeros(0)  # (C,)
+        self.mixing = torch.zeros(0)  # (at most `axes`, C)
+
+    @abstractmethod
+    def rows(self, signals: Tensor) -> Tensor:
+        """Standardised signals (B, C, T) to the rows (B, blocks, m, T') whose moments are taken."""
+
+    def learn(self, signals: spd.Sets, labels: Tensor) -> None:
+        """Fits the rest, on the standardised training part, with `values` (N, T, C)."""
+
+    def fit(self, recordings: spd.Sets, labels: Tensor) -> None:
+        x = _real_channels(recordings.values)
+        lengths = recordings.lengths.to(x)
+        means = x.sum(1) / lengths[:, None]
+        rough = means.median(0).values
+        centred = recordings.with_values(x - rough).values
+        power = centred.square().sum(1) / lengths[:, None]
+        weights = quiet_weights((power / power.mean(0)).nan_to_num(0).mean(1))
+        weights = weights / weights.sum()
+        self.level = weights @ means
+        spread = (weights @ power - (self.level - rough).square()).clamp_min(0).sqrt()
+        gains = torch.where(spread > _CONSTANT * self.level.abs(), 1 / spread, 0)
+        self.mixing = torch.diag(gains)
+        if len(gains) > self.axes:
+            scaled = recordings.with_values((x - self.level) * gains).values
+            flat = (scaled * (weights / lengths).sqrt()[:, None, None]).flatten(0, 1)
+            variances, axes = spd.eigh(flat.mT @ flat)
+            typical = variances[-self.axes :].mean().clamp_min(_CONSTANT).sqrt()
+            self.mixing = axes[:, -self.axes :].flip(1).mT * gains / typical
+        if type(self).learn is not SignalDescriptor.learn:
+            self.learn(recordings.with_values(self._standardised(x).mT), labels)
+
+    def _standardised(self, x: Tensor) -> Tensor:
+        if not len(self.level):
+            raise ValueError("this descriptor learns its channels' scales: call `fit` first")
+        x = _real_channels(x)
+        return self.mixing.to(x) @ (x - self.level.to(x)).mT
+
+    def prepare(self, x: Tensor) -> Tensor:
+        return self.rows(self._standardised(x)).flatten(1, 2).mT
+
+    def pool(self, samples: spd.Sets) -> spd.Blocks:
+        rows = samples.values.mT.unflatten(1, (self.blocks, -1))
+        moments = (rows @ rows.mT).div_(samples.lengths[:, None, None, None])
+        # Each block has a ridge of its own, since bands differ in power by orders of magnitude.
+        ridge = self.ridge_for(spd.trace(moments).detach() / moments.shape[-1])
+        moments.diagonal(dim1=-2, dim2=-1).add_(ridge[..., None])
+        return spd.Blocks(moments, ridge.amin(1))

@@ -1,0 +1,31 @@
+from typing import Annotated
+
+from pydantic import Field
+from torch import Tensor
+
+from riemcl_builtin.descriptors._signal import Axes, Ridge, SignalDescriptor, cosines, with_rows
+
+
+class TimeBasis(SignalDescriptor):
+    """The second moment of the channels beside cosines of time, which holds each channel's waveform.
+
+    The cosines are cos(πk(t + ½)/T) for k = 0 … `waves` − 1, so they stretch with the recording.
+
+    Args:
+        waves: The number of cosines. More of them keep finer detail.
+        axes: More channels than this are reduced to their principal axes.
+        ridge: A share of the mean eigenvalue, added to the diagonal.
+    """
+
+    def __init__(
+        self,
+        *,
+        waves: Annotated[int, Field(ge=1, le=512)] = 12,
+        axes: Axes = 40,
+        ridge: Ridge = 1e-4,
+    ) -> None:
+        super().__init__(axes=axes, ridge=ridge)
+        self.waves = waves
+
+    def rows(self, signals: Tensor) -> Tensor:
+        return with_rows(signals, cosines(self.waves, signals))[:, None]
