@@ -76,6 +76,12 @@ class LowRank(Stored):
         self.rows, self.core, self.shift, self.floor = rows, core, shift, floor
         self.size = rows.shape[-1]
 
+    @property
+    def requires_grad(self) -> bool:
+        """Whether autograd follows any of its numbers."""
+        parts = self.rows, self.core, self.shift
+        return any(part is not None and part.requires_grad for part in parts)
+
     def spectrum(self) -> tuple[Tensor, ...]:
         """Eigenvalues less the shift (B, r), eigenvectors as rows (B, r, n), and `rows` in that basis."""
 

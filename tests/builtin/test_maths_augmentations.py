@@ -169,3 +169,28 @@ def test_dropout_twice_masks_the_features_of_both_views_and_leaves_the_matrices(
     assert float(((first.features == 0) & (second.features == 0)).double().mean()) == pytest.approx(
         1 / 16, abs=0.02
     )
+
+
+def seeded_view(name, **options):
+    augmentation = riemcl.create("augmentation", name, sigma=0.5, **options)
+    return lambda X: augmentation(X, generator=torch.Generator().manual_seed(0))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("tp", {}), ("tp", {"support": "full"}), ("rp", {}), ("ms", {})]
+)
+def test_views_of_matrices_are_differentiable(name, options):
+    view, X = seeded_view(name, **options), matrices(2, 4)
+    leaf = X.clone().requires_grad_()
+    assert_close(view(leaf), view(X), 1e-12)
+    assert torch.autograd.gradcheck(lambda X: view(spd.sym(X)), leaf, fast_mode=True)
+    repeated = torch.eye(4).double()[None].requires_grad_()
+    assert 0 < torch.autograd.grad(view(repeated).sum(), repeated)[0].norm() < 100
+
+
+def test_tp_passes_gradients_to_a_low_rank_batch_and_stays_in_its_span():
+    signals = normal(2, 6, 3).requires_grad_()
+    batch = riemcl.nn.Covariance(low_rank=True)(signals)
+    change = seeded_view("tp")(batch).dense() - batch.dense()
+    assert torch.linalg.matrix_rank(change, rtol=1e-9).tolist() == [2, 2]
+    assert 0 < torch.autograd.grad(change.sum(), signals)[0].norm() < 100

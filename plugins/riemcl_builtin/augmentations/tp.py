@@ -23,52 +23,65 @@ class TangentPerturbation(Augmentation):
     ) -> None:
         self.sigma, self.support = sigma, support
 
-    def _perturbed(
-        self, logs: Tensor, live: Tensor, generator: torch.Generator
-    ) -> tuple[Tensor, Tensor]:
-        """The decomposition of diag(logs) + ΔS, where ΔS acts on the live directions only."""
+    def _noise(self, logs: Tensor, live: Tensor, generator: torch.Generator) -> Tensor:
+        """ΔS (B, r, r) in the basis of the eigenvalues `logs` (B, r), on the live directions only."""
         noise = normal(logs, generator, *logs.shape, logs.shape[1])
         # Divided by √rank, or its strength would grow with the set.
-        weights = (
-            live
-            * (self.sigma / (2 * live.sum(1, keepdim=True).clamp_min(1).to(logs)).sqrt()).sqrt()
-        )
-        noise = (noise + noise.mT) * weights[:, :, None] * weights[:, None, :]
-        return spd.eigh(noise + torch.diag_embed(logs))
+        rank = live.sum(1, keepdim=True).clamp_min(1).to(logs)
+        weights = live * (self.sigma / (2 * rank).sqrt()).sqrt()
+        return (noise + noise.mT) * weights[:, :, None] * weights[:, None, :]
 
     def __call__(self, x: Tensor | spd.Batch, *, generator: torch.Generator) -> Tensor | spd.Batch:
         batch = spd.as_batch(x)
-        if isinstance(batch, spd.LowRank) and self.support == "signal":
-            return self._low_rank(batch, generator)
-        view = (
-            self._signal(batch, generator)
-            if self.support == "signal"
-            else self._full(batch, generator)
-        )
+        if self.support == "full":
+            view = self._full(batch, generator)
+        elif isinstance(batch, spd.LowRank) and not batch.requires_grad:
+            view = self._low_rank(batch, generator)
+        else:
+            view = self._signal(batch, generator)
         return view if isinstance(x, spd.Batch) else view.dense()
 
     def _full(self, batch: spd.Batch, generator: torch.Generator) -> spd.Batch:
         logs = spd.logm(batch)
         noise = normal(logs, generator)
-        values, vectors = spd.eigh(
-            logs.add(noise + noise.mT, alpha=self.sigma / (2 * batch.size) ** 0.5)
-        )
-        return spd.Dense(spd.compose(values.exp(), vectors), values[:, 0].exp())
+        return _exp(logs.add(noise + noise.mT, alpha=self.sigma / (2 * batch.size) ** 0.5))
 
     def _signal(self, batch: spd.Batch, generator: torch.Generator) -> spd.Batch:
-        assert isinstance(batch, spd.Dense)
+        if not isinstance(batch, spd.Dense):
+            batch = spd.Dense(batch.dense(), batch.floor)
         values, axes = batch.spectrum()
         live = _above_rounding(values - batch.floor[:, None].clamp_min(0), values)
-        logs, vectors = self._perturbed(values.log(), live, generator)
+        noise = self._noise(values.log(), live, generator)
+        if torch.is_grad_enabled() and batch.dense().requires_grad:
+            axes = _with_gradient(axes, values, batch.dense())
+            return _exp(spd.logm(batch) + axes @ noise @ axes.mT)
+        logs, vectors = spd.eigh(noise + torch.diag_embed(values.log()))
         return spd.Dense(spd.compose(logs.exp(), axes @ vectors), logs[:, 0].exp())
 
     def _low_rank(self, batch: spd.LowRank, generator: torch.Generator) -> spd.Batch:
         excess, axes = batch.spectrum()[0], batch.in_eigenbasis().rows
         shift = batch.shift[:, None]
         live = _above_rounding(excess.abs(), excess + shift)
-        logs, vectors = self._perturbed((excess / shift).log1p(), live, generator)
+        logs = (excess / shift).log1p()
+        logs, vectors = spd.eigh(self._noise(logs, live, generator) + torch.diag_embed(logs))
         core = spd.compose(shift * logs.expm1(), vectors)
         return spd.LowRank(axes, core, batch.shift, batch.shift * logs[:, 0].clamp_max(0).exp())
+
+
+def _exp(logs: Tensor) -> spd.Dense:
+    """exp(logs), with the floor that its one decomposition shows."""
+    batch = spd.Dense(logs)
+    return spd.Dense(spd.expm(batch), batch.spectrum()[0][:, 0].exp())
+
+
+def _with_gradient(axes: Tensor, values: Tensor, X: Tensor) -> Tensor:
+    """X's eigenvectors, with their derivative. Those of equal eigenvalues do not turn into each other."""
+    gaps = values[:, None, :] - values[:, :, None]
+    larger = torch.maximum(values[:, None, :], values[:, :, None])
+    eps = torch.finfo(X.dtype).eps
+    tied = gaps.abs() <= eps**0.5 * larger + 10 * eps * values[:, -1:, None]
+    change = axes.mT @ spd.sym(X - X.detach()) @ axes
+    return axes + axes @ (change / gaps.masked_fill(tied, torch.inf))
 
 
 def _above_rounding(excess: Tensor, values: Tensor) -> Tensor:

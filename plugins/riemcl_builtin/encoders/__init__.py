@@ -1,10 +1,14 @@
 """The built-in encoders, by the name that a config gives them."""
 
+from riemcl_builtin.encoders.spd_learn import SPDLearn
+from riemcl_builtin.encoders.spd_sru import SPDSRU
 from riemcl_builtin.encoders.spdnet import SPDNet
 from riemcl_builtin.encoders.tangent import Tangent
 from riemcl_builtin.encoders.tsmnet import TSMNet
 
 PLUGINS: dict[str, type] = {
+    "spd_learn": SPDLearn,
+    "spd_sru": SPDSRU,
     "spdnet": SPDNet,
     "tangent": Tangent,
     "tsmnet": TSMNet,

@@ -1,0 +1,76 @@
+"""The optimisers' steps, against torch's own and against plain NumPy."""
+
+import numpy as np
+import pytest
+import torch
+from maths_helpers import assert_close, normal
+
+from riemcl.config.schema import Optimizer
+from riemcl.training.optimizers import make_optimizer
+from riemcl_builtin.encoders.bimap import bimap_weight
+
+
+def step(optimizer, parameter, gradient):
+    parameter.grad = gradient.clone()
+    optimizer.step()
+
+
+@pytest.mark.parametrize("weight_decay", [0.0, 0.3])
+@pytest.mark.parametrize("amsgrad", [False, True])
+def test_adam_on_ordinary_parameters_is_torchs(weight_decay, amsgrad):
+    settings = {"lr": 0.1, "weight_decay": weight_decay, "amsgrad": amsgrad}
+    ours, theirs = (torch.nn.Parameter(normal(3, 2)) for _ in range(2))
+    optimizers = (
+        make_optimizer([ours], Optimizer(**settings)),
+        torch.optim.Adam([theirs], **settings),
+    )
+    for number in range(5):
+        for optimizer, parameter in zip(optimizers, (ours, theirs), strict=True):
+            step(optimizer, parameter, normal(3, 2, seed=number + 1) * 0.01**number)
+    assert_close(ours, theirs, 1e-12)
+
+
+@pytest.mark.parametrize("weight_decay", [0.0, 0.3])
+def test_sgd_has_momentum_and_weight_decay(weight_decay):
+    parameter, gradients = torch.nn.Parameter(normal(3, 2)), normal(5, 3, 2, seed=1)
+    optimizer = make_optimizer(
+        [parameter], Optimizer(name="sgd", lr=0.1, weight_decay=weight_decay)
+    )
+    # geoopt starts the velocity at the first gradient, where torch starts it at 0.
+    expected, velocity = normal(3, 2), gradients[0]
+    for gradient in gradients:
+        step(optimizer, parameter, gradient)
+        velocity = 0.9 * velocity + gradient + weight_decay * expected
+        expected = expected - 0.1 * velocity
+        assert_close(parameter, expected, 1e-12)
+
+
+def tangent(W, G):
+    return G - W @ (W.T @ G + G.T @ W) / 2
+
+
+def test_sgd_on_a_bimap_retracts_at_the_manifold_rate_without_decay():
+    weight, gradients = bimap_weight(7, 3), normal(3, 7, 3)
+    settings = Optimizer(name="sgd", lr=0.5, manifold_lr=0.02, weight_decay=10.0)
+    optimizer = make_optimizer([weight], settings)
+    assert optimizer.param_groups[0]["weight_decay"] == 0
+    W, velocity = weight.detach().numpy().copy(), gradients[0].numpy()
+    for gradient in gradients:
+        step(optimizer, weight, gradient)
+        velocity = 0.9 * velocity + tangent(W, gradient.numpy())
+        Q, R = np.linalg.qr(W - 0.02 * velocity)
+        W = Q * np.sign(R.diagonal())
+        velocity = tangent(W, velocity)
+        assert_close(weight, W, 1e-12)
+
+
+@pytest.mark.parametrize("shape", [(4, 2), (100, 64)])
+@pytest.mark.parametrize(
+    ("settings", "angle"), [({"manifold_lr": 3e-3}, 3e-3), ({"lr": 1e-4}, 1e-3)]
+)
+def test_manifold_lr_is_the_angle_by_which_adam_turns_each_column(shape, settings, angle):
+    weight = bimap_weight(*shape)
+    before = weight.detach().clone()
+    step(make_optimizer([weight], Optimizer(**settings)), weight, 50 * normal(*shape))
+    angles = (before * weight.detach()).sum(0).arccos()
+    assert_close(angles.square().mean().sqrt(), angle, 1e-3)
