@@ -11,10 +11,11 @@ import torch
 from pyriemann.classification import MDM, TSClassifier
 
 from riemcl.config.reading import read_config
-from riemcl.evaluation import baselines
+from riemcl.experiment.baselines import Contest
 from riemcl.experiment.completing import prepare
 from riemcl.experiment.fitting import fit_model
 from riemcl.experiment.runs import folds_of
+from riemcl.model.parts import main_branch
 from riemcl.training.job import Job
 
 
@@ -35,39 +36,22 @@ def main() -> None:
     experiment = prepare(read_config("symcl_virus", overrides))
     fold = folds_of(experiment)[0]
     fitted = fit_model(experiment, experiment.samples[fold.train], Job(0))
-    labels, train, test = (
-        fitted.trainer.labels,
-        fitted.trainer.feed,
-        fitted.model._feed(experiment.samples[fold.test]),
-    )
-    truth = test.samples.codes(fitted.model.classes)
-    X, queries = (
-        torch.cat([x.dense() for x, _ in feed.inputs()]).numpy() for feed in (train, test)
-    )
-
-    def ours(name: str) -> np.ndarray:
-        asked = list(test.matrices(np.arange(len(test))))
-        if name == "tangent":
-            return baselines.tangent(
-                list(train.matrices(np.arange(len(train)))), labels, asked, "aim"
-            )
-        return baselines.mdm(
-            (list(train.matrices(np.flatnonzero(labels == c))) for c in np.unique(labels)),
-            asked,
-            "aim",
-        )
+    test = experiment.samples[fold.test]
+    labels, truth = fitted.targets.values, test.codes(fitted.model.classes)
+    feeds = fitted.feeds["main"], main_branch(fitted.model).feed(test)
+    X, queries = (torch.cat([x.dense() for x, _ in feed.inputs()]).numpy() for feed in feeds)
+    contest = Contest(fitted, fitted.model, test, fitted.model.predict_proba(test))
 
     print(
-        "| baseline | riemcl, s | pyRiemann, s | times faster | target | accuracy of each | same predictions |"
+        "| baseline | riemcl, s | pyRiemann, s | times faster | accuracy of each | same predictions |"
     )
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---|---|---|---|")
     warnings.simplefilter("ignore")
-    for name, peer, target in (("tangent", TSClassifier(), 4), ("mdm", MDM(), 30)):
-        our_time, our_classes = _timed(lambda name=name: ours(name))
+    for name, peer in (("tangent", TSClassifier()), ("mdm", MDM())):
+        our_time, our_classes = _timed(lambda name=name: contest.answers({"name": name}).argmax(1))
         their_time, their_classes = _timed(lambda peer=peer: peer.fit(X, labels).predict(queries))
-        ratio = their_time / our_time
         print(
-            f"| {name} | {our_time:.1f} | {their_time:.0f} | {ratio:.1f} | {target}{', missed' * (ratio < target)} | "
+            f"| {name} | {our_time:.1f} | {their_time:.0f} | {their_time / our_time:.1f} | "
             f"{(our_classes == truth).mean():.1%} / {(their_classes == truth).mean():.1%} | "
             f"{(our_classes == their_classes).sum()} of {len(truth)} |",
             flush=True,

@@ -20,9 +20,11 @@ from tables import Results, markdown
 
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
-from riemcl.experiment.completing import Experiment, prepare
+from riemcl.evaluation.results import FoldResult
+from riemcl.experiment.completing import prepare
+from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.runs import folds_of
-from riemcl.experiment.scoring import FoldResult, evaluate_fold
+from riemcl.experiment.scoring import evaluate_fold
 from riemcl.storage import write_atomically, write_json
 from riemcl.training.job import Checkpoints, Job
 

@@ -14,9 +14,10 @@ from spd_learn.modules import BiMap, LogEig, ReEig
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
-from riemcl.experiment.completing import Experiment, complete
+from riemcl.experiment.completing import complete
+from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.fitting import Fitted, fit_model
-from riemcl.model.model import as_samples
+from riemcl.model.inputs import as_samples
 from riemcl.training.job import Job, Progress
 from riemcl.training.stages import build_views
 
@@ -74,8 +75,10 @@ class Case:
         return fit_model(experiment, experiment.samples, Job(0))
 
     def inputs(self, start: Fitted) -> list[Any]:
-        views = build_views(getattr(start.model.config, self.stage), start.model.sizes)
-        return start.trainer.feed.views(self.batch, views, torch.Generator().manual_seed(0))
+        views = build_views(
+            getattr(start.model.config, self.stage), start.model.branches["main"].sizes
+        )
+        return start.feeds["main"].views(self.batch, views, torch.Generator().manual_seed(0))
 
     def labels(self) -> Tensor:
         return torch.from_numpy(self.batch % self.classes)
@@ -132,7 +135,7 @@ def _peer_symcl(case: Case, draws_views: bool) -> Step:
 def _peer_supervised(case: Case) -> Step:
     start = case.start()
     network, x = _peer_spdnet(start), case.inputs(start)[0].dense()
-    head = nn.Linear(start.model.sizes.feature_size, case.classes).double()
+    head = nn.Linear(start.model.branches["main"].sizes.feature_size, case.classes).double()
     return _stepper([network, head], lambda: cross_entropy(head(network(x)), case.labels()))
 
 
@@ -146,7 +149,7 @@ def _spdnet_outputs(case: Case) -> tuple[Tensor, Tensor]:
 def _peer_tsmnet(start: Fitted, classes: int) -> TSMNet:
     ours, peer = (
         start.model.encoder.state_dict(),
-        TSMNet(start.model.sizes.size, n_outputs=classes).double(),
+        TSMNet(start.model.branches["main"].sizes.size, n_outputs=classes).double(),
     )
     peer.cnn[0].weight.data.copy_(ours["temporal"][:, None, None])
     peer.cnn[1].weight.data.copy_(ours["spatial"][..., None])
@@ -168,7 +171,7 @@ def _tsmnet_outputs(case: Case) -> tuple[Tensor, Tensor]:
     start = case.start()
     peer, x = _peer_tsmnet(start, case.classes), case.inputs(start)[0]
     theirs = peer.spdnet(peer.covpool(peer.cnn(x.mT[:, None])))
-    ours = start.model.encoder(x, start.trainer.feed.domains_of(case.batch)).taps["bimap_output"]
+    ours = start.model.encoder(x, start.feeds["main"].domains_of(case.batch)).taps["bimap_output"]
     return ours / ours.norm(), theirs / theirs.norm()
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from experiments import GROUPS
 
-from riemcl.experiment.scoring import FoldResult
+from riemcl.evaluation.results import FoldResult
 
 Results = dict[tuple[str, str, str], list[FoldResult]]
 METHODS = ("model", "untrained", "tangent", "mdm")

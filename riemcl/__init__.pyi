@@ -31,8 +31,8 @@ from .interfaces.metric import PullbackMetric as PullbackMetric
 from .interfaces.protocol import Protocol as Protocol
 from .limits import MAX_MATRIX_SIZE as MAX_MATRIX_SIZE
 from .limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
-from .model.files import load as load
 from .model.model import Model as Model
+from .model.model import load as load
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import Registry as Registry
 from .plugins.registry import create as create

@@ -11,6 +11,18 @@ class UserError(ValueError):
     """A mistake in the user's config or data. The command line prints it without a traceback."""
 
 
+class UnknownKey(UserError):
+    """A config has a key that nothing reads."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
+
+
+class UnknownName(UserError):
+    """A config names a plugin that is not installed."""
+
+
 class TrainingError(RuntimeError):
     """Training cannot go on, as when a loss turns NaN."""
 
@@ -20,6 +32,7 @@ class DataWarning(UserWarning):
 
 
 def warn(message: str) -> None:
+    """Issues `message` as a `DataWarning`, which a run keeps in its result."""
     warnings.warn(message, DataWarning, stacklevel=2)
 
 
@@ -30,6 +43,18 @@ def did_you_mean(word: object, known: Iterable[str]) -> str:
     if close:
         return f"Did you mean '{close[0]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "There are none to choose from."
+
+
+@contextmanager
+def blaming(key: str) -> Iterator[None]:
+    """A plugin's complaint becomes a message that names the config's key."""
+    try:
+        yield
+    except (UnknownKey, UnknownName) as error:
+        error.args = (f"{key}: {error}",)
+        raise
+    except ValueError as error:
+        raise UserError(f"{key}: {error}") from error
 
 
 @contextmanager
@@ -52,6 +77,6 @@ def collected_warnings() -> Iterator[list[str]]:
 
 
 def listing(names: Iterable[object], most: int = 5) -> str:
-    """The first few names, for a message."""
+    """The first `most` of `names`, for a message: "a, b and 3 more"."""
     names = [str(name) for name in names]
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -12,6 +12,9 @@ from typing import Any
 
 from riemcl.errors import UserError
 
+# Of every stored file. Format 1 had one branch, and no probabilities.
+FORMAT = 2
+
 
 def partial_path(path: Path) -> Path:
     return path.with_name(f".{path.name}.partial")
@@ -51,7 +54,7 @@ def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path, newest_format: int = 1) -> dict[str, Any]:
+def read_json(path: Path, newest_format: int = FORMAT) -> dict[str, Any]:
     """One of our own files, refused if it is damaged or from a later release."""
     try:
         content = json.loads(path.read_bytes())

@@ -7,7 +7,7 @@ import torch
 import riemcl
 from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
-from riemcl.model.model import as_samples
+from riemcl.model.inputs import as_samples
 
 METRICS = [
     ("lem", {}),

@@ -9,12 +9,13 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.config.reading import read_config
-from riemcl.config.schema import Config, Pretrain
+from riemcl.config.schema import Pretrain
 from riemcl.data.feed import CACHE_BYTES
-from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, listing
-from riemcl.experiment.completing import Experiment, prepare
+from riemcl.experiment.completing import prepare
+from riemcl.experiment.experiment import BranchPlan, Experiment
+from riemcl.experiment.rehearsal import try_descriptor
 from riemcl.experiment.runs import folds_of
 from riemcl.storage import refuse_existing, write_atomically
 from riemcl.sweep.settings import read_sweep
@@ -32,9 +33,9 @@ def _counts(values: np.ndarray) -> str:
     return f"{len(counts)}: {listing((f'{name} ({count})' for name, count in sorted(counts.items())), 20)}"
 
 
-def _ranks(experiment: Experiment) -> list[int]:
+def _ranks(samples: Samples, plan: BranchPlan) -> list[int]:
     """Before the ridge, on the shortest and longest samples and a few between."""
-    samples, unfitted = experiment.samples, Preprocessing(experiment.descriptor())
+    unfitted = try_descriptor(plan.descriptor, samples).preprocessing
     ranks = []
     for index in samples.lengths.argsort()[np.linspace(0, len(samples) - 1, 8).astype(int)]:
         vectors = (
@@ -48,18 +49,14 @@ def _ranks(experiment: Experiment) -> list[int]:
 
 
 def _memory(experiment: Experiment, rank: int) -> str:
-    samples, size, config = experiment.samples, experiment.sizes.size, experiment.config
+    samples, size, config = experiment.samples, experiment.matrix_size, experiment.config
     numbers = int(samples.lengths.sum()) * int(np.prod(samples.shape))
     recordings = numbers * np.asarray(samples.recordings[samples.rows[0]]).itemsize
     cache = min(2 * CACHE_BYTES, 8 * (numbers + 2 * len(samples) * size * rank))
-    batch = max(stage.batch_size for stage in (config.pretrain, config.train) if stage)
+    batch = max((stage.batch_size for stage in (config.pretrain, config.train) if stage), default=1)
     step = 8 * 16 * batch * size * rank
     baselines = (
-        8
-        * 2
-        * int(samples.labelled.sum())
-        * size**2
-        * bool({"tangent", "mdm"} & set(config.baselines))
+        8 * 2 * int(samples.labelled.sum()) * experiment.baseline_size**2 * bool(config.baselines)
     )
     total = _LIBRARY_BYTES + recordings + cache + max(step, baselines)
     return f"roughly {total / 2**30:.1f} GiB, of which the recordings take {recordings / 2**20:.0f} MiB"
@@ -71,16 +68,36 @@ def _pretraining(stage: Pretrain | None) -> str:
     return f"{' + '.join(stage.losses)} on views from {', '.join(stage.augmentations)}; epochs: {stage.epochs}"
 
 
-def _training(config: Config) -> str:
+def _training(experiment: Experiment) -> str:
+    config = experiment.config
     if config.train is None:
         return "none"
-    encoder = "frozen" if config.frozen else "trained with it"
+    encoder = "frozen" if experiment.frozen else "trained with it"
     others = (
         f"; {len(config.alternatives)} other recipe(s) to choose from"
         if config.alternatives
         else ""
     )
     return f"{config.train.head['name']} head, encoder {encoder}; epochs: {config.train.epochs}{others}"
+
+
+def _network(experiment: Experiment) -> dict[str, str]:
+    (plan,) = experiment.branches.values()
+    ranks, size, output = _ranks(experiment.samples, plan), plan.sizes.size, plan.sizes.output_size
+    return {
+        "matrices": f"{size}×{size} by {plan.descriptor['name']}, of rank {_span(ranks)} without ridge",
+        "encoder": f"{plan.encoder['name']}, to {output}×{output}",
+        "memory": _memory(experiment, max(ranks)),
+    }
+
+
+def _branches(experiment: Experiment) -> dict[str, str]:
+    lines = [
+        f"{name}: {plan.descriptor['name']} → {plan.encoder['name']}, {plan.sizes.feature_size} features"
+        for name, plan in experiment.branches.items()
+    ]
+    rank = min(experiment.matrix_size, int(experiment.samples.lengths.max()))
+    return {"branches": "\n".join(lines), "memory": _memory(experiment, rank)}
 
 
 def _contact_sheet(samples: Samples) -> bytes:
@@ -112,25 +129,23 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         refuse_existing(sheet)
     with terminal():
         experiment = prepare(read_config(source, overrides))
-    samples, config, sizes = experiment.samples, experiment.config, experiment.sizes
+    samples, config = experiment.samples, experiment.config
     if config.sweep:
         read_sweep(config.sweep)
     if sheet and samples.layout != "frames":
         raise UserError(f"--sheet draws images, but the data is {samples.layout}")
-    ranks = _ranks(experiment)
     facts = {
         "samples": f"{samples.describe_axes()}; {samples.labelled.sum()} labelled",
         "classes": _counts(samples.labels[samples.labelled]) if samples.labelled.any() else "none",
         "groups": "none" if samples.groups is None else _counts(samples.groups),
         "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
-        "matrices": f"{sizes.size}×{sizes.size} by {config.descriptor['name']}, of rank {_span(ranks)} without ridge",
-        "encoder": f"{experiment.encoder_spec['name']}, to {sizes.output_size}×{sizes.output_size}",
+        **samples.notes,
+        **(_branches(experiment) if experiment.is_product else _network(experiment)),
         "pretrain": _pretraining(config.pretrain),
-        "train": _training(config),
-        "memory": _memory(experiment, max(ranks)),
+        "train": _training(experiment),
     }
     for name, fact in facts.items():
-        print(f"{name:<10}{fact}")
+        print(f"{name:<9} " + fact.replace("\n", "\n" + " " * 10))
     if config.train:
         folds = folds_of(experiment)
         train, test = (

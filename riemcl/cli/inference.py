@@ -9,7 +9,9 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.errors import UserError
-from riemcl.model.files import load
+from riemcl.model.inputs import accept, read_files, require_known_domains
+from riemcl.model.model import load
+from riemcl.model.parts import features_of, matrices_of
 from riemcl.storage import csv_text, refuse_existing, write_atomically
 
 
@@ -20,7 +22,7 @@ def predict(
         refuse_existing(out)
     with terminal():
         model = load(folder)
-        samples = model._files(source, overrides)
+        samples = read_files(model, source, overrides)
         probabilities = model.predict_proba(samples, domain)
     predicted = model.classes[probabilities.argmax(1)].tolist()
     header = ["sample", "predicted", *(f"p_{name}" for name in model.classes)]
@@ -39,11 +41,11 @@ def embed(
     refuse_existing(out)
     with terminal():
         model = load(folder)
-        samples = model._accept(model._files(source, overrides), None, domain)
-        feed = model._feed(samples)
+        samples = accept(model, read_files(model, source, overrides), None, domain)
+        require_known_domains(model, samples)
         features, matrices = (
-            model._read(feed, lambda e: e.features),
-            model._read(feed, lambda e: e.spd),
+            features_of(model, samples),
+            matrices_of(model, samples),
         )
     content = io.BytesIO()
     np.savez(content, features=features, spd=matrices, samples=samples.names, labels=samples.labels)
@@ -57,7 +59,7 @@ def adapt(
     refuse_existing(out, for_folder=True)
     with terminal():
         model = load(folder)
-        samples = model._files(source, overrides)
+        samples = read_files(model, source, overrides)
         unnamed = (samples.domains == "").all()
         model.adapt(samples, domain=domain or (source.stem if unnamed else None)).save(out)
     print(out)

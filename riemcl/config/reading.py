@@ -128,7 +128,9 @@ def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -
         *parents, last = key.split(".")
         node = config
         for part in parents:
-            if isinstance(node.get(part), str):
+            if (part, node.get(part)) == ("branches", "auto") or node.get(part) == "shared":
+                node[part] = {}
+            elif isinstance(node.get(part), str):
                 node[part] = {"name": node[part]}
             elif node.get(part) is None or isinstance(node[part], bool):
                 node[part] = {ON_DEFAULTS: True} if part in KEYED_BY_NAME else {}

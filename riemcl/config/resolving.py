@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import NonNegativeFloat, ValidationError
 
 from riemcl.config.reading import KEYED_BY_NAME, ON_DEFAULTS
-from riemcl.config.schema import Config, DataKeys, Section, Spec
+from riemcl.config.schema import BranchKeys, Config, DataKeys, Pretrain, Section, Spec
 from riemcl.errors import UserError
 from riemcl.plugins.options import explain
 from riemcl.plugins.registry import as_spec, registry, resolve
@@ -57,6 +57,23 @@ def _named_set(given: Any, default: dict[str, Spec], key: str) -> dict[str, Spec
     }
 
 
+def _branch_over(default: dict[str, Any], given: Any, key: str) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise UserError(
+            f"{key}: expected a mapping such as {{descriptor: covariance}}, not {given!r}"
+        )
+    own = {name: value for name, value in given.items() if value != "shared"}
+    pretraining = (
+        {"pretrain": default.get("pretrain")} if isinstance(own.get("pretrain"), dict) else {}
+    )
+    branch = _over(pretraining, own, f"{key}.")
+    if "from" in branch.get("encoder", {}):
+        raise UserError(
+            f"{key}.encoder: `from` takes a whole model, so it belongs in the config's own `encoder`"
+        )
+    return branch
+
+
 def _over(default: dict[str, Any], given: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A plugin that the user names starts from its own defaults; one left unnamed starts from the run's."""
     merged = default | given
@@ -66,6 +83,11 @@ def _over(default: dict[str, Any], given: dict[str, Any], prefix: str = "") -> d
         elif key in _PLUGIN_KEYS:
             spec = as_spec(value, prefix + key)
             merged[key] = spec if spec.keys() & {"name", "from"} else default.get(key, {}) | spec
+        elif key == "branches" and isinstance(value, dict) and not prefix:
+            kept = {name: branch for name, branch in value.items() if branch is not None}
+            merged[key] = {
+                name: _branch_over(default, one, f"branches.{name}") for name, one in kept.items()
+            }
         elif isinstance(value, dict) and key in ("pretrain", "train", "optimizer"):
             merged[key] = _over(default.get(key) or {}, value, f"{prefix}{key}.")
     return merged
@@ -97,6 +119,39 @@ def _resolve_set(specs: dict[str, Spec], kind: str, key: str) -> dict[str, Spec]
     return resolved
 
 
+def _resolve_baselines(given: list[Spec | str]) -> list[Spec | str]:
+    """One without options is written as its name."""
+    specs = [resolve("baseline", as_spec(one, "baselines"), "baselines") for one in given]
+    by_name: dict[str, Spec] = {}
+    for spec in specs:
+        if by_name.setdefault(spec["name"], spec) != spec or spec["name"] == "model":
+            raise UserError(f"baselines: two methods would share the name '{spec['name']}'")
+    return [spec if len(spec) > 1 else name for name, spec in by_name.items()]
+
+
+def resolve_plugin(kind: str, given: Any, default: Spec) -> Spec:
+    """The config's descriptor or encoder alone, which the other defaults depend on."""
+    section = _over({kind: default}, {} if given is None else {kind: given})
+    _resolve_plugins(section)
+    return section[kind]
+
+
+def resolve_branch(name: str, given: Any) -> dict[str, Spec]:
+    """A branch's descriptor and encoder alone."""
+    key = f"branches.{name}"
+    branch = _branch_over({}, given, key)
+    own = checked(
+        BranchKeys,
+        {part: branch[part] for part in ("descriptor", "encoder") if part in branch},
+        key,
+    )
+    encoder = BranchKeys.model_fields["encoder"].default | own.encoder
+    return {
+        "descriptor": resolve("descriptor", own.descriptor, f"{key}.descriptor"),
+        "encoder": resolve("encoder", encoder, f"{key}.encoder"),
+    }
+
+
 def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
     for key, value in section.items():
         if key == "encoder" and "from" in value:
@@ -107,10 +162,15 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
             section[key] = {"from": str(Path(str(value["from"])).expanduser().absolute())}
         elif key in _PLUGIN_KEYS and "name" in value:
             section[key] = resolve(_PLUGIN_KEYS[key], value, prefix + key)
-        elif key in _KIND_IN:
+        elif key in _KIND_IN and value != "shared":
             section[key] = _resolve_set(value, _KIND_IN[key], prefix + key)
-        elif key in ("pretrain", "train") and value is not None:
-            _resolve_plugins(value, f"{key}.")
+        elif key in ("pretrain", "train") and isinstance(value, dict):
+            _resolve_plugins(value, f"{prefix}{key}.")
+        elif key == "branches" and isinstance(value, dict):
+            for name, branch in value.items():
+                _resolve_plugins(branch, f"branches.{name}.")
+        elif key == "baselines":
+            section[key] = _resolve_baselines(value)
 
 
 def resolve_config(settings: dict[str, Any], defaults: dict[str, Any]) -> Config:
@@ -120,6 +180,12 @@ def resolve_config(settings: dict[str, Any], defaults: dict[str, Any]) -> Config
         merged["data"] = {"name": merged["data"]}
     if "scale" in merged and merged["scale"] in (None, False, "None"):
         merged["scale"] = "none"
+    if isinstance(merged.get("branches"), dict):
+        # A union's complaint would not name the key inside it.
+        for name, branch in merged["branches"].items():
+            if isinstance(branch.get("pretrain"), dict):
+                checked(Pretrain, branch["pretrain"], f"branches.{name}.pretrain")
+            checked(BranchKeys, branch, f"branches.{name}")
     values = checked(Config, merged).plain()
     _resolve_plugins(values)
     return Config.model_validate(values)

@@ -2,14 +2,22 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
 
 from riemcl.plugins.kinds import Spec as Spec
 from riemcl.plugins.options import STRICT
 
 Auto = Literal["auto"]
 DEFAULT_HEAD = {"name": "logeig"}
-Baseline = Literal["untrained", "supervised", "tangent", "mdm"]
+Shared = Literal["shared"]
 
 
 def _key(default: Any, meaning: str) -> Any:
@@ -17,7 +25,7 @@ def _key(default: Any, meaning: str) -> Any:
 
 
 class Section(BaseModel):
-    model_config = STRICT
+    model_config = ConfigDict(**STRICT, frozen=True)
 
 
 class DataKeys(Section):
@@ -45,7 +53,7 @@ class Optimizer(Section):
     weight_decay: NonNegativeFloat = _key(0.0, "Applied to ordinary parameters only.")
 
 
-class Stage(Section):
+class Schedule(Section):
     epochs: NonNegativeInt | Auto = _key(
         "auto", "Passes over the data. `auto` ties them to the data's size."
     )
@@ -56,13 +64,13 @@ class Stage(Section):
     losses: dict[str, Spec] = _key({}, "Keyed by name, and summed by each one's `weight`.")
 
 
-class Pretrain(Stage):
+class Pretrain(Schedule):
     views: Literal["one", "both"] = _key(
         "one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views."
     )
 
 
-class Train(Stage):
+class Train(Schedule):
     head: Spec = _key({}, "The classifier.")
     freeze_encoder: bool | Auto = _key(
         "auto", "`auto` freezes a pretrained encoder; false fine-tunes it."
@@ -78,11 +86,28 @@ class Train(Stage):
         0.0,
         "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart.",
     )
+    class_weight: Literal["none", "balanced"] = _key(
+        "none", "`balanced` weighs each class alike, however rare."
+    )
     labels_per_class: PositiveInt | None = _key(
         None, "Hides the other labels; their samples still pretrain."
     )
     label_noise: Annotated[float, Field(ge=0, le=1)] = _key(
         0.0, "The share of training labels made wrong."
+    )
+
+
+class BranchKeys(Section):
+    descriptor: Spec = Field(description="How a recording becomes this branch's matrix.")
+    encoder: Spec = _key({"name": "tangent"}, "This branch's network.")
+    pretrain: Pretrain | Shared | None = _key(
+        "shared", "Its own, in place of the config's `pretrain`."
+    )
+    augmentations: dict[str, Spec] | Shared = _key(
+        "shared", "Its own, in place of `train.augmentations`."
+    )
+    invariance: NonNegativeFloat | Shared = _key(
+        "shared", "Its own, in place of `train.invariance`."
     )
 
 
@@ -97,18 +122,25 @@ class Config(Section):
     scale: Literal["auto", "none"] = _key(
         "auto", "One factor, fitted on the training part, that removes the unit."
     )
-    recenter: bool = _key(False, "Moves each domain to its own mean, without labels.")
+    recenter: bool | Auto = _key(
+        False,
+        "Moves each domain to its own mean, without labels. With `branches`, `auto` lets validation decide.",
+    )
     descriptor: Spec = _key({}, "How a recording becomes a matrix.")
     protocol: Spec = _key({}, "How samples are split into folds.")
     encoder: Spec = _key({}, "The network, or `{from: MODEL_DIR}` to reuse a saved one.")
+    branches: dict[str, BranchKeys] | Auto | None = _key(
+        None,
+        "Keyed by name, instead of `descriptor` and `encoder`. `auto` chooses them from the data.",
+    )
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")
     alternatives: list[Spec] = _key(
         [],
         "Other recipes, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels.",
     )
-    baselines: list[Baseline] = _key(
-        ["untrained", "tangent", "mdm"], "Scored beside the model; also `supervised`."
+    baselines: list[Spec | str] = _key(
+        ["untrained", "tangent", "mdm"], "Scored beside the model, on its folds and labels."
     )
     baseline_metric: Literal["auto", "aim", "lem"] = _key(
         "auto", "`auto` is `aim` unless that would be too slow."
@@ -118,12 +150,23 @@ class Config(Section):
     )
     sweep: Spec | None = _key(None, "Read by `riemcl sweep` only.")
 
-    @property
-    def frozen(self) -> bool:
-        """Whether the encoder stays as it is while the head trains."""
-        if self.train is None or self.train.freeze_encoder == "auto":
-            return self.pretrain is not None or "from" in self.encoder
-        return self.train.freeze_encoder
+    def pretrain_of(self, branch: str) -> Pretrain | None:
+        own = self._keys_of(branch).get("pretrain", "shared")
+        return self.pretrain if own == "shared" else own
+
+    def train_of(self, branch: str) -> Train:
+        """`train`, with the branch's own views."""
+        assert self.train is not None
+        keys = self._keys_of(branch)
+        own = {
+            key: keys[key]
+            for key in ("augmentations", "invariance")
+            if keys.get(key, "shared") != "shared"
+        }
+        return self.train.model_copy(update=own)
+
+    def _keys_of(self, branch: str) -> dict[str, Any]:
+        return dict(self.branches.get(branch, {})) if isinstance(self.branches, dict) else {}
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

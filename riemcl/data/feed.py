@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
 from riemcl import spd
 from riemcl.data.preprocessing import Preprocessing, chunks
@@ -16,39 +15,12 @@ from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Stage
 from riemcl.interfaces.encoder import Encoder
 from riemcl.spd.bucketed import Bucketed
+from riemcl.spd.holding import held_bytes, joined
 from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20
 _BUCKET_RATIO = 1.5
 _STAGES: tuple[Stage, ...] = ("raw", "samples", "spd")
-
-
-def _padded_cat(parts: list[Tensor]) -> Tensor:
-    longest = max(part.shape[1] for part in parts)
-    return torch.cat(
-        [pad(part, (0, 0) * (part.ndim - 2) + (0, longest - part.shape[1])) for part in parts]
-    )
-
-
-def _joined(parts: list[Any]) -> Any:
-    if len(parts) == 1:
-        return parts[0]
-    if isinstance(parts[0], spd.Sets):
-        return spd.Sets(
-            _padded_cat([p.values for p in parts]), torch.cat([p.lengths for p in parts])
-        )
-    floor = torch.cat([part.floor for part in parts])
-    if all(isinstance(part, spd.LowRank) and part.core is None for part in parts):
-        return spd.LowRank(
-            _padded_cat([p.rows for p in parts]), None, torch.cat([p.shift for p in parts]), floor
-        )
-    return spd.Dense(torch.cat([part.dense() for part in parts]), floor)
-
-
-def _numbers(x: Any) -> Tensor:
-    return (
-        x.values if isinstance(x, spd.Sets) else x.rows if isinstance(x, spd.LowRank) else x.dense()
-    )
 
 
 class Feed:
@@ -58,17 +30,15 @@ class Feed:
         self,
         samples: Samples,
         preprocessing: Preprocessing,
-        encoder: Encoder,
+        encoder: Encoder | None,
         dtype: torch.dtype,
         device: torch.device,
     ) -> None:
         self.samples, self.preprocessing = samples, preprocessing
         self.dtype, self.device = dtype, device
-        self._last_stage: Stage = "samples" if encoder.takes == "samples" else "spd"
-        self._low_rank = encoder.low_rank
-        self.domains = preprocessing.domain_numbers(
-            samples.domains, must_be_known=preprocessing.recenter or encoder.per_domain
-        )
+        self._last_stage: Stage = "samples" if encoder and encoder.takes == "samples" else "spd"
+        self._low_rank = encoder is None or encoder.low_rank
+        self.domains = preprocessing.domain_numbers(samples.domains)
         self._bucket_of = np.ceil(
             np.log(np.maximum(samples.lengths / 16, 1)) / np.log(_BUCKET_RATIO)
         ).astype(int)
@@ -85,6 +55,10 @@ class Feed:
 
     def __len__(self) -> int:
         return len(self.samples)
+
+    def forget(self) -> None:
+        """Gives the cache's memory back. From now on, samples are computed as they are asked for."""
+        self._cache, self._room = {}, 0
 
     def _advance(self, x: Any, stage: Stage, index: np.ndarray) -> Any:
         """x, from the stage before, brought to this one."""
@@ -106,14 +80,12 @@ class Feed:
         longest = members[[self.samples.lengths[members].argmax()]]
         # Matrices may come to hold their eigenvectors too.
         needed = (
-            _numbers(self._compute(stage, longest)).nbytes
-            * len(members)
-            * (2 if stage == "spd" else 1)
+            held_bytes(self._compute(stage, longest)) * len(members) * (2 if stage == "spd" else 1)
         )
         if stage == "raw" or needed > self._room:
             return None
         self._room -= needed
-        return _joined(
+        return joined(
             [self._compute(stage, members[part]) for part in chunks(self.samples[members])]
         )
 

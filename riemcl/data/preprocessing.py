@@ -10,15 +10,17 @@ import torch
 from torch import Tensor
 
 from riemcl import spd
+from riemcl.data.descriptor_state import move
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, did_you_mean, listing, warn
+from riemcl.data.task import Targets
+from riemcl.errors import UserError
 from riemcl.interfaces.descriptor import Descriptor
 from riemcl.spd.karcher import square_root_factor
 
+_CPU = torch.device("cpu")
 _SCALE_SAMPLES = 64
+_FIT_NUMBERS = 32_000_000
 _CHUNK_NUMBERS = 8_000_000
-# A change of unit is a factor of 1000 or more; sessions of one experiment differ by far less.
-_SUSPECT_RATIO = 100
 
 
 def chunks(samples: Samples, size: int = 1, most: int = 128) -> Iterator[np.ndarray]:
@@ -43,6 +45,20 @@ def _as_real(z: Tensor, descriptor: Descriptor) -> Tensor:
     )
 
 
+def _learns(descriptor: Descriptor) -> bool:
+    return type(descriptor).fit is not Descriptor.fit
+
+
+def _for_fitting(samples: Samples, targets: Targets) -> np.ndarray:
+    """All samples or, where they are too large, a random share with the labelled ones first."""
+    most = max(_FIT_NUMBERS // (int(samples.lengths.max()) * int(np.prod(samples.shape))), 2)
+    if len(samples) <= most:
+        return np.arange(len(samples))
+    order = torch.randperm(len(samples)).numpy()
+    unknown = ~targets.task.is_known(targets.values[order])
+    return np.sort(order[unknown.argsort(kind="stable")][:most])
+
+
 @dataclass(frozen=True)
 class Preprocessing:
     descriptor: Descriptor
@@ -52,37 +68,65 @@ class Preprocessing:
     recenter: bool = False
     domains: list[str] = field(default_factory=list)
     whiteners: Tensor | None = None  # (domains, n, n)
+    device: torch.device = _CPU
+
+    @staticmethod
+    def of(
+        descriptor: Descriptor, samples: Samples, *, scale: bool, device: torch.device = _CPU
+    ) -> Preprocessing:
+        """With the samples' unit taken out, and nothing else fitted yet."""
+        move(descriptor, device)
+        magnitude = float(np.median(samples.magnitudes))
+        factor = 1 / magnitude if scale and descriptor.scaled else 1.0
+        return Preprocessing(
+            descriptor, factor, magnitude, int(samples.lengths.min()), device=device
+        )
+
+    def fit_descriptor(self, samples: Samples, targets: Targets) -> None:
+        if _learns(self.descriptor):
+            index = _for_fitting(samples, targets)
+            with torch.enable_grad():
+                self.descriptor.fit(self.raw(samples, index), targets.values_of(index, self.device))
+            move(self.descriptor, self.device)
 
     @staticmethod
     def fit(
-        descriptor: Descriptor, samples: Samples, *, scale: bool, recenter: bool
+        descriptor: Descriptor,
+        samples: Samples,
+        targets: Targets | None = None,
+        *,
+        scale: bool,
+        recenter: bool,
+        device: torch.device = _CPU,
     ) -> Preprocessing:
-        magnitude = float(np.median(samples.magnitudes))
-        fitted = Preprocessing(
-            descriptor, 1 / magnitude if scale else 1.0, magnitude, int(samples.lengths.min())
-        )
-        if scale and samples.layout in ("channels_time", "time_channels"):
+        """With `targets`, the descriptor is fitted too. Without, it is taken as it is."""
+        fitted = Preprocessing.of(descriptor, samples, scale=scale, device=device)
+        if targets is not None:
+            fitted.fit_descriptor(samples, targets)
+        is_signal = samples.layout in ("channels_time", "time_channels")
+        if scale and descriptor.scaled and is_signal and not _learns(descriptor):
             # Filters may keep a tiny share of the power, and ReEig's threshold must suit what they keep.
             some = np.unique(np.linspace(0, len(samples) - 1, _SCALE_SAMPLES).astype(int))
             power = torch.cat(
-                [batch.trace() / batch.size for batch in fitted._matrices(samples[some])]
+                [batch.trace() / batch.size for batch in fitted.matrices(samples[some])]
             )
             fitted = replace(fitted, scale=fitted.scale / float(power.median().sqrt()))
         return replace(fitted, recenter=recenter).with_domains_of(samples)
 
     def raw(self, samples: Samples, index: np.ndarray) -> spd.Sets:
         sets = spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
-        sets.values.mul_(self.scale)
-        return sets
+        return spd.Sets(sets.values.mul_(self.scale).to(self.device), sets.lengths.to(self.device))
 
+    @torch.no_grad()
     def prepare(self, raw: spd.Sets, domains: Tensor | None = None) -> spd.Sets:
         sets = raw.map_dense(lambda x: _as_real(self.descriptor.prepare(x), self.descriptor))
         values = sets.values
         if self.whiteners is not None and domains is not None:
-            values = self.descriptor.recenter(values, self.whiteners[domains].to(values))
+            whiteners = self.whiteners[domains.to(self.whiteners.device)]
+            values = self.descriptor.recenter(values, whiteners.to(values))
         return spd.Sets(values, sets.lengths)
 
-    def _matrices(self, samples: Samples) -> Iterator[spd.Batch]:
+    def matrices(self, samples: Samples) -> Iterator[spd.Batch]:
         return (
             spd.as_batch(self.descriptor.pool(self.prepare(self.raw(samples, i))))
             for i in chunks(samples)
@@ -103,7 +147,7 @@ class Preprocessing:
                 raise UserError(
                     f"domain '{name}' has one sample, but recentring needs several to find its mean"
                 )
-            roots = torch.cat([square_root_factor(batch.dense()) for batch in self._matrices(own)])
+            roots = torch.cat([square_root_factor(batch.dense()) for batch in self.matrices(own)])
             whiteners[name] = spd.gram_function(
                 spd.karcher_root(roots, tolerance=1e-4), spd.Power(-0.5)
             )
@@ -111,34 +155,7 @@ class Preprocessing:
             self, domains=domains, whiteners=torch.stack([whiteners[name] for name in domains])
         )
 
-    def domain_numbers(self, names: np.ndarray, *, must_be_known: bool) -> Tensor:
-        """Each domain's number. Unknown ones get −1, unless they are refused."""
+    def domain_numbers(self, names: np.ndarray) -> Tensor:
+        """Each domain's number, or −1 for an unknown one."""
         number = {name: position for position, name in enumerate(self.domains)}
-        unknown = [name for name in np.unique(names) if name not in number]
-        if unknown and must_be_known:
-            problem = (
-                f"does not know the domain '{unknown[0]}'"
-                if unknown[0]
-                else "needs to be told the domain"
-            )
-            raise UserError(
-                f"this model normalises each domain on its own, and {problem}. Adapt it to a new one first "
-                f"(`riemcl adapt`, or `model.adapt`), or name a known one (--domain, or domain=). "
-                f"{did_you_mean(unknown[0], self.domains)}"
-            )
-        return torch.tensor([number.get(name, -1) for name in names])
-
-    def warn_about_units(self, samples: Samples) -> None:
-        magnitude = float(np.median(samples.magnitudes))
-        limit = _SUSPECT_RATIO**2 if samples.layout == "spd" else _SUSPECT_RATIO
-        if not 1 / limit < magnitude / self.magnitude < limit:
-            warn(
-                f"this input has a scale of {magnitude:.3g}, but the model was fitted on a scale of "
-                f"{self.magnitude:.3g}. Are the units the same?"
-            )
-
-    def warn_about_lengths(self, samples: Samples) -> None:
-        if len(short := samples.names[samples.lengths * 3 < self.shortest]):
-            warn(
-                f"sample {listing(short)}: far shorter than the {self.shortest} or more time points of training"
-            )
+        return torch.tensor([number.get(name, -1) for name in names.tolist()])

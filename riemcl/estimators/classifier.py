@@ -9,11 +9,15 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from riemcl.config.reading import Source, plain, read_config, with_settings
+from riemcl.config.recipe import with_branches_settled
 from riemcl.data.samples import Samples
 from riemcl.experiment.completing import complete
 from riemcl.experiment.fitting import fit_model
 from riemcl.interfaces.dataset import Layout
-from riemcl.model.model import Domain, Model, as_samples
+from riemcl.model.adapting import ready_for
+from riemcl.model.inputs import Domain, accept, as_samples, require_known_domains
+from riemcl.model.model import Model
+from riemcl.model.parts import answers_of, features_of
 from riemcl.training.job import Job
 
 Section = Mapping[str, Any] | str | None
@@ -58,7 +62,10 @@ class SPDClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
             read_config(self.config or {}), [pair for pair in pairs if pair[1] != "auto"]
         )
         data = {"name": "arrays", "layout": self.layout, "sfreq": plain(self.sfreq)}
-        return read_config(settings, self.overrides) | {"data": data, "sweep": None}
+        return with_branches_settled(read_config(settings, self.overrides)) | {
+            "data": data,
+            "sweep": None,
+        }
 
     def fit(self, X: Any, y: Any, domains: Domain = None) -> Self:
         """`domains` names each sample's session, for `recenter` and for encoders that normalise by session."""
@@ -71,28 +78,30 @@ class SPDClassifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         )
         return self
 
-    def _meeting(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
+    def _adapted(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
         """The model, adapted without labels to the sessions of X that it needs and has not seen."""
         check_is_fitted(self)
-        samples = self.model_._accept(as_samples(X, self.layout, y), None, domains)
-        return self.model_._ready_for(samples), samples
+        samples = accept(self.model_, as_samples(X, self.layout, y), None, domains)
+        model = ready_for(self.model_, samples)
+        require_known_domains(model, samples)
+        return model, samples
 
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         best = self.predict_proba(X, domains).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any, domains: Domain = None) -> np.ndarray:
-        model, samples = self._meeting(X, None, domains)
-        return model._probabilities(model._feed(samples))
+        model, samples = self._adapted(X, None, domains)
+        return answers_of(model, samples)
 
     def transform(self, X: Any, domains: Domain = None) -> np.ndarray:
-        model, samples = self._meeting(X, None, domains)
-        return model._read(model._feed(samples), lambda encoding: encoding.features)
+        model, samples = self._adapted(X, None, domains)
+        return features_of(model, samples)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """Accuracy on the labelled samples."""
-        model, samples = self._meeting(X, y, domains)
-        right = model._probabilities(model._feed(samples)).argmax(1) == samples.codes(model.classes)
+        model, samples = self._adapted(X, y, domains)
+        right = answers_of(model, samples).argmax(1) == samples.codes(model.classes)
         return float(
             np.average(
                 right, weights=samples.labelled * (1 if sample_weight is None else sample_weight)

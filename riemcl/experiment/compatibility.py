@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from riemcl.config.schema import Pretrain, Stage
+from riemcl.config.schema import Pretrain, Schedule
 from riemcl.data.views import Views
 from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Augmentation
@@ -43,7 +43,7 @@ def _loss_problem(loss: Loss, views: Views, encoder: Encoder) -> str:
 
 
 def check_stage(
-    key: str, settings: Stage, views: Views, losses: Any, encoder: Encoder, layout: Layout
+    key: str, settings: Schedule, views: Views, losses: Any, encoder: Encoder, layout: Layout
 ) -> None:
     if isinstance(settings, Pretrain):
         for part in ("augmentations", "losses"):

@@ -1,206 +1,174 @@
-"""A config completed for its data, and tried on a few samples before any long work."""
-
-from __future__ import annotations
+"""Completes a config for its data."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from riemcl.config.reading import with_settings
-from riemcl.config.resolving import resolve_config, resolve_data
-from riemcl.config.schema import Config, Spec
-from riemcl.data.feed import Feed
-from riemcl.data.preprocessing import Preprocessing
-from riemcl.data.reading import read_samples
+from riemcl.config.recipe import with_branches_settled
+from riemcl.config.resolving import resolve_branch, resolve_config, resolve_data, resolve_plugin
+from riemcl.config.schema import Config
+from riemcl.data.reading import read_samples, with_reader
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, collected_warnings, warn
-from riemcl.experiment.compatibility import check_stage
-from riemcl.experiment.defaults import baseline_metric_for, default_descriptor, defaults_for
-from riemcl.interfaces.descriptor import Descriptor
-from riemcl.interfaces.encoder import Encoder
-from riemcl.limits import MAX_MATRIX_SIZE
-from riemcl.model.files import load
-from riemcl.model.model import Model, device_of
+from riemcl.errors import UserError, blaming, collected_warnings, warn
+from riemcl.experiment.auto import auto_branches, auto_defaults
+from riemcl.experiment.defaults import (
+    baseline_metric_for,
+    default_descriptor,
+    defaults_for,
+    shared_defaults,
+)
+from riemcl.experiment.experiment import Experiment, Usual
+from riemcl.experiment.rehearsal import TriedBranch, try_descriptor, try_encoder, try_training
+from riemcl.model.branch import ONLY_BRANCH
+from riemcl.model.model import Model, load
+from riemcl.model.parts import device_of
 from riemcl.plugins.options import Signature
-from riemcl.plugins.registry import build
-from riemcl.training.encoding import calibrate, read_all
-from riemcl.training.job import Job
-from riemcl.training.stages import Sizes, WeightedLosses, build_views, converges
+from riemcl.plugins.registry import pinned
 
 logger = logging.getLogger("riemcl")
 
-_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "pretrain", "train")
+Settings = dict[str, Any]
+Tried = dict[str, TriedBranch]
+_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "branches", "pretrain", "train")
 _LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
+_NEEDED_TO_CHOOSE = "a linear head on a frozen encoder, with train.epochs and train.penalty at auto"
 
 
-@dataclass(frozen=True)
-class Experiment:
-    """A fully resolved config with its samples. `encoder_spec` is the network, also under `from`."""
-
-    config: Config
-    samples: Samples
-    sizes: Sizes
-    encoder_spec: Spec
-    warnings: tuple[str, ...] = ()
-    alternatives: tuple[Experiment, ...] = ()
-
-    def descriptor(self) -> Descriptor:
-        return _descriptor(self.config.descriptor, self.samples)
-
-    def new_encoder(self, job: Job) -> Encoder:
-        with job.seeded("encoder"):
-            encoder = build("encoder", self.encoder_spec, "encoder", **self.sizes.before_encoder())
-        return encoder.to(device_of(self.config.device), getattr(torch, self.config.dtype)).eval()
-
-
-@contextmanager
-def _blaming(key: str) -> Iterator[None]:
-    """A plugin's complaint about the data becomes a message that names the config's key."""
-    try:
-        yield
-    except ValueError as error:
-        raise UserError(f"{key}: {error}") from error
-
-
-def _descriptor(spec: Spec, samples: Samples) -> Descriptor:
-    descriptor = build(
-        "descriptor", spec, "descriptor", channels=int(np.prod(samples.shape)), sfreq=samples.sfreq
+def _one_network(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    spec = resolve_plugin("descriptor", settings.get("descriptor"), default_descriptor(samples))
+    descriptor = try_descriptor(spec, samples)
+    defaults = defaults_for(samples, spec, descriptor.size, settings)
+    branch = try_encoder(
+        resolve_plugin("encoder", settings.get("encoder"), defaults["encoder"]), descriptor
     )
-    if samples.layout not in descriptor.layouts:
-        raise UserError(
-            f"descriptor: {spec['name']} takes {' or '.join(descriptor.layouts)}, not {samples.layout}"
+    settled = {"descriptor": branch.plan.descriptor, "encoder": branch.plan.encoder}
+    return resolve_config(settings | settled, defaults), {ONLY_BRANCH: branch}
+
+
+def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    given, defaults = settings["branches"], shared_defaults(samples)
+    if given == "auto":
+        given, own = auto_branches(samples), auto_defaults(samples)
+        defaults |= own | {"train": defaults["train"] | own["train"]}
+    tried, settled = {}, {}
+    for name, keys in given.items():
+        if keys is not None:
+            specs = resolve_branch(name, keys)
+            descriptor = try_descriptor(specs["descriptor"], samples, f"branches.{name}.")
+            tried[name] = try_encoder(specs["encoder"], descriptor)
+            settled[name] = keys | {
+                "descriptor": descriptor.spec,
+                "encoder": tried[name].plan.encoder,
+            }
+    sharing = [name for name in tried if given[name].get("pretrain", "shared") == "shared"]
+    if not any(tried[name].plan.trainable for name in sharing):
+        if settings.get("pretrain"):
+            warn("no branch uses `pretrain`: give one an encoder with parameters, such as spdnet")
+        settings = settings | {"pretrain": None}
+    return resolve_config(settings | {"branches": settled}, defaults), tried
+
+
+def _reusing(source: Model, settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    """Every branch of a saved model, or its one encoder behind the config's descriptor."""
+    tried, several = {}, len(source.branches) > 1
+    if several and settings.get("descriptor"):
+        warn(
+            "encoder.from has several branches, each with its own descriptor, so `descriptor` is not used"
         )
-    return descriptor
-
-
-def _matrix_size(descriptor: Descriptor, samples: Samples) -> int:
-    shortest = samples.lengths.argmin()
-    unfitted = Preprocessing(descriptor)
-    with _blaming(f"descriptor, on sample {samples.names[shortest]}"):
-        size = unfitted.prepare(unfitted.raw(samples, np.array([shortest]))).values.shape[-1]
-    if size > MAX_MATRIX_SIZE:
-        hint = (
-            ": set data.size, or use the pixel_features descriptor"
-            if samples.layout == "frames"
-            else ""
-        )
-        raise UserError(
-            f"the matrices would be {size}×{size}, but the limit is {MAX_MATRIX_SIZE}{hint}"
-        )
-    return size
-
-
-def _settled(spec: Spec, plugin: Any) -> Spec:
-    return spec | Signature.plain(getattr(plugin, "settled", {}))
-
-
-def _source_model(config: Config) -> Model | None:
-    return load(config.encoder["from"], "cpu") if "from" in config.encoder else None
-
-
-def _with_defaults(settings: dict[str, Any], samples: Samples) -> tuple[Config, Spec, int]:
-    """The config, the encoder's spec and the matrices' size."""
-    source = _source_model(resolve_config(settings, {}))
-    usual = source.config.descriptor if source else default_descriptor(samples)
-    spec = resolve_config(settings, {"descriptor": usual}).descriptor
-    descriptor = _descriptor(spec, samples)
-    size = _matrix_size(descriptor, samples)
-    defaults = defaults_for(samples, spec, size, settings)
-    if source:
-        if size != source.sizes.size:
-            raise UserError(
-                f"encoder.from takes matrices of size {source.sizes.size}, but these have size {size}"
+    for name, branch in source.branches.items():
+        given = None if several else settings.get("descriptor")
+        with pinned(source.plugins):
+            descriptor = try_descriptor(
+                resolve_plugin("descriptor", given, branch.descriptor_spec), samples
             )
-        defaults |= {"scale": source.config.scale, "recenter": source.config.recenter}
-        settings = {"pretrain": None} | settings
-    config = resolve_config(settings, defaults)
-    config.descriptor = _settled(config.descriptor, descriptor)
-    return config, source.encoder_spec if source else config.encoder, size
+            if descriptor.size != branch.sizes.size:
+                raise UserError(
+                    f"encoder.from takes matrices of size {branch.sizes.size}, but these have size {descriptor.size}"
+                )
+            tried[name] = try_encoder(branch.encoder_spec, descriptor)
+    defaults = shared_defaults(samples) | {
+        "scale": source.config.scale,
+        "recenter": source.config.recenter,
+    }
+    settled = {"descriptor": {} if several else descriptor.spec}
+    return resolve_config({"pretrain": None} | settings | settled, defaults), tried
 
 
-def complete(
-    settings: dict[str, Any], samples: Samples, *, is_alternative: bool = False
-) -> Experiment:
-    """Fills in the defaults for these samples, and refuses whatever could not run."""
+def _usual(samples: Samples) -> Usual:
+    """The default descriptor or, for recordings that are too short for its filters, the plain covariance."""
+    with suppress(UserError):
+        tried = try_descriptor(
+            resolve_plugin("descriptor", None, default_descriptor(samples)), samples
+        )
+        return Usual(tried.spec, tried.size)
+    tried = try_descriptor(resolve_plugin("descriptor", "covariance", {}), samples)
+    return Usual(tried.spec, tried.size)
+
+
+def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
+    """The config without its alternatives, and whether its head is validated."""
+    settings = with_branches_settled(settings)
     if not samples.labelled.any():
         # Without labels there is only pretraining, whatever the recipe would do with them.
-        settings = settings | {
-            "pretrain": settings.get("pretrain") or {},
-            "train": None,
-            "alternatives": [],
-        }
-    config, encoder_spec, size = _with_defaults(settings, samples)
-    if config.pretrain is None and config.train is None:
+        settings |= {"pretrain": settings.get("pretrain") or {}, "train": None, "alternatives": []}
+    reused = resolve_plugin("encoder", settings.get("encoder"), {}).get("from")
+    source = load(reused, "cpu") if reused else None
+    if source:
+        config, tried = _reusing(source, settings, samples)
+    else:
+        config, tried = (_branches if settings["branches"] else _one_network)(settings, samples)
+    is_product = bool(settings["branches"]) or (
+        source is not None and list(source.branches) != [ONLY_BRANCH]
+    )
+    if config.recenter == "auto" and not is_product:
+        raise UserError("recenter: `auto` needs `branches`; with one network, choose true or false")
+    if config.pretrain is None and config.train is None and not is_product:
         raise UserError("pretrain and train are both null, so there is nothing to do")
     device_of(config.device)
-    channels = int(np.prod(samples.shape))
-    with Job(0).seeded("trial"), torch.no_grad():
-        encoder = build(
-            "encoder", encoder_spec, "encoder", channels=channels, size=size, sfreq=samples.sfreq
-        )
-        encoder_spec = _settled(encoder_spec, encoder)
-        config.encoder = config.encoder if "from" in config.encoder else encoder_spec
-        some = samples[
-            np.unique([samples.lengths.argmin(), samples.lengths.argmax(), 0, len(samples) - 1])
-        ]
-        preprocessing = Preprocessing.fit(
-            _descriptor(config.descriptor, samples), some, scale=True, recenter=False
-        )
-        feed = Feed(some, preprocessing, encoder, torch.float64, torch.device("cpu"))
-        with _blaming("encoder"):
-            calibrate(encoder, feed)
-            features = read_all(encoder, feed, None, lambda encoding: encoding.features)
-        sizes = Sizes(channels, size, encoder.output_size, features.shape[1], samples.sfreq)
-        classes = max(len(samples.classes), 2)
-        for key, stage in (("pretrain", config.pretrain), ("train", config.train)):
-            if stage:
-                views, losses = build_views(stage, sizes), WeightedLosses(stage, sizes, classes)
-                check_stage(key, stage, views, losses, encoder, samples.layout)
-                with _blaming(f"{key}.augmentations"):
-                    feed.views(np.arange(len(some)), views, torch.Generator())
-        if config.train:
-            head = build("head", config.train.head, "train.head", **sizes.after_encoder(classes))
-            validates = (
-                converges(head, config.train, frozen=config.frozen)
-                and config.train.penalty == "auto"
+    plans = {name: branch.plan for name, branch in tried.items()}
+    experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
+    return experiment, try_training(experiment, tried)
+
+
+def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> Experiment:
+    for key in changes:
+        if key.split(".")[0] not in _RECIPE_KEYS or key in ("train", *_LABEL_KEYS):
+            raise UserError(
+                f"cannot change {key}, since all recipes must share their data and labels"
             )
-    if not (config.train and validates):
-        needs = "a linear head on a frozen encoder, with train.epochs and train.penalty at auto"
-        if is_alternative:
-            raise UserError(f"choosing a recipe needs {needs}")
-        if config.alternatives:
-            warn(
-                f"only the main recipe is trained, since choosing among the alternatives needs {needs}"
-            )
-            config.alternatives = []
-    experiment = Experiment(
-        config, samples, sizes, encoder_spec, alternatives=_alternatives(config, samples)
-    )
-    if config.baseline_metric == "auto":
-        recipes = (experiment, *experiment.alternatives)
-        metric = baseline_metric_for(samples, max(recipe.sizes.size for recipe in recipes))
-        for recipe in recipes:
-            recipe.config.baseline_metric = metric
+    settings = with_settings(config.plain() | {"alternatives": []}, list(changes.items()))
+    experiment, validated = _recipe(settings, samples)
+    if not validated:
+        raise UserError(f"choosing a recipe needs {_NEEDED_TO_CHOOSE}")
     return experiment
 
 
-def _alternatives(config: Config, samples: Samples) -> tuple[Experiment, ...]:
-    experiments = []
-    for number, changes in enumerate(config.alternatives):
-        with _blaming(f"alternatives[{number}]"):
-            for key in changes:
-                if key.split(".")[0] not in _RECIPE_KEYS or key in ("train", *_LABEL_KEYS):
-                    raise UserError(
-                        f"cannot change {key}, since all recipes must share their data and labels"
-                    )
-            settings = with_settings(config.plain() | {"alternatives": []}, list(changes.items()))
-            experiments.append(complete(settings, samples, is_alternative=True))
-    return tuple(experiments)
+def complete(settings: Settings, samples: Samples) -> Experiment:
+    """Fills in the defaults for these samples, and refuses whatever could not run."""
+    main, validated = _recipe(settings, samples)
+    changes = main.config.alternatives
+    if changes and not validated:
+        warn(
+            f"only the main recipe is trained, since choosing among the alternatives needs {_NEEDED_TO_CHOOSE}"
+        )
+        changes = []
+    others = []
+    for number, one in enumerate(changes):
+        with blaming(f"alternatives[{number}]"):
+            others.append(_alternative(main.config, one, samples))
+    metric = main.config.baseline_metric
+    if metric == "auto":
+        metric = baseline_metric_for(samples, max(one.baseline_size for one in (main, *others)))
+    others = [
+        replace(one, config=one.config.model_copy(update={"baseline_metric": metric}))
+        for one in others
+    ]
+    config = main.config.model_copy(update={"baseline_metric": metric, "alternatives": changes})
+    return replace(main, config=config, alternatives=tuple(others))
 
 
 def _advise_on_recentring(config: Config, samples: Samples) -> None:
@@ -208,15 +176,16 @@ def _advise_on_recentring(config: Config, samples: Samples) -> None:
     classes = [
         len(np.unique(known.labels[known.domains == domain])) for domain in np.unique(known.domains)
     ]
-    if config.recenter and len(classes) > 1 and np.median(classes) == 1:
+    if config.recenter is True and len(classes) > 1 and np.median(classes) == 1:
         warn("most domains hold one class, so `recenter` removes what tells the classes apart")
     elif not config.recenter and len(classes) > 1 and min(classes) > 1 and samples.sfreq:
         logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
 
 
-def prepare(settings: dict[str, Any]) -> Experiment:
+def prepare(settings: Settings) -> Experiment:
     """Checks the keys, reads the data, and completes the config."""
-    data = resolve_data(resolve_config(settings, {}).data)
+    settings = with_branches_settled(settings)
+    data = resolve_data(with_reader(resolve_config(settings, {}).data))
     with collected_warnings() as warnings:
         samples = read_samples(data)
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from riemcl.config.recipe import chooses_a_recipe
 from riemcl.config.schema import DEFAULT_HEAD, Spec
 from riemcl.data.samples import Samples
 
@@ -54,26 +55,32 @@ def _default_pretraining(samples: Samples) -> dict[str, Any]:
 
 def _own_recipe(settings: dict[str, Any]) -> bool:
     """Whether the user chose anything about the network or its training."""
-    train = settings.get("train", {})
-    only_labels = isinstance(train, dict) and train.keys() <= {"labels_per_class", "label_noise"}
-    return bool(settings.keys() & {"encoder", "pretrain"}) or not only_labels
+    return chooses_a_recipe(
+        {key: settings[key] for key in ("encoder", "pretrain", "train") if key in settings}
+    )
+
+
+def shared_defaults(samples: Samples) -> dict[str, Any]:
+    """Those that one network and several branches have alike."""
+    return {
+        "protocol": _default_protocol(samples),
+        "pretrain": _default_pretraining(samples),
+        "train": {"head": DEFAULT_HEAD},
+    }
 
 
 def defaults_for(
     samples: Samples, descriptor: Spec, size: int, settings: dict[str, Any]
 ) -> dict[str, Any]:
-    """Every default, for matrices of this size from this descriptor."""
+    """Every default of one network, for matrices of this size from this descriptor."""
     whiten = size <= _MOST_WHITENED
-    defaults: dict[str, Any] = {
+    defaults = shared_defaults(samples) | {
         "descriptor": descriptor,
-        "protocol": _default_protocol(samples),
         "encoder": {
             "name": "spdnet",
             "whiten": whiten,
             "init": "spread" if whiten else "principal",
         },
-        "pretrain": _default_pretraining(samples),
-        "train": {"head": DEFAULT_HEAD},
     }
     if _own_recipe(settings) or len(samples) * size**2 > _MOST_UNREDUCED_NUMBERS:
         return defaults

@@ -6,11 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import Pretrain
 from riemcl.data.feed import Feed
 from riemcl.experiment.fitting import Fitted
-from riemcl.model.model import Model
-from riemcl.training.convex import principal_axes
+from riemcl.model.branch import Branch
+from riemcl.spd import principal_axes
 from riemcl.training.encoding import encode_views, read_all
+from riemcl.training.job import Job
 from riemcl.training.stages import build_views
 
 _MOST_POINTS, _MOST_PAIRS = 600, 128
@@ -20,8 +22,8 @@ def _rounded(values: Tensor) -> list[Any]:
     return values.double().round(decimals=5).tolist()
 
 
-def _embedding(model: Model, feed: Feed, index: np.ndarray) -> list[list[float]]:
-    features = read_all(model.encoder, feed, index, lambda encoding: encoding.features).double()
+def _embedding(branch: Branch, feed: Feed, index: np.ndarray) -> list[list[float]]:
+    features = read_all(branch.encoder, feed, index, lambda encoding: encoding.features).double()
     centred = features - features.mean(0)
     return _rounded(
         torch.nn.functional.pad(centred @ principal_axes(centred), (2, 0))[:, -2:].flip(1)
@@ -29,12 +31,12 @@ def _embedding(model: Model, feed: Feed, index: np.ndarray) -> list[list[float]]
 
 
 @torch.no_grad()
-def _distances(model: Model, fitted: Fitted, index: np.ndarray) -> dict[str, list[float]]:
-    assert model.config.pretrain is not None
-    feed, views = fitted.trainer.feed, build_views(model.config.pretrain, model.sizes)
-    generator = fitted.trainer.job.generator("diagnostics")
+def _distances(
+    branch: Branch, settings: Pretrain, feed: Feed, index: np.ndarray, job: Job
+) -> dict[str, list[float]]:
+    views, generator = build_views(settings, branch.sizes), job.generator("diagnostics")
     pairs = [
-        [e.features for e in encode_views(model.encoder, feed, part, views, generator)]
+        [e.features for e in encode_views(branch.encoder, feed, part, views, generator)]
         for part in feed.chunks(index)
     ]
     first, second = (torch.cat(side) for side in zip(*pairs, strict=True))
@@ -45,17 +47,21 @@ def _distances(model: Model, fitted: Fitted, index: np.ndarray) -> dict[str, lis
 
 
 def diagnose(fitted: Fitted) -> dict[str, Any]:
-    """On training samples: their two leading principal components, and how far views and samples lie apart."""
-    feed = fitted.trainer.feed
-    index = fitted.trainer.job.rng("diagnostics").permutation(len(feed))[:_MOST_POINTS]
-    models = {"before": fitted.start, "after": fitted.model}
+    """Of the weightiest branch: two principal components of training samples, and how far views lie apart."""
+    name, job = next(iter(fitted.model.branches)), fitted.job
+    feed, settings = fitted.feeds[name], fitted.experiment.pretraining(name)
+    index = job.rng("diagnostics").permutation(len(feed))[:_MOST_POINTS]
+    branches = {"before": fitted.start.branches[name], "after": fitted.model.branches[name]}
+    if fitted.experiment.is_product and not fitted.experiment.branches[name].trainable:
+        del branches["before"]
     shown = feed.samples[index]
     found: dict[str, Any] = {
-        "embedding": {when: _embedding(model, feed, index) for when, model in models.items()}
+        "embedding": {when: _embedding(branch, feed, index) for when, branch in branches.items()}
         | {"labels": np.where(shown.labelled, shown.labels.astype(str), "").tolist()}
     }
-    if fitted.model.config.pretrain:
+    if settings:
+        some = index[:_MOST_PAIRS]
         found["distances"] = {
-            when: _distances(model, fitted, index[:_MOST_PAIRS]) for when, model in models.items()
+            when: _distances(one, settings, feed, some, job) for when, one in branches.items()
         }
     return found

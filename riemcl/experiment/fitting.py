@@ -5,76 +5,45 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 
-from riemcl import spd
 from riemcl.config.schema import Config
-from riemcl.data.feed import Feed
-from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, warn
-from riemcl.experiment.completing import Experiment
-from riemcl.model.files import load
-from riemcl.model.model import Model, device_of
-from riemcl.training.encoding import calibrate, read_all
+from riemcl.data.task import Targets, Task
+from riemcl.errors import UserError
+from riemcl.experiment.branch_fitting import branch_job, fit_head, start_model
+from riemcl.experiment.cautions import warn_about_collapse
+from riemcl.experiment.experiment import Experiment
+from riemcl.model.model import Model, load
+from riemcl.model.parts import Feeds, copy_of, learners_of, with_new_head
+from riemcl.plugins.registry import pinned
+from riemcl.training.adaptation import refit_head
+from riemcl.training.encoding import calibrate
 from riemcl.training.job import Checkpoints, History, Job
-from riemcl.training.labels import training_labels
+from riemcl.training.labels import training_targets
 from riemcl.training.loop import Watcher
-from riemcl.training.stages import Trainer
+from riemcl.training.pretraining import pretrain
+from riemcl.training.stages import FedEncoder
+from riemcl.training.supervised import HeadFit
 
 logger = logging.getLogger("riemcl")
 
-# Past this ratio of the top eigenvalue to the ridge, float32 gives finite but wrong gradients.
-_FLOAT32_RATIO = 1e6
 Monitor = Callable[[Model], float]
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """The model, its twin as it stood before training, and the trainer, which baselines reuse."""
+    """A model, with what its baselines and diagnostics reuse. `start` is its twin before training, without a head."""
 
+    experiment: Experiment  # the recipe that was kept
     model: Model
     start: Model
-    trainer: Trainer
+    samples: Samples
+    feeds: Feeds
+    targets: Targets
+    job: Job
     history: dict[str, History]
+    head_fit: HeadFit
     alternative: int | None = None  # the one that validation chose over the main recipe
-
-
-def with_head(model: Model, trainer: Trainer, name: str, *, frozen: bool) -> Model:
-    """A copy of the model with a new head, trained as its config says."""
-    model = model._copy()
-    assert model.config.train is not None
-    model.head = model._new_head(trainer.job)
-    trainer.train_head(name, model.encoder, model.head, model.config.train, frozen=frozen)
-    return model
-
-
-def _warn_about_float32(feed: Feed) -> None:
-    ratio = 0.0
-    for batch in feed.matrices(np.arange(len(feed))):
-        values = (
-            batch.spectrum()[0] if isinstance(batch, spd.LowRank) else spd.eigh(batch.dense())[0]
-        )
-        lowest = batch.floor if isinstance(batch, spd.LowRank) else values[:, 0]
-        ratio = max(ratio, float((values.amax(1) / lowest).max()))
-    if ratio > _FLOAT32_RATIO:
-        warn(
-            f"float32 is not safe here: the top eigenvalue is {ratio:.1e} times the smallest, so gradients "
-            "may be wrong. Use dtype=float64, or a larger ridge."
-        )
-
-
-def _warn_about_collapse(model: Model, feed: Feed) -> None:
-    some = np.unique(np.linspace(0, len(feed) - 1, 32).astype(int))
-    features = read_all(model.encoder, feed, some, lambda encoding: encoding.features)
-    if (
-        len(some) > 1
-        and features.std(0).norm() <= 1e3 * torch.finfo(features.dtype).eps * features[0].norm()
-    ):
-        warn(
-            "all embeddings coincide, so the model cannot tell samples apart. The samples are alike, or "
-            "the ridge or ReEig's threshold is above the data's eigenvalues: try `scale: auto`."
-        )
 
 
 def require_classes(config: Config, samples: Samples) -> None:
@@ -84,97 +53,71 @@ def require_classes(config: Config, samples: Samples) -> None:
         )
 
 
-def _preprocessing(
-    experiment: Experiment, samples: Samples, earlier: list[Fitted]
-) -> Preprocessing:
-    """Taken from an earlier recipe on these samples, where that fitted the same one."""
-    config = experiment.config
-    for fitted in earlier:
-        other = fitted.model.config
-        if (other.descriptor, other.scale, other.recenter) == (
-            config.descriptor,
-            config.scale,
-            config.recenter,
-        ):
-            return fitted.model.preprocessing
-    return Preprocessing.fit(
-        experiment.descriptor(), samples, scale=config.scale == "auto", recenter=config.recenter
-    )
-
-
-def _start(
-    experiment: Experiment, samples: Samples, preprocessing: Preprocessing, job: Job
-) -> tuple[Model, Feed]:
-    config = experiment.config
-    model = Model(
-        config=config,
-        encoder_spec=experiment.encoder_spec,
-        layout=samples.layout,
-        shape=samples.shape,
-        sizes=experiment.sizes,
-        preprocessing=preprocessing,
-        encoder=experiment.new_encoder(job),
-        head=None,
-        classes=samples.classes if config.train else samples.classes[:0],
-        device=device_of(config.device),
-    )
-    feed = model._feed(samples)
-    if config.dtype == "float32":
-        _warn_about_float32(feed)
-    with job.seeded("initialize"), torch.no_grad():
-        model.encoder.initialize(feed.inputs)
-    calibrate(model.encoder, feed)
-    return model, feed
-
-
-def _watcher(model: Model, trainer: Trainer, score: Monitor | None) -> Watcher | None:
+def _watcher(
+    model: Model, feeds: Feeds, targets: Targets, job: Job, score: Monitor | None
+) -> Watcher | None:
     """Scores a copy of the model as it stands. Nothing that it finds reaches training."""
-    every, settings = model.config.monitor, model.config.train
-    if not (score and every and settings):
+    every = model.config.monitor
+    if not (score and every and model.config.train):
         return None
 
     def watch(epoch: int) -> dict[str, float]:
         if epoch % every:
             return {}
-        copy = model._copy()
-        calibrate(copy.encoder, trainer.feed)
+        copy, quiet = copy_of(model), Job(job.seed, job.fold)
+        for name, branch in copy.branches.items():
+            calibrate(branch.encoder, feeds[name])
         if copy.head is None:
-            copy.head = copy._new_head(trainer.job)
-            probe = settings.model_copy(update={"epochs": "auto", "losses": {}})
-            quiet = replace(trainer, job=Job(trainer.job.seed, trainer.job.fold))
-            quiet.train_head("probe", copy.encoder, copy.head, probe, frozen=True)
+            copy = with_new_head(copy, quiet)
+            refit_head("probe", list(learners_of(copy, feeds, quiet).values()), targets, quiet)
         return {"test_accuracy": score(copy)}
 
     return watch
 
 
+def _pretrain_branches(
+    experiment: Experiment, model: Model, feeds: Feeds, job: Job, watch: Watcher | None
+) -> History:
+    history: History = {}
+    for name, branch in model.branches.items():
+        if settings := experiment.pretraining(name):
+            fed = FedEncoder(branch.encoder, feeds[name], branch.sizes)
+            own = pretrain(
+                fed, settings, branch.sizes.classes, branch_job(experiment, name, job), watch
+            )
+            prefix = f"{name}: " if experiment.is_product else ""
+            history |= {prefix + figure: values for figure, values in own.items()}
+    return history
+
+
 def _fit_recipe(
     experiment: Experiment,
     samples: Samples,
+    targets: Targets,
     job: Job,
     monitor: Monitor | None,
-    earlier: list[Fitted],
+    earlier: list[Model],
 ) -> Fitted:
-    config = experiment.config
-    start, feed = _start(experiment, samples, _preprocessing(experiment, samples, earlier), job)
-    labels = samples.codes(start.classes)
-    if config.train:
-        labels = training_labels(labels, start.classes, config.train, job)
-    trainer = Trainer(feed, experiment.sizes, labels, len(start.classes), job)
-    model, history = start._copy(), {}
-    if "from" in config.encoder:
-        model.encoder.load_state_dict(load(config.encoder["from"], "cpu").encoder.state_dict())
-        calibrate(model.encoder, feed)
-    watch = _watcher(model, trainer, monitor)
-    if config.pretrain:
-        history["pretrain"] = trainer.pretrain(model.encoder, config.pretrain, watch)
-    if config.train:
-        model.head = model._new_head(job)
-        history["train"] = trainer.train_head(
-            "train", model.encoder, model.head, config.train, frozen=config.frozen, watch=watch
+    source = load(experiment.reused, "cpu") if experiment.reused else None
+    with pinned(source.plugins if source else []):
+        start, feeds = start_model(experiment, samples, targets, job, source, earlier)
+    start.plugins = source.plugins if source else []
+    model, history, head_fit = copy_of(start), {}, HeadFit()
+    for name, saved in source.branches.items() if source else ():
+        model.branches[name].encoder.load_state_dict(saved.encoder.state_dict())
+        calibrate(model.branches[name].encoder, feeds[name])
+    if any(map(experiment.pretraining, model.branches)):
+        watch = _watcher(model, feeds, targets, job, monitor)
+        history["pretrain"] = _pretrain_branches(experiment, model, feeds, job, watch)
+    if experiment.config.train:
+        model = with_new_head(model, job)
+        watch = _watcher(model, feeds, targets, job, monitor)
+        model, head_fit = fit_head(
+            "train", experiment, model, feeds, targets, job, frozen=experiment.frozen, watch=watch
         )
-    _warn_about_collapse(model, feed)
-    return Fitted(model, start, trainer, history)
+        history["train"] = head_fit.history
+    warn_about_collapse(model.encoder, feeds[next(iter(model.branches))])
+    return Fitted(experiment, model, start, samples, feeds, targets, job, history, head_fit)
 
 
 def fit_model(
@@ -185,14 +128,16 @@ def fit_model(
     Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
     """
     require_classes(experiment.config, samples)
-    fits = [_fit_recipe(experiment, samples, job, monitor, [])]
+    # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
+    targets = training_targets(Task(samples.classes), samples, experiment.config.train, job)
+    fits = [_fit_recipe(experiment, samples, targets, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder
         own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
-        fits.append(_fit_recipe(alternative, samples, own, monitor, fits))
-    best = int(
-        np.argmin([fitted.trainer.validation_errors.get("train", np.inf) for fitted in fits])
-    )
+        fits.append(
+            _fit_recipe(alternative, samples, targets, own, monitor, [fit.start for fit in fits])
+        )
+    best = int(np.argmin([fitted.head_fit.validation_error for fitted in fits]))
     if experiment.alternatives:
         logger.info(
             "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe"

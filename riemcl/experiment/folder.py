@@ -13,13 +13,16 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from riemcl import report
 from riemcl.config.reading import Source, to_yaml
+from riemcl.config.recipe import with_branches_settled
+from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
-from riemcl.experiment.completing import Experiment
-from riemcl.experiment.scoring import FoldResult
-from riemcl.experiment.summary import FORMAT, predictions_csv, summarize
+from riemcl.evaluation.results import FoldResult, Summary
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.summary import predictions_csv, summarize
 from riemcl.model.model import Model
-from riemcl.storage import partial_path, read_json, write_atomically, write_json
+from riemcl.storage import FORMAT, partial_path, read_json, write_atomically, write_json
 from riemcl.training.job import Checkpoints
 
 logger = logging.getLogger("riemcl")
@@ -52,6 +55,19 @@ def _refuse_used(path: Path, resume: bool) -> None:
         raise UserError(f"{path} is not empty, and nothing is overwritten: choose another --out")
 
 
+def settings_for(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """With `branches` spelt out. A run that began before there were branches goes on without them."""
+    if (path / _IDENTITY).exists() and read_json(path / _IDENTITY)["format"] == 1:
+        settings = {"branches": None} | settings
+    return with_branches_settled(settings)
+
+
+def _as_of_today(saved: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """A stored config with the keys that came after it. The fingerprint vouches for those of `data`."""
+    today = resolve_config(saved, {}).plain()
+    return today | {"data": config["data"] | saved["data"]}
+
+
 def _first_change(old: Any, new: Any, key: str = "") -> str | None:
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return None if old == new else f"{key} was {old!r} and is now {new!r}"
@@ -74,7 +90,7 @@ class RunFolder:
 
     def finished_fold(self, number: int) -> FoldResult | None:
         path = self._fold(number) / "fold.json"
-        return FoldResult(**read_json(path, FORMAT)["fold"]) if path.exists() else None
+        return FoldResult(**read_json(path)["fold"]) if path.exists() else None
 
     def save_fold(self, result: FoldResult, model: Model, model_folder: Path | None = None) -> None:
         folder = self._fold(result.number)
@@ -84,15 +100,15 @@ class RunFolder:
         write_json(folder / "fold.json", {"format": FORMAT, "fold": asdict(result)})
         shutil.rmtree(folder / "checkpoints", ignore_errors=True)
 
-    def finish(self, folds: Sequence[FoldResult], **extra: Any) -> dict[str, Any]:
+    def finish(self, folds: Sequence[FoldResult], sweep: dict[str, Any] | None = None) -> Summary:
         """Writes the result, the predictions and the report."""
-        from riemcl.report import write_report
-
-        summary = summarize(self.experiment, folds) | extra
+        summary = summarize(self.experiment, folds)
+        if sweep is not None:
+            summary["sweep"] = sweep
         if summary["scores"]:
             write_atomically(self.path / "predictions.csv", predictions_csv(folds))
         write_json(self.path / "result.json", summary)
-        write_report([self.path], self.path / "report.html")
+        report.write_report([self.path], self.path / "report.html")
         return summary
 
 
@@ -116,12 +132,12 @@ def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Ite
         _refuse_used(path, resume)
         if not (path / _IDENTITY).exists():
             write_json(path / _IDENTITY, identity)
-        saved = read_json(path / _IDENTITY, FORMAT)
+        saved = read_json(path / _IDENTITY)
         if saved["command"] != command:
             raise UserError(f"cannot resume {path}: `riemcl {saved['command']}` started it")
         if saved["data"] != identity["data"]:
             raise UserError(f"cannot resume {path}: the data has changed since the run began")
-        if change := _first_change(saved["config"], config):
+        if change := _first_change(_as_of_today(saved["config"], config), config):
             raise UserError(f"cannot resume {path}: the config has changed: {change}")
         write_atomically(path / "config.yaml", to_yaml(config))
         yield RunFolder(path, experiment)

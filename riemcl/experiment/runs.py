@@ -1,31 +1,35 @@
 """`run` evaluates a config under its protocol, and `fit` trains on everything."""
 
-import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from riemcl.config.reading import Source, read_config
-from riemcl.errors import UserError, collected_warnings
+from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold, make_folds
-from riemcl.experiment.completing import Experiment, prepare
-from riemcl.experiment.diagnostics import diagnose
-from riemcl.experiment.fitting import fit_model, require_classes
-from riemcl.experiment.folder import choose_folder, claim
-from riemcl.experiment.scoring import FoldResult, evaluate_fold
-from riemcl.model.files import load
-from riemcl.model.model import Model
+from riemcl.evaluation.results import Spread, Summary
+from riemcl.experiment.completing import prepare
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.fitting import require_classes
+from riemcl.experiment.folder import choose_folder, claim, settings_for
+from riemcl.experiment.scoring import evaluate_fold, fit_everything
+from riemcl.model.model import Model, load
 from riemcl.training.job import Job, Progress
 
 
 class Result(Mapping[str, Any]):
-    """The content of result.json, and the `folder` that holds it."""
+    """The content of result.json, as a mapping.
 
-    def __init__(self, folder: Path, summary: dict[str, Any]) -> None:
-        self.folder, self._summary = folder, summary
+    Attributes:
+        folder: The run's folder.
+    """
+
+    def __init__(self, folder: Path, summary: Summary) -> None:
+        self.folder = folder
+        self._summary: Mapping[str, Any] = summary
 
     @property
-    def scores(self) -> dict[str, Any]:
+    def scores(self) -> dict[str, dict[str, Spread]]:
         """`scores[method][name]` has the mean, the standard deviation and each fold's value."""
         return self["scores"]
 
@@ -75,11 +79,16 @@ def run(
 ) -> Result:
     """Trains and scores a model in each fold, beside the baselines.
 
-    `config` is a file, the name of a shipped config, or a mapping. `overrides` are `dotted.key=value`.
+    Args:
+        config: A file, the name of a shipped config, or a mapping.
+        overrides: Settings as `dotted.key=value`.
+        out: A new or empty folder. The default is runs/CONFIG.
+        resume: Continues the run in `out` from its last checkpoint.
+        progress: Hears how far the work is.
     """
     settings, progress = read_config(config, overrides), progress or Progress()
     path = choose_folder(out, config, resume)
-    experiment = prepare(settings | {"sweep": None})
+    experiment = prepare(settings_for(path, settings) | {"sweep": None})
     folds, results = folds_of(experiment), []
     with claim(path, experiment, "run", resume) as folder:
         for fold in folds:
@@ -103,24 +112,17 @@ def fit(
     *,
     progress: Progress | None = None,
 ) -> Result:
-    """Trains one model on all the data, and writes it to `out`/model. Data without labels is only pretrained on."""
+    """Trains one model on all the data, and writes it to `out`/model. Data without labels gets no head.
+
+    The arguments are those of `run`. The result's `model` is the model.
+    """
     settings = read_config(config, overrides)
     path = choose_folder(out, config, resume)
-    experiment = prepare(settings | {"sweep": None})
+    experiment = prepare(settings_for(path, settings) | {"sweep": None})
     require_classes(experiment.config, experiment.samples)
     with claim(path, experiment, "fit", resume) as folder:
         if (result := folder.finished_fold(0)) is None:
-            began = time.perf_counter()
             job = Job(experiment.config.seed, 0, folder.checkpoints(0), progress or Progress())
-            with collected_warnings() as warnings:
-                fitted = fit_model(experiment, experiment.samples, job)
-            result = FoldResult(
-                0,
-                len(experiment.samples),
-                history=fitted.history,
-                diagnostics=diagnose(fitted),
-                warnings=warnings,
-            )
-            result.alternative, result.seconds = fitted.alternative, time.perf_counter() - began
-            folder.save_fold(result, fitted.model, path / "model")
+            result, model = fit_everything(experiment, job)
+            folder.save_fold(result, model, path / "model")
         return Result(path, folder.finish([result]))

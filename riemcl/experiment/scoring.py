@@ -1,71 +1,54 @@
 """Trains on one fold, then meets its test part once, beside the baselines."""
 
 import time
-import warnings
-from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
-from sklearn.metrics import accuracy_score, balanced_accuracy_score
 
-from riemcl.data.feed import Feed
 from riemcl.errors import collected_warnings, listing, warn
-from riemcl.evaluation import baselines
 from riemcl.evaluation.folds import Fold
-from riemcl.experiment.completing import Experiment
+from riemcl.evaluation.results import BranchResult, FoldResult
+from riemcl.experiment.baselines import Contest
 from riemcl.experiment.diagnostics import diagnose
-from riemcl.experiment.fitting import Fitted, fit_model, with_head
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.fitting import Fitted, fit_model
+from riemcl.model.adapting import ready_for
 from riemcl.model.model import Model
-from riemcl.training.job import History, Job
-
-SCORES = {"accuracy": accuracy_score, "balanced_accuracy": balanced_accuracy_score}
-
-
-@dataclass
-class FoldResult:
-    """Plain values only, so that it is stored as JSON. `predictions` has the model's and each baseline's."""
-
-    number: int
-    train_size: int
-    samples: list[str] = field(default_factory=list)
-    labels: list[Any] = field(default_factory=list)
-    predictions: dict[str, list[Any]] = field(default_factory=dict)
-    history: dict[str, History] = field(default_factory=dict)
-    diagnostics: dict[str, Any] = field(default_factory=dict)
-    alternative: int | None = None
-    transductive: bool = False
-    warnings: list[str] = field(default_factory=list)
-    seconds: float = 0.0
-
-    def score(self, method: str, name: str) -> float:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # a fold may lack a class
-            return float(SCORES[name](self.labels, self.predictions[method]))
+from riemcl.model.parts import answers_of
+from riemcl.plugins.registry import as_spec
+from riemcl.training.job import Job
 
 
-def _predict(model: Model, feed: Feed) -> np.ndarray:
-    return model.classes[model._probabilities(feed).argmax(1)]
+def _branch_results(fitted: Fitted) -> dict[str, BranchResult]:
+    if not fitted.experiment.is_product:
+        return {}
+    kept = fitted.model.branches
+    return {
+        name: BranchResult(
+            descriptor=plan.descriptor["name"],
+            weight=kept[name].weight if name in kept else 0.0,
+            score=fitted.head_fit.scores.get(name),
+            recentred=name in kept and kept[name].needs_domains,
+        )
+        for name, plan in fitted.experiment.branches.items()
+    }
 
 
-def _baseline(name: str, fitted: Fitted, test: Feed) -> np.ndarray:
-    trainer, classes, metric = (
-        fitted.trainer,
-        fitted.model.classes,
-        fitted.model.config.baseline_metric,
+def fit_everything(experiment: Experiment, job: Job) -> tuple[FoldResult, Model]:
+    """One fold that trains on all samples, and tests none."""
+    began = time.perf_counter()
+    with collected_warnings() as messages:
+        fitted = fit_model(experiment, experiment.samples, job)
+    result = FoldResult(
+        number=0,
+        train_size=len(experiment.samples),
+        history=fitted.history,
+        diagnostics=diagnose(fitted),
+        branches=_branch_results(fitted),
+        alternative=fitted.alternative,
+        warnings=messages,
+        seconds=time.perf_counter() - began,
     )
-    if name in ("untrained", "supervised"):
-        twin = with_head(fitted.start, trainer, name, frozen=name == "untrained")
-        return _predict(twin._ready_for(test.samples) if twin.encoder.per_domain else twin, test)
-    queries, labels = test.matrices(np.arange(len(test))), trainer.labels[trainer.labelled]
-    present = np.unique(labels)
-    if name == "tangent" and len(present) > 1:
-        return classes[
-            baselines.tangent(
-                list(trainer.feed.matrices(trainer.labelled)), labels, queries, metric
-            )
-        ]
-    by_class = (list(trainer.feed.matrices(trainer.labelled[labels == code])) for code in present)
-    return classes[present[baselines.mdm(by_class, list(queries), metric)]]
+    return result, fitted.model
 
 
 def evaluate_fold(
@@ -76,8 +59,9 @@ def evaluate_fold(
     train, test = experiment.samples[fold.train], experiment.samples[fold.test]
 
     def accuracy(model: Model) -> float:
-        model = model._ready_for(test)
-        return float((_predict(model, model._feed(test)) == test.labels).mean())
+        return float(
+            (model.task.decide(answers_of(ready_for(model, test), test)) == test.labels).mean()
+        )
 
     with collected_warnings() as messages:
         fitted = fit_model(experiment, train, job, None if alone else accuracy)
@@ -85,24 +69,33 @@ def evaluate_fold(
             warn(
                 f"some folds test classes that they cannot learn, having no training label: {listing(missing)}"
             )
-        model = fitted.model._ready_for(test)
-        feed = model._feed(test)
-        predictions = {"model": _predict(model, feed)}
-        for name in () if alone else experiment.config.baselines:
-            job.progress.epochs(name, 0, 1, None)
-            predictions[name] = _baseline(name, fitted, feed)
+        model = ready_for(fitted.model, test)
+        answers = {"model": answers_of(model, test)}
+        seconds = {"model": time.perf_counter() - began}
+        contest = Contest(fitted, model, test, answers["model"])
+        for spec in (
+            () if alone else (as_spec(one, "baselines") for one in experiment.config.baselines)
+        ):
+            job.progress.epochs(spec["name"], 0, 1, None)
+            started = time.perf_counter()
+            answers[spec["name"]] = contest.answers(spec)
+            seconds[spec["name"]] = time.perf_counter() - started
         diagnostics = diagnose(fitted) if fold.number == 0 and not alone else {}
     result = FoldResult(
         number=fold.number,
         train_size=len(train),
         samples=test.names.tolist(),
         labels=test.labels.tolist(),
-        predictions={name: predicted.tolist() for name, predicted in predictions.items()},
+        predictions={method: model.task.decide(own).tolist() for method, own in answers.items()},
+        classes=model.classes.tolist(),
+        probabilities={method: own.tolist() for method, own in answers.items()},
         history=fitted.history,
         diagnostics=diagnostics,
+        branches=_branch_results(fitted),
         alternative=fitted.alternative,
         transductive=model is not fitted.model,
         warnings=messages,
         seconds=time.perf_counter() - began,
+        method_seconds=seconds,
     )
     return result, model

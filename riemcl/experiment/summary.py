@@ -3,17 +3,15 @@
 import platform
 from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any
 
 import numpy as np
 from sklearn.metrics import confusion_matrix
 
-from riemcl.experiment.completing import Experiment
-from riemcl.experiment.scoring import SCORES, FoldResult
+from riemcl.evaluation.results import FoldResult, Spread, Summary
+from riemcl.evaluation.scores import SCORES
+from riemcl.experiment.experiment import Experiment
 from riemcl.plugins.registry import KINDS, registry
-from riemcl.storage import csv_text
-
-FORMAT = 1
+from riemcl.storage import FORMAT, csv_text
 
 
 def _versions() -> dict[str, str]:
@@ -26,15 +24,15 @@ def _versions() -> dict[str, str]:
     return plugins | libraries | {"python": platform.python_version()}
 
 
-def _spread(values: list[float]) -> dict[str, Any]:
+def _spread(values: list[float]) -> Spread:
     std = float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
     return {"mean": float(np.mean(values)), "std": std, "folds": values}
 
 
-def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> dict[str, Any]:
+def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> Summary:
     """A fit has one fold without predictions, so its scores are empty."""
     samples, first = experiment.samples, folds[0]
-    summary = {
+    summary: Summary = {
         "format": FORMAT,
         "scores": {
             method: {name: _spread([fold.score(method, name) for fold in folds]) for name in SCORES}
@@ -46,7 +44,7 @@ def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> dict[str, 
             "description": samples.describe_axes(),
             "samples": len(samples),
             "labelled": int(samples.labelled.sum()),
-            "matrix_size": experiment.sizes.size,
+            "matrix_size": experiment.matrix_size,
             "fingerprint": samples.fingerprint,
         },
         "classes": samples.classes.tolist(),
@@ -57,6 +55,8 @@ def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> dict[str, 
                 "alternative": fold.alternative,
                 "seconds": fold.seconds,
                 "history": fold.history,
+                "branches": fold.branches,
+                "method_seconds": fold.method_seconds,
             }
             for fold in folds
         ],

@@ -21,10 +21,18 @@ class Descriptor(ABC):
     `ridge` is a share of each matrix's mean eigenvalue; `ridge_absolute` replaces it with a fixed
     amount. `shrinkage` moves the covariance towards a multiple of the identity, by the
     oracle-approximating estimate under `auto`. Without `center`, the mean stays in the matrix.
+
+    Attributes:
+        layouts: The data that it takes.
+        unbiased: Whether the covariance of T vectors divides by T − 1.
+        scaled: Whether recordings come multiplied by the config's `scale`, or as they were read.
+        unsaved: The attributes that a saved model leaves out, such as a cache.
     """
 
     layouts: tuple[Layout, ...] = ("channels_time", "time_channels", "frames")
     unbiased: bool = True
+    scaled: bool = True
+    unsaved: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -41,7 +49,8 @@ class Descriptor(ABC):
         """Learns from the training part, before `prepare` is first called. The default learns nothing.
 
         Keep what is learned in attributes: tensors, arrays, numbers, torch modules, or lists and
-        dicts of them. They are saved with the model and moved to its device. torch's global
+        dicts of them. They are saved with the model and moved to its device; a module must be
+        made in the constructor. torch's global
         generator is seeded, here and in the constructor.
 
         Args:

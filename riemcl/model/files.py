@@ -8,59 +8,71 @@ from typing import Any
 import numpy as np
 import safetensors.torch
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from riemcl import __version__
+import riemcl
 from riemcl.config.schema import Config
+from riemcl.data.descriptor_state import restore, state_of
 from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.task import Task
 from riemcl.errors import UserError
-from riemcl.model.model import Model, device_of
-from riemcl.plugins.registry import build, plugins_in, registry
-from riemcl.storage import new_folder, read_json, write_atomically, write_json
+from riemcl.model.branch import Branch
+from riemcl.model.format_1 import upgraded_description, upgraded_tensors
+from riemcl.model.parts import ModelParts, device_of, shares_of, with_new_head
+from riemcl.plugins.registry import Origin, build, pinned, plugins_in, registry
+from riemcl.storage import FORMAT, new_folder, read_json, write_atomically, write_json
 from riemcl.training.job import Job, to_bytes
-from riemcl.training.loop import without_prefix
+from riemcl.training.loop import with_prefix, without_prefix
 from riemcl.training.stages import Sizes
 
-_FORMAT = 1
 _DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+# These names, those of Sizes and the state_dict keys are the stored format.
+_PREPROCESSING_KEYS = ("scale", "magnitude", "shortest", "recenter", "domains")
 
 
-def _network(model: Model) -> nn.Module:
-    return nn.ModuleDict(
-        {"encoder": model.encoder} | ({} if model.head is None else {"head": model.head})
-    )
+def _plugins(model: ModelParts) -> list[Origin]:
+    specs = [("descriptor", branch.descriptor_spec) for branch in model.branches.values()]
+    specs += [("encoder", branch.encoder_spec) for branch in model.branches.values()]
+    specs += [("head", model.config.train.head)] if model.config.train else []
+    with pinned(model.plugins):
+        used = [plugin for kind, spec in specs for plugin in plugins_in(kind, spec)]
+    return [plugin.origin for plugin in dict.fromkeys(used)]
 
 
-def _plugins(model: Model) -> list[dict[str, str]]:
-    specs = {"descriptor": model.config.descriptor, "encoder": model.encoder_spec}
-    if model.config.train:
-        specs["head"] = model.config.train.head
-    used = [plugin for kind, spec in specs.items() for plugin in plugins_in(kind, spec)]
-    return [
-        {"kind": p.kind, "name": p.name, "package": p.package, "version": p.version} for p in used
-    ]
-
-
-def save_model(model: Model, folder: Path) -> None:
-    fitted = model.preprocessing
-    tensors = {f"network.{key}": value for key, value in _network(model).state_dict().items()}
-    weights = to_bytes(
-        tensors | ({} if fitted.whiteners is None else {"whiteners": fitted.whiteners})
-    )
+def _stored_branch(branch: Branch) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    fitted = branch.preprocessing
+    outline, held = state_of(fitted.descriptor)
+    tensors = with_prefix("encoder.", branch.encoder.state_dict())
+    tensors |= {f"descriptor.{number}": tensor for number, tensor in enumerate(held)}
+    tensors |= {} if fitted.whiteners is None else {"whiteners": fitted.whiteners}
     description = {
-        "format": _FORMAT,
-        "riemcl": __version__,
+        "descriptor": branch.descriptor_spec,
+        "encoder": branch.encoder_spec,
+        "weight": branch.weight,
+        "sizes": asdict(branch.sizes),
+        "preprocessing": {key: getattr(fitted, key) for key in _PREPROCESSING_KEYS},
+        "state": outline,
+    }
+    return description, tensors
+
+
+def save_model(model: ModelParts, folder: Path) -> None:
+    branches, tensors = {}, {}
+    for number, (name, branch) in enumerate(model.branches.items()):
+        branches[name], own = _stored_branch(branch)
+        if model.head is not None:
+            own |= with_prefix("head.", shares_of(model)[name].state_dict())
+        tensors |= with_prefix(f"branch.{number}.", own)
+    weights = to_bytes(tensors)
+    description = {
+        "format": FORMAT,
+        "riemcl": riemcl.__version__,
         "plugins": _plugins(model),
         "classes": model.classes.tolist(),
         "layout": model.layout,
         "shape": model.shape,
-        "sizes": asdict(model.sizes),
-        "preprocessing": {
-            key: getattr(fitted, key)
-            for key in ("scale", "magnitude", "shortest", "recenter", "domains")
-        },
         "default_domain": model.default_domain,
-        "encoder": model.encoder_spec,
+        "branches": branches,
         "config": model.config.plain(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
@@ -78,47 +90,70 @@ def _weights(path: Path, digest: str) -> dict[str, Tensor]:
     return safetensors.torch.load(content)
 
 
-def _require_plugins(plugins: list[dict[str, str]], folder: Path) -> None:
+def _require_plugins(plugins: list[Origin], folder: Path) -> None:
     for plugin in plugins:
-        if all(found.name != plugin["name"] for found in registry().plugins(plugin["kind"])):
+        if not registry().has(plugin):
             raise UserError(
                 f"{folder} needs the {plugin['kind']} '{plugin['name']}' from the package {plugin['package']} "
                 f"{plugin['version']}, which is not installed. {' '.join(registry().problems)}".strip()
             )
 
 
-def _restore(saved: dict[str, Any], folder: Path, device: torch.device) -> Model:
+def _restored_branch(
+    saved: dict[str, Any], tensors: dict[str, Tensor], dtype: torch.dtype, device: torch.device
+) -> Branch:
+    sizes = Sizes(**saved["sizes"])
+    with Job(0).seeded("loading"):
+        descriptor = build(
+            "descriptor", saved["descriptor"], "descriptor", **sizes.for_descriptor()
+        )
+        encoder = build("encoder", saved["encoder"], "encoder", **sizes.before_encoder())
+    held = without_prefix("descriptor.", tensors)
+    restore(descriptor, saved["state"], [held[str(number)] for number in range(len(held))], device)
+    encoder = encoder.to(device, dtype).eval()
+    encoder.load_state_dict(without_prefix("encoder.", tensors))
+    whiteners = tensors["whiteners"].to(device) if "whiteners" in tensors else None
+    preprocessing = Preprocessing(
+        descriptor, whiteners=whiteners, device=device, **saved["preprocessing"]
+    )
+    return Branch(
+        saved["descriptor"], saved["encoder"], sizes, preprocessing, encoder, dtype, saved["weight"]
+    )
+
+
+def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> ModelParts:
     _require_plugins(saved["plugins"], folder)
     tensors = _weights(folder / _WEIGHTS, saved["weights_sha256"])
-    config, sizes, job = Config.model_validate(saved["config"]), Sizes(**saved["sizes"]), Job(0)
-    descriptor = build(
-        "descriptor", config.descriptor, "descriptor", channels=sizes.channels, sfreq=sizes.sfreq
+    if saved["format"] == 1:
+        saved, tensors = upgraded_description(saved), upgraded_tensors(tensors)
+    config, task = Config.model_validate(saved["config"]), Task(np.array(saved["classes"]))
+    dtype = getattr(torch, config.dtype)
+    own = {
+        name: without_prefix(f"branch.{k}.", tensors) for k, name in enumerate(saved["branches"])
+    }
+    with pinned(saved["plugins"]):
+        branches = {
+            name: _restored_branch(one, own[name], dtype, device)
+            for name, one in saved["branches"].items()
+        }
+    model = ModelParts(
+        config,
+        saved["layout"],
+        tuple(saved["shape"]),
+        branches,
+        None,
+        task,
+        saved["default_domain"],
+        saved["plugins"],
     )
-    with job.seeded("encoder"):
-        encoder = build("encoder", saved["encoder"], "encoder", **sizes.before_encoder())
-    model = Model(
-        config=config,
-        encoder_spec=saved["encoder"],
-        layout=saved["layout"],
-        shape=tuple(saved["shape"]),
-        sizes=sizes,
-        preprocessing=Preprocessing(
-            descriptor, whiteners=tensors.get("whiteners"), **saved["preprocessing"]
-        ),
-        encoder=encoder.to(device, getattr(torch, config.dtype)).eval(),
-        head=None,
-        classes=np.array(saved["classes"]),
-        device=device,
-        default_domain=saved["default_domain"],
-    )
-    model.head = model._new_head(job) if config.train else None
-    _network(model).load_state_dict(without_prefix("network.", tensors))
+    if config.train:
+        model = with_new_head(model, Job(0))
+        for name, share in shares_of(model).items():
+            share.load_state_dict(without_prefix("head.", own[name]))
     return model
 
 
-def load(folder: str | Path, device: str = "auto") -> Model:
-    """Opens a model's folder, or the output folder of `fit` or `adapt`, whatever device it was trained on."""
-    folder = Path(folder)
+def read_model(folder: Path, device: str) -> ModelParts:
     if (folder / "model" / _DESCRIPTION).exists():
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():
@@ -126,11 +161,12 @@ def load(folder: str | Path, device: str = "auto") -> Model:
             f" A run's models are in {folder}/folds/K/model." if (folder / "folds").is_dir() else ""
         )
         raise UserError(f"{folder} is not a model's folder: it has no {_DESCRIPTION}.{hint}")
+    place = device_of(device)
     try:
-        return _restore(read_json(folder / _DESCRIPTION, _FORMAT), folder, device_of(device))
+        return _restored(read_json(folder / _DESCRIPTION), folder, place)
     except UserError:
         raise
-    except (KeyError, TypeError, ValueError, RuntimeError) as error:
+    except (KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError) as error:
         raise UserError(
             f"{folder / _DESCRIPTION} does not describe these weights: {error!r:.200}"
         ) from error

@@ -1,15 +1,12 @@
 """The one hook that a plugin package implements."""
 
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pluggy
-
-if TYPE_CHECKING:
-    from riemcl.plugins.registry import Registry
 
 hookimpl = pluggy.HookimplMarker("riemcl")
 
 
 @pluggy.HookspecMarker("riemcl")
-def riemcl_register(registry: "Registry") -> None:
+def riemcl_register(registry: Any) -> None:
     """Call `registry.add(kind, name, cls)` for each plugin of the package."""

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
 from pydantic_core import to_jsonable_python
 
-from riemcl.errors import UserError, did_you_mean
+from riemcl.errors import UnknownKey, UserError, did_you_mean
 from riemcl.plugins.kinds import KINDS
 
 STRICT = ConfigDict(extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -136,7 +136,7 @@ def explain(error: ValidationError, model: type[BaseModel], key: str = "") -> Us
         known = _fields(sections[0])
     name = ".".join(path)
     if first["type"] == "extra_forbidden":
-        return UserError(f"unknown key {name}. {did_you_mean(path[-1], known)}")
+        return UnknownKey(f"unknown key {name}. {did_you_mean(path[-1], known)}", name)
     if first["type"] == "missing" and first["loc"][-1] == path[-1]:
         return UserError(f"{name} is missing")
     depth = len(path) - bool(key)

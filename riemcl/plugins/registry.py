@@ -3,19 +3,33 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
-from typing import Any
+from typing import Any, TypedDict
 
 import pluggy
 from torch import nn
 
-from riemcl.errors import UserError, did_you_mean
+from riemcl.errors import UnknownName, UserError, blaming, did_you_mean
 from riemcl.plugins import hooks
 from riemcl.plugins.kinds import KINDS, Spec
 from riemcl.plugins.options import Signature, signature_of
+
+_BUILT_IN = "riemcl"
+_PINNED: ContextVar[Mapping[tuple[str, str], str] | None] = ContextVar("pinned", default=None)
+
+
+class Origin(TypedDict):
+    """Where a plugin came from, as a model stores it."""
+
+    kind: str
+    name: str
+    package: str
+    version: str
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,11 @@ class Plugin:
     cls: type
     package: str
     version: str
+    yields: bool = False  # to another package's plugin of the same name
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(kind=self.kind, name=self.name, package=self.package, version=self.version)
 
     @property
     def signature(self) -> Signature:
@@ -39,16 +58,19 @@ class Registry:
         self._claims: dict[tuple[str, str], list[Plugin]] = defaultdict(list)
         self._origin = ("this program", "")
 
-    def add(self, kind: str, name: str, cls: type) -> None:
-        """Registers the class `cls` as the plugin `name` of a `kind`, such as "metric"."""
+    def add(self, kind: str, name: str, cls: type, *, yields: bool = False) -> None:
+        """Registers the class `cls` as the plugin `name` of a `kind`, such as "metric".
+
+        One that `yields` gives way, without a complaint, to another package's plugin of that name.
+        """
         interface = KINDS[known_kind(kind)].interface
         if not (isinstance(cls, type) and issubclass(cls, interface)):
             raise UserError(f"{kind} '{name}' must be a subclass of riemcl.{interface.__name__}")
         claims = self._claims[kind, name]
         if all(claim.cls is not cls for claim in claims):
-            claims.append(Plugin(kind, name, cls, *self._origin))
-            if len(claims) > 1:
-                self.problems.append(_clash(claims))
+            claims.append(Plugin(kind, name, cls, *self._origin, yields))
+            if len(rivals := _standing(claims)) > 1:
+                self.problems.append(_clash(rivals))
 
     def load(self, entry: EntryPoint) -> None:
         """Loads one package on its own, so that a broken one stops no other."""
@@ -81,16 +103,40 @@ class Registry:
         claims = self._claims.get((known_kind(kind), name))
         if not claims:
             hint = did_you_mean(name, (plugin.name for plugin in self.plugins(kind)))
-            raise UserError(" ".join([f"unknown {kind} '{name}'. {hint}", *self.problems]))
+            raise UnknownName(" ".join([f"unknown {kind} '{name}'. {hint}", *self.problems]))
+        package = (_PINNED.get() or {}).get((kind, name))
+        claims = [claim for claim in claims if claim.package == package] or _standing(claims)
         # Installing a stranger's package must not change or stop a config that names a built-in.
-        if len(claims) > 1 and claims[0].package != "riemcl":
+        if len(claims) > 1 and claims[0].package != _BUILT_IN:
             raise UserError(_clash(claims))
         return claims[0]
+
+    def has(self, origin: Origin) -> bool:
+        """A package may have been renamed, but a built-in plugin never stands in for a stranger's."""
+        claims = self._claims.get((origin["kind"], origin["name"]), [])
+        built_in = origin["package"] == _BUILT_IN
+        return any((claim.package == _BUILT_IN) == built_in for claim in claims)
+
+
+@contextmanager
+def pinned(origins: Iterable[Origin]) -> Iterator[None]:
+    """Inside, these names mean the plugins of these packages."""
+    token = _PINNED.set({(one["kind"], one["name"]): one["package"] for one in origins})
+    try:
+        yield
+    finally:
+        _PINNED.reset(token)
+
+
+def _standing(claims: list[Plugin]) -> list[Plugin]:
+    return [claim for claim in claims if not claim.yields] or claims
 
 
 def _clash(claims: list[Plugin]) -> str:
     first, packages = claims[0], " and ".join(claim.package for claim in claims)
-    outcome = "the built-in one is used" if first.package == "riemcl" else "uninstall one to use it"
+    outcome = (
+        "the built-in one is used" if first.package == _BUILT_IN else "uninstall one to use it"
+    )
     return f"{first.kind} '{first.name}' is registered by {packages}: {outcome}"
 
 
@@ -125,10 +171,8 @@ def _find(kind: str, spec: Spec, key: str) -> Plugin:
         raise UserError(
             f"{key}.name is missing. {did_you_mean('', (p.name for p in registry().plugins(kind)))}"
         )
-    try:
+    with blaming(key):
         return registry().find(kind, str(spec["name"]))
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from None
 
 
 def _validated(plugin: Plugin, spec: Spec, key: str) -> Spec:
@@ -167,10 +211,8 @@ def build(kind: str, spec: Spec, key: str, **context: Any) -> Any:
         elif required:
             hint = ": set data.sfreq" if name == "sfreq" else ""
             raise UserError(f"{key}: {plugin.name} needs `{name}`{hint}")
-    try:
+    with blaming(key):
         built = plugin.cls(**options)
-    except ValueError as error:
-        raise UserError(f"{key}: {error}") from error
     return built.double() if isinstance(built, nn.Module) else built
 
 

@@ -4,11 +4,12 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import yaml
 
 from riemcl.errors import UserError
+from riemcl.evaluation.results import Summary
 from riemcl.storage import read_json
 
 _RESULT_KEYS = {
@@ -27,7 +28,7 @@ _CONFIG_KEYS = {"seed", "data", "protocol", "encoder", "pretrain", "train"}
 @dataclass(frozen=True)
 class Run:
     name: str
-    result: dict[str, Any]
+    result: Summary
     config: dict[str, Any]
     config_text: str
 
@@ -93,7 +94,7 @@ def _read_run(folder: Path, name: str) -> Run:
         config = None
     if not (isinstance(config, dict) and config.keys() >= _CONFIG_KEYS):
         raise UserError(f"{config_path} is truncated or damaged")
-    return Run(name, result, config, text)
+    return Run(name, cast(Summary, result), config, text)
 
 
 def read_runs(folders: Sequence[Path]) -> list[Run]:

@@ -81,9 +81,10 @@ def embedding_panels(run: Run) -> list[Panel]:
         return []
     colour_of = class_colours(run)
     colours = np.array([colour_of[label] for label in embedding["labels"]])
+    moments = _MOMENTS if "before" in embedding else {"after": "The weightiest branch"}
     return [
         Panel(title, figures.embedding(np.array(embedding[when]), colours))
-        for when, title in _MOMENTS.items()
+        for when, title in moments.items()
     ]
 
 

@@ -1,8 +1,18 @@
 """Spectral functions, and the batch types behind the fast path."""
 
+from riemcl.spd.axes import principal_axes
 from riemcl.spd.batch import Batch, as_dense
 from riemcl.spd.blocks import Blocks
-from riemcl.spd.dense import add_identity, compose, eigh, gram_function, gram_products, sym, trace
+from riemcl.spd.dense import (
+    add_identity,
+    compose,
+    eigh,
+    eigvalsh,
+    gram_function,
+    gram_products,
+    sym,
+    trace,
+)
 from riemcl.spd.functions import (
     differential,
     expm,
@@ -13,7 +23,7 @@ from riemcl.spd.functions import (
     squared_distances,
     vectorize,
 )
-from riemcl.spd.karcher import karcher_root, square_root_factor
+from riemcl.spd.karcher import karcher_root, square_root_factor, whitener_of_mean
 from riemcl.spd.low_rank import LowRank, from_rows
 from riemcl.spd.parallel import in_pieces
 from riemcl.spd.scalars import Log, Power
@@ -35,6 +45,7 @@ __all__ = [
     "compose",
     "differential",
     "eigh",
+    "eigvalsh",
     "expm",
     "from_rows",
     "gram_function",
@@ -45,10 +56,12 @@ __all__ = [
     "log_by_squaring",
     "logm",
     "powm",
+    "principal_axes",
     "reeig",
     "square_root_factor",
     "squared_distances",
     "sym",
     "trace",
     "vectorize",
+    "whitener_of_mean",
 ]

@@ -7,12 +7,12 @@ from itertools import islice
 
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
-from riemcl.experiment.completing import Experiment
+from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.folder import RunFolder
-from riemcl.sweep.ledger import Entry, Task
+from riemcl.sweep.ledger import Entry, FitId
 from riemcl.sweep.plan import Plan
 from riemcl.sweep.points import digest
-from riemcl.sweep.work import Batch, Order, Outcome
+from riemcl.sweep.work import Order, Outcome, Workload
 from riemcl.training.job import Progress
 
 logger = logging.getLogger("riemcl")
@@ -27,15 +27,15 @@ class Dispatcher:
     def __init__(self, plan: Plan, folder: RunFolder, progress: Progress) -> None:
         self._plan, self._ledger, self._folder, self._progress = plan, plan.ledger, folder, progress
         self._shares = any(key.split(".")[0] == "train" for key in plan.space.axes)
-        self._queues: dict[str, list[Task]] = {}
-        self._pretrainers: dict[str, Task] = {}
-        self._asked: set[Task] = set()
-        self._losses: Counter[Task] = Counter()
+        self._queues: dict[str, list[FitId]] = {}
+        self._pretrainers: dict[str, FitId] = {}
+        self._asked: set[FitId] = set()
+        self._losses: Counter[FitId] = Counter()
         self._ledger.load()
         for task in [task for task in self._ledger.entries if task.split is None]:
             if folder.finished_fold(task.fold) is None:
                 del self._ledger.entries[task]
-        self._awaited: dict[Iterator[list[Task]], set[Task]] = {
+        self._awaited: dict[Iterator[list[FitId]], set[FitId]] = {
             plan.steps(f.number): set() for f in plan.folds
         }
         self._advance()
@@ -44,7 +44,7 @@ class Dispatcher:
     def finished(self) -> bool:
         return not self._awaited
 
-    def next_batch(self) -> tuple[Batch, Samples] | None:
+    def next_batch(self) -> tuple[Workload, Samples] | None:
         name = next((name for name in self._queues if name not in self._pretrainers), None)
         if name is None:
             return None
@@ -68,7 +68,7 @@ class Dispatcher:
             validation = self._plan.validations[first.fold]
             split, labels = validation.splits[first.split], validation.labels
         orders = [Order.of(task, self._experiment(task)) for task in tasks]
-        return Batch(
+        return Workload(
             orders, split, labels, self._plan.sweep.score, pretraining, wanted
         ), experiment.samples
 
@@ -94,7 +94,7 @@ class Dispatcher:
             awaited.discard(task)
         self._advance()
 
-    def retry(self, tasks: list[Task], *, started: bool) -> None:
+    def retry(self, tasks: list[FitId], *, started: bool) -> None:
         """Takes back what a lost worker had left. The task that was running may itself be what kills workers."""
         first = tasks[0]
         self._release(first)
@@ -112,22 +112,22 @@ class Dispatcher:
         elif started:
             logger.info("A worker was lost; its trials run again")
 
-    def _experiment(self, task: Task) -> Experiment:
+    def _experiment(self, task: FitId) -> Experiment:
         experiment = self._plan.points[task.point].experiment
         assert experiment is not None
         return experiment
 
-    def _pretraining_name(self, task: Task) -> str:
+    def _pretraining_name(self, task: FitId) -> str:
         before_labels = self._experiment(task).config.plain() | {
             "train": None,
             "alternatives": None,
         }
         return f"{task.fold}-{task.split}-{digest(before_labels)}"
 
-    def _queue(self, task: Task) -> None:
+    def _queue(self, task: FitId) -> None:
         self._queues.setdefault(self._pretraining_name(task), []).append(task)
 
-    def _release(self, task: Task) -> None:
+    def _release(self, task: FitId) -> None:
         self._pretrainers = {
             name: maker for name, maker in self._pretrainers.items() if maker != task
         }

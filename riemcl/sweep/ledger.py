@@ -11,7 +11,7 @@ from riemcl.storage import write_atomically
 
 
 @dataclass(frozen=True)
-class Task:
+class FitId:
     """One fit of a point: on a validation split of a fold or, without a split, on its whole training part."""
 
     fold: int
@@ -36,7 +36,7 @@ class Ledger:
 
     def __init__(self, folder: Path) -> None:
         self._path, self._pretrainings = folder / "fits.jsonl", folder / "pretrainings"
-        self.entries: dict[Task, Entry] = {}
+        self.entries: dict[FitId, Entry] = {}
 
     def load(self) -> None:
         content = self._path.read_bytes() if self._path.exists() else b""
@@ -44,7 +44,7 @@ class Ledger:
         for number, line in enumerate(whole_lines.splitlines(), start=1):
             try:
                 fields = json.loads(line)
-                task = Task(fields.pop("fold"), fields.pop("split"), fields.pop("point"))
+                task = FitId(fields.pop("fold"), fields.pop("split"), fields.pop("point"))
                 self.entries[task] = Entry(**fields)
             except (ValueError, KeyError, TypeError, AttributeError):
                 raise UserError(
@@ -52,7 +52,7 @@ class Ledger:
                 ) from None
         write_atomically(self._path, whole_lines)
 
-    def add(self, task: Task, entry: Entry) -> None:
+    def add(self, task: FitId, entry: Entry) -> None:
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(asdict(task) | asdict(entry)) + "\n")
             file.flush()
@@ -61,13 +61,13 @@ class Ledger:
 
     def score(self, fold: int, point: str, splits: int) -> float | None:
         """The mean over the first `splits` validation splits, if each has a score."""
-        entries = (self.entries.get(Task(fold, split, point), Entry()) for split in range(splits))
+        entries = (self.entries.get(FitId(fold, split, point), Entry()) for split in range(splits))
         scores = [entry.score for entry in entries if entry.score is not None]
         return sum(scores) / splits if splits and len(scores) == splits else None
 
     def failure(self, fold: int, point: str, splits: int) -> str:
         reasons = (
-            self.entries.get(Task(fold, split, point), Entry()).reason for split in range(splits)
+            self.entries.get(FitId(fold, split, point), Entry()).reason for split in range(splits)
         )
         return next(filter(None, reasons), "")
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from riemcl.errors import UserError
-from riemcl.experiment.completing import Experiment
+from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.runs import folds_of
-from riemcl.sweep.ledger import Ledger, Task
+from riemcl.sweep.ledger import FitId, Ledger
 from riemcl.sweep.points import Point, Points
 from riemcl.sweep.search import Search, grid_search, optuna_search
 from riemcl.sweep.selection import Selection
@@ -58,15 +58,15 @@ class Plan:
         seed = int(Job(self.base.config.seed).rng("search").integers(2**32))
         return optuna_search(self.space, self.points, self.sweep.trials, seed)
 
-    def steps(self, fold: int) -> Iterator[list[Task]]:
+    def steps(self, fold: int) -> Iterator[list[FitId]]:
         """A fold's tasks, round by round. Each round must be in the ledger before the next is asked for."""
         winner = self.winners[fold] = yield from self.selections[fold].run()
         if winner.values:
             logger.info("Fold %d chose %s", fold, winner)
         # best.yaml needs every winner's score in every fold. A selection reads only the scores it asked for.
         everywhere = [
-            Task(other.fold, split, winner.id)
+            FitId(other.fold, split, winner.id)
             for other in self.selections
             for split in range(other.splits)
         ]
-        yield [Task(fold, None, winner.id), *everywhere]
+        yield [FitId(fold, None, winner.id), *everywhere]

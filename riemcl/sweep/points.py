@@ -2,15 +2,15 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from riemcl.config.reading import with_settings
-from riemcl.errors import UserError
-from riemcl.experiment.completing import Experiment, complete, prepare
+from riemcl.errors import UnknownKey, UnknownName, UserError
+from riemcl.experiment.completing import complete, prepare
+from riemcl.experiment.experiment import Experiment
 from riemcl.sweep.space import Values
 
 
@@ -35,11 +35,11 @@ class Point:
         return ", ".join(f"{key}={text}" for key, text in zip(self.values, texts, strict=True))
 
 
-def _is_misspelt(reason: str, values: Values) -> bool:
+def _is_misspelt(error: UserError, values: Values) -> bool:
     """An unknown name is a typing mistake, unless it is a swept option that only some swept plugins have."""
-    if unknown := re.match(r"unknown key (\S+)\. ", reason):
-        return not any(f"{key}.".startswith(f"{unknown[1]}.") for key in values)
-    return bool(re.search(r"unknown \w+ '", reason))
+    if isinstance(error, UnknownKey):
+        return not any(f"{key}.".startswith(f"{error.key}.") for key in values)
+    return isinstance(error, UnknownName)
 
 
 def _require_same_task(experiment: Experiment, base: Experiment) -> None:
@@ -74,7 +74,7 @@ class Points:
             try:
                 point = Point(point_id, values, self._experiment(values))
             except UserError as error:
-                if _is_misspelt(str(error), values):
+                if _is_misspelt(error, values):
                     raise UserError(f"sweep.space: {error}") from error
                 point = Point(point_id, values, None, str(error))
             self._by_id[point_id] = point

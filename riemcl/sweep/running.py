@@ -10,7 +10,7 @@ from riemcl.config.reading import Source, read_config, to_yaml
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
 from riemcl.experiment.completing import prepare
-from riemcl.experiment.folder import RunFolder, choose_folder, claim
+from riemcl.experiment.folder import RunFolder, choose_folder, claim, settings_for
 from riemcl.experiment.runs import Result
 from riemcl.storage import write_atomically
 from riemcl.sweep.cluster import check_address, connected
@@ -41,7 +41,7 @@ def run_sweep(
     sweep = read_sweep(resolve_config(settings, {}).sweep)
     path = choose_folder(out, config, resume)
     check_address(address)
-    settings |= {"sweep": None}
+    settings = settings_for(path, settings) | {"sweep": None}
     base = prepare(settings)
     if base.config.device.startswith("cuda:"):
         raise UserError(

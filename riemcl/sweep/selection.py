@@ -6,7 +6,7 @@ from contextlib import suppress
 from statistics import median
 
 from riemcl.errors import TrainingError, UserError
-from riemcl.sweep.ledger import Ledger, Task
+from riemcl.sweep.ledger import FitId, Ledger
 from riemcl.sweep.points import Point
 from riemcl.sweep.search import WORST_SCORE, Search
 
@@ -31,7 +31,7 @@ class Selection:
         if not any(point.experiment for point in self.points):
             raise UserError(f"sweep.space has no valid point. The first: {self.points[0].reason}")
 
-    def run(self) -> Generator[list[Task], None, Point]:
+    def run(self) -> Generator[list[FitId], None, Point]:
         """Yields tasks, to be resumed once they are all in the ledger. Of equal scores, the first point wins."""
         if not self.splits:
             return self.points[0]
@@ -50,11 +50,11 @@ class Selection:
             )
         return max(self._finished, key=self._finished.__getitem__)
 
-    def _score(self, points: list[Point]) -> Generator[list[Task], None, dict[Point, float]]:
+    def _score(self, points: list[Point]) -> Generator[list[FitId], None, dict[Point, float]]:
         """ASHA's rule: at each rung, a point goes on if it is in the better half of all that have come so far."""
         scores = dict.fromkeys(points, WORST_SCORE)
         for rung in self._rungs:
-            yield [Task(self.fold, split, point.id) for split in range(rung) for point in points]
+            yield [FitId(self.fold, split, point.id) for split in range(rung) for point in points]
             means = {point: self._ledger.score(self.fold, point.id, rung) for point in points}
             # Rounded, so that the order of a sum does not break a tie.
             reached = {point: round(mean, 12) for point, mean in means.items() if mean is not None}

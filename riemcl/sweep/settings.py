@@ -36,6 +36,5 @@ def read_sweep(section: Spec | None) -> Sweep:
         spec = as_spec(given["validation"], "sweep.validation")
         given["validation"] = {"name": "kfold"} | spec
     sweep = checked(Sweep, given, "sweep")
-    sweep.space = flatten(sweep.space)
-    sweep.validation = resolve("protocol", sweep.validation, "sweep.validation")
-    return sweep
+    validation = resolve("protocol", sweep.validation, "sweep.validation")
+    return sweep.model_copy(update={"space": flatten(sweep.space), "validation": validation})

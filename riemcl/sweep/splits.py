@@ -7,7 +7,7 @@ import numpy as np
 from riemcl.config.schema import Spec
 from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold, make_folds
-from riemcl.experiment.completing import Experiment
+from riemcl.experiment.experiment import Experiment
 from riemcl.training.job import Job
 from riemcl.training.labels import training_labels
 

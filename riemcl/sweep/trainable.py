@@ -13,14 +13,14 @@ from riemcl.errors import TrainingError, UserError
 
 
 @dataclass(repr=False)
-class Parcel:
+class OpaqueWorkload:
     """Opaque to Tune, which copies, prints and keeps every trial's config. `samples` lie in the object store."""
 
     batch: bytes
     samples: Any
     threads: int
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Parcel":
+    def __deepcopy__(self, memo: dict[int, Any]) -> "OpaqueWorkload":
         return self
 
     def __repr__(self) -> str:
@@ -34,7 +34,7 @@ class BatchTrainable(tune.Trainable):
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._parcel: Parcel = new_config["parcel"]
+        self._parcel: OpaqueWorkload = new_config["parcel"]
         self._outcomes: Iterator[Any] | None = None
         return True
 

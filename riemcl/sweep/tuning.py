@@ -18,9 +18,9 @@ from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, UserError
 from riemcl.sweep.cluster import environment
 from riemcl.sweep.dispatch import Dispatcher
-from riemcl.sweep.ledger import Task
+from riemcl.sweep.ledger import FitId
 from riemcl.sweep.settings import Sweep
-from riemcl.sweep.trainable import BatchTrainable, Parcel
+from riemcl.sweep.trainable import BatchTrainable, OpaqueWorkload
 
 # Each process holds its own CUDA context in the GPU's memory.
 _MOST_TRIALS_PER_GPU = 4
@@ -66,8 +66,8 @@ def _in_memory(samples: Samples) -> Samples:
 
 @dataclass
 class _Assignment:
-    parcel: Parcel
-    left: list[Task]
+    parcel: OpaqueWorkload
+    left: list[FitId]
     started: bool = False
 
 
@@ -106,14 +106,14 @@ class _Batches(Searcher):
         batch, samples = ready
         if id(samples) not in self._stored:
             self._stored[id(samples)] = ray.put(_in_memory(samples))
-        parcel = Parcel(pickle.dumps(batch), self._stored[id(samples)], board.share.threads)
+        parcel = OpaqueWorkload(pickle.dumps(batch), self._stored[id(samples)], board.share.threads)
         board.assignments[trial_id] = _Assignment(parcel, [order.task for order in batch.orders])
         return {"parcel": parcel}
 
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        """Results have come through `_Courier`."""
+        """Results have come through `_OutcomeRecorder`."""
 
 
 class _KeepWarm(FIFOScheduler):
@@ -153,7 +153,7 @@ class _KeepWarm(FIFOScheduler):
         return None
 
 
-class _Courier(tune.Callback):
+class _OutcomeRecorder(tune.Callback):
     def __init__(self, board: _Board) -> None:
         self._board, self._failed_starts = board, 0
 
@@ -222,7 +222,7 @@ def run_on_tune(dispatcher: Dispatcher, share: Share, scratch: Path) -> None:
                 name="sweep",
                 storage_path=str(scratch / "tune"),
                 verbose=0,
-                callbacks=[_Courier(board), _Silent()],
+                callbacks=[_OutcomeRecorder(board), _Silent()],
                 checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             ),
         ).fit()

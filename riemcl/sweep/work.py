@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,15 +9,16 @@ from typing import Any
 
 import numpy as np
 
+from riemcl.config.schema import Schedule
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, UserError
 from riemcl.evaluation.folds import Fold
-from riemcl.experiment.completing import Experiment
-from riemcl.experiment.scoring import FoldResult, evaluate_fold
-from riemcl.model.files import load
-from riemcl.model.model import Model
-from riemcl.plugins.registry import Plugin, plugins_in, registry
-from riemcl.sweep.ledger import Entry, Task
+from riemcl.evaluation.results import FoldResult
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.scoring import evaluate_fold
+from riemcl.model.model import Model, load
+from riemcl.plugins.registry import Plugin, as_spec, plugins_in, registry
+from riemcl.sweep.ledger import Entry, FitId
 from riemcl.training.job import Checkpoints, Job
 
 
@@ -27,15 +27,27 @@ def _with_samples(experiment: Experiment, samples: Any) -> Experiment:
     return replace(experiment, samples=samples, alternatives=alternatives)
 
 
+def _taking_labels_as_given(experiment: Experiment) -> Experiment:
+    """Validation's labels are already hidden and made wrong."""
+    assert experiment.config.train is not None
+    train = experiment.config.train.model_copy(
+        update={"labels_per_class": None, "label_noise": 0.0}
+    )
+    config = experiment.config.model_copy(update={"train": train})
+    alternatives = tuple(map(_taking_labels_as_given, experiment.alternatives))
+    return replace(experiment, config=config, alternatives=alternatives)
+
+
 def _plugins_of(experiment: Experiment) -> list[Plugin]:
     config = experiment.config
     assert config.train is not None
-    specs = [
-        ("descriptor", config.descriptor),
-        ("encoder", experiment.encoder_spec),
-        ("head", config.train.head),
-    ]
-    for stage in filter(None, (config.pretrain, config.train)):
+    specs = [("head", config.train.head)]
+    specs += [("baseline", as_spec(spec, "baselines")) for spec in config.baselines]
+    stages: list[Schedule | None] = []
+    for name, plan in experiment.branches.items():
+        specs += [("descriptor", plan.descriptor), ("encoder", plan.encoder)]
+        stages += [experiment.pretraining(name), config.train_of(name)]
+    for stage in filter(None, stages):
         for kind, named in (("augmentation", stage.augmentations), ("loss", stage.losses)):
             specs += [(kind, options | {"name": name}) for name, options in named.items()]
     return [plugin for kind, spec in specs for plugin in plugins_in(kind, spec)]
@@ -45,19 +57,16 @@ def _plugins_of(experiment: Experiment) -> list[Plugin]:
 class Order:
     """A task with its experiment, less the samples. `plugins` has each one's kind, name, package and version."""
 
-    task: Task
+    task: FitId
     experiment: Experiment
     plugins: set[tuple[str, str, str, str]]
 
     @classmethod
-    def of(cls, task: Task, experiment: Experiment) -> "Order":
-        experiment = deepcopy(_with_samples(experiment, None))
+    def of(cls, task: FitId, experiment: Experiment) -> "Order":
+        experiment = _with_samples(experiment, None)
+        if task.split is not None:
+            experiment = _taking_labels_as_given(experiment)
         recipes = [experiment, *experiment.alternatives]
-        for train in [recipe.config.train for recipe in recipes]:
-            if (
-                train and task.split is not None
-            ):  # validation's labels are already hidden and made wrong
-                train.labels_per_class, train.label_noise = None, 0.0
         return cls(
             task,
             experiment,
@@ -66,7 +75,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Batch:
+class Workload:
     """Orders on one split that share a pretraining. It is given, or else made once and perhaps sent back."""
 
     orders: list[Order]
@@ -81,7 +90,7 @@ class Batch:
 class Outcome:
     """A refit has a result and a model's files."""
 
-    task: Task
+    task: FitId
     entry: Entry
     pretraining: bytes | None = None
     result: FoldResult | None = None
@@ -108,7 +117,7 @@ def _lacking(order: Order) -> str:
             return " ".join(
                 [f"the {kind} '{name}' from {package} {version}".strip(), *registry().problems]
             )
-    source = order.experiment.config.encoder.get("from")
+    source = order.experiment.reused
     return (
         f"the model {source} that encoder.from names"
         if source and not Path(source).exists()
@@ -116,7 +125,7 @@ def _lacking(order: Order) -> str:
     )
 
 
-def _fit(order: Order, batch: Batch, samples: Samples, checkpoints: Checkpoints) -> Outcome:
+def _fit(order: Order, batch: Workload, samples: Samples, checkpoints: Checkpoints) -> Outcome:
     task, validating = order.task, order.task.split is not None
     experiment = _with_samples(order.experiment, samples)
     try:
@@ -135,7 +144,7 @@ def _fit(order: Order, batch: Batch, samples: Samples, checkpoints: Checkpoints)
     )
 
 
-def work(batch: Batch, samples: Samples, worker: str) -> Iterator[Outcome]:
+def work(batch: Workload, samples: Samples, worker: str) -> Iterator[Outcome]:
     """One outcome for each order, in turn."""
     samples, pretraining = replace(samples, labels=batch.labels), batch.pretraining
     for order in batch.orders:

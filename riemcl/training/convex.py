@@ -25,11 +25,12 @@ class _Problem:
     X: np.ndarray  # centred, in its principal axes, with a last column of ones for the bias
     y: np.ndarray
     prior: np.ndarray  # (N, classes): logits that the fit adds to
+    weights: np.ndarray  # (N, 1)
     copies: int = 1  # the rows are this many views of every sample, the clean ones first
 
     def samples(self, index: np.ndarray, copies: int) -> "_Problem":
         rows = (index + len(self.y) // self.copies * np.arange(copies)[:, None]).ravel()
-        return _Problem(self.X[rows], self.y[rows], self.prior[rows], copies)
+        return _Problem(self.X[rows], self.y[rows], self.prior[rows], self.weights[rows], copies)
 
     def log_probabilities(self, W: np.ndarray) -> np.ndarray:
         return log_softmax(self.X @ W + self.prior, axis=1)
@@ -43,13 +44,15 @@ class _Problem:
 
         def objective(W: np.ndarray) -> tuple[float, np.ndarray]:
             logs = self.log_probabilities(W)
-            return (penalties * W * W).sum() / 2 - (logs * targets).sum(), np.exp(logs)
+            return (penalties * W * W).sum() / 2 - (self.weights * logs * targets).sum(), np.exp(
+                logs
+            )
 
         W = np.zeros((X.shape[1], targets.shape[1])) if start is None else start
         value, P = objective(W)
         for _ in range(_MOST_NEWTON_STEPS):
-            gradient = X.T @ (P - targets) + penalties * W
-            step = _newton_step(X, P, penalties, gradient)
+            gradient = X.T @ (self.weights * (P - targets)) + penalties * W
+            step = _newton_step(X, P, self.weights, penalties, gradient)
             gain = (gradient * step).sum()
             if gain <= tolerance * value:
                 return W - step
@@ -62,17 +65,17 @@ class _Problem:
 
 
 def _newton_step(
-    X: np.ndarray, P: np.ndarray, penalties: np.ndarray, gradient: np.ndarray
+    X: np.ndarray, P: np.ndarray, weights: np.ndarray, penalties: np.ndarray, gradient: np.ndarray
 ) -> np.ndarray:
     """Roughly Hessian⁻¹ · gradient, by conjugate gradients."""
 
     def hessian_times(flat: np.ndarray) -> np.ndarray:
         V = flat.reshape(gradient.shape)
-        change = P * (X @ V)
+        change = weights * P * (X @ V)
         return (X.T @ (change - P * change.sum(1, keepdims=True)) + penalties * V).ravel()
 
     # X's columns are uncorrelated, so the Hessian is close to its diagonal.
-    diagonal = np.square(X).T @ (P * (1 - P)).mean(1, keepdims=True) + penalties
+    diagonal = np.square(X).T @ (weights * P * (1 - P)).mean(1, keepdims=True) + penalties
     shape = (gradient.size, gradient.size)
     hessian = LinearOperator(shape, hessian_times, dtype=float)
     inverse = LinearOperator(
@@ -114,20 +117,13 @@ def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[fl
         error = 0.0
         for number, (fit, held) in enumerate(splits):
             solutions[number] = W = fit.solve(penalty, solutions[number], 1e-3)
-            error += np.square(np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]).sum()
+            misses = np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]
+            error += (held.weights * np.square(misses)).sum()
         if error / len(y) < best[1]:
             best = (penalty, error / len(y))
         elif penalty < 1:
             break
     return best
-
-
-def principal_axes(centred: Tensor) -> Tensor:
-    """(d, k) orthonormal axes that span the rows. An L2-penalised fit never leaves that span."""
-    wide = centred.shape[1] > len(centred)
-    values, vectors = spd.eigh(centred @ centred.mT if wide else centred.mT @ centred)
-    live = values > values[-1] * 1e-12
-    return centred.mT @ (vectors[:, live] / values[live].sqrt()) if wide else vectors[:, live]
 
 
 @dataclass(frozen=True)
@@ -146,6 +142,7 @@ def fit_linear(
     prior: Tensor,
     groups: np.ndarray | None,
     penalty: float | None,
+    weights: np.ndarray | None = None,
 ) -> LinearFit:
     """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one.
 
@@ -156,10 +153,11 @@ def fit_linear(
     center = vectors.double().mean(0)
     centred = vectors.double() - center
     spread = float(centred.square().sum(1).mean().sqrt()) or 1.0
-    axes = principal_axes(centred) / spread
+    axes = spd.principal_axes(centred) / spread
     X = torch.nn.functional.pad(centred @ axes, (0, 1), value=1.0)
+    weights = np.tile(np.ones(len(labels)) if weights is None else weights, copies)[:, None]
     problem = _Problem(
-        X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), copies
+        X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), weights, copies
     )
     with threadpool_limits(1, "blas"):  # the products are too small to share
         penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, groups)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from torch import Tensor
 
-from riemcl.training.convex import principal_axes
+from riemcl.spd import principal_axes
 
 
 def view_whitening(views: Tensor, strength: float) -> Callable[[Tensor], Tensor]:

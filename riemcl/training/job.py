@@ -4,7 +4,7 @@ import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -72,9 +72,13 @@ class Job:
     fold: int = 0
     checkpoints: Checkpoints = field(default_factory=Checkpoints)
     progress: Progress = field(default_factory=Progress)
+    scope: str = ""  # sets one branch's draws and checkpoints apart from another's
+
+    def for_branch(self, name: str) -> "Job":
+        return replace(self, scope=f"{zlib.crc32(name.encode()):08x}-")
 
     def _seed_for(self, purpose: str, epoch: int = 0) -> int:
-        entropy = [self.seed, self.fold, zlib.crc32(purpose.encode()), epoch]
+        entropy = [self.seed, self.fold, zlib.crc32((self.scope + purpose).encode()), epoch]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
 
     def rng(self, purpose: str, epoch: int = 0) -> np.random.Generator:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from riemcl.config.schema import Stage
+from riemcl.config.schema import Schedule
 from riemcl.errors import TrainingError
 from riemcl.training.batches import epoch_batches
 from riemcl.training.job import History, Job
@@ -20,7 +20,7 @@ Watcher = Callable[[int], dict[str, float]]
 
 
 @dataclass(frozen=True)
-class Task:
+class Loop:
     """`objective` gives the weighted losses of a batch of `index`. `watch` adds figures after an epoch."""
 
     name: str
@@ -32,7 +32,7 @@ class Task:
     watch: Watcher | None = None
 
 
-def _with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+def with_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     return {prefix + key: value for key, value in tensors.items()}
 
 
@@ -43,58 +43,58 @@ def without_prefix(prefix: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]
 
 
 def _epoch(
-    task: Task, settings: Stage, job: Job, optimizer: torch.optim.Optimizer, epoch: int
+    loop: Loop, settings: Schedule, job: Job, optimizer: torch.optim.Optimizer, epoch: int
 ) -> dict[str, float]:
-    rng, generator = job.rng(task.name, epoch), job.generator(task.name, epoch)
+    rng, generator = job.rng(loop.name, epoch), job.generator(loop.name, epoch)
     batches = epoch_batches(
-        task.index, task.domains, settings.batch_size, settings.domains_per_batch, rng
+        loop.index, loop.domains, settings.batch_size, settings.domains_per_batch, rng
     )
     means: dict[str, float] = defaultdict(float)
     for step, batch in enumerate(batches, start=1):
         try:
-            losses = task.objective(batch, generator)
+            losses = loop.objective(batch, generator)
             values = {name: loss.item() for name, loss in losses.items()}
             if broken := [name for name, value in values.items() if not np.isfinite(value)]:
                 raise FloatingPointError(f"the loss {broken[0]} is {values[broken[0]]}")
             optimizer.zero_grad()
             torch.stack(list(losses.values())).sum().backward()
             if not all(
-                p.grad is None or p.grad.sum().isfinite() for p in task.modules.parameters()
+                p.grad is None or p.grad.sum().isfinite() for p in loop.modules.parameters()
             ):
                 raise FloatingPointError("a gradient is not finite")
         except (FloatingPointError, torch.linalg.LinAlgError) as error:
             raise TrainingError(
-                f"{task.name} stopped in fold {job.fold}, epoch {epoch + 1}, step {step}: {error}. "
+                f"{loop.name} stopped in fold {job.fold}, epoch {epoch + 1}, step {step}: {error}. "
                 "The last checkpoint is kept. Try a lower learning rate, a larger ridge or float64."
             ) from error
         optimizer.step()
         for name, value in values.items():
-            means[name] += value * len(batch) / len(task.index)
+            means[name] += value * len(batch) / len(loop.index)
     return means
 
 
-def train(task: Task, settings: Stage, job: Job) -> History:
+def train(loop: Loop, settings: Schedule, job: Job) -> History:
     """Trains from the stage's last checkpoint, and returns each figure by epoch."""
-    parameters = [parameter for parameter in task.modules.parameters() if parameter.requires_grad]
+    parameters = [parameter for parameter in loop.modules.parameters() if parameter.requires_grad]
     if not parameters:
         return {}
     optimizer = make_optimizer(parameters, settings.optimizer)
     notes: dict[str, Any] = {"epochs": 0, "history": {}}
-    if saved := job.checkpoints.load(task.name):
+    if saved := job.checkpoints.load(job.scope + loop.name):
         tensors, notes = saved
-        task.modules.load_state_dict(without_prefix("modules.", tensors))
+        loop.modules.load_state_dict(without_prefix("modules.", tensors))
         restore_optimizer(optimizer, without_prefix("optimizer.", tensors))
-    job.progress.epochs(task.name, notes["epochs"], task.epochs, None)
-    for epoch in range(notes["epochs"], task.epochs):
-        task.modules.train()
-        with job.seeded(task.name, epoch), torch.enable_grad():
-            losses = _epoch(task, settings, job, optimizer, epoch)
-        task.modules.eval()
-        for name, value in (losses | (task.watch(epoch + 1) if task.watch else {})).items():
+    job.progress.epochs(loop.name, notes["epochs"], loop.epochs, None)
+    for epoch in range(notes["epochs"], loop.epochs):
+        loop.modules.train()
+        with job.seeded(loop.name, epoch), torch.enable_grad():
+            losses = _epoch(loop, settings, job, optimizer, epoch)
+        loop.modules.eval()
+        for name, value in (losses | (loop.watch(epoch + 1) if loop.watch else {})).items():
             notes["history"].setdefault(name, []).append(value)
         notes["epochs"] = epoch + 1
-        state = _with_prefix("modules.", task.modules.state_dict())
-        state |= _with_prefix("optimizer.", optimizer_state(optimizer))
-        job.checkpoints.save(task.name, state, notes, last=epoch + 1 == task.epochs)
-        job.progress.epochs(task.name, epoch + 1, task.epochs, sum(losses.values()))
+        state = with_prefix("modules.", loop.modules.state_dict())
+        state |= with_prefix("optimizer.", optimizer_state(optimizer))
+        job.checkpoints.save(job.scope + loop.name, state, notes, last=epoch + 1 == loop.epochs)
+        job.progress.epochs(loop.name, epoch + 1, loop.epochs, sum(losses.values()))
     return notes["history"]

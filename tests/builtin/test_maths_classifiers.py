@@ -7,9 +7,10 @@ from maths_helpers import assert_close, normal, spectral, tensor
 from pyriemann.classification import MDM, TSClassifier
 from sklearn.linear_model import LogisticRegression
 
+import riemcl
 from riemcl import spd
-from riemcl.evaluation import baselines
 from riemcl.training.convex import fit_linear
+from riemcl_builtin.baselines import _means, mdm
 
 
 @pytest.mark.parametrize(("count", "width"), [(90, 6), (24, 50)])
@@ -48,13 +49,24 @@ def halves(batch):
     return [batch[index] for index in torch.arange(len(batch)).chunk(2)]
 
 
+def answers(name, train, labels, test, metric):
+    def part(batch, labels):
+        return riemcl.Part(
+            labels, 3, None, lambda index: halves(batch[torch.from_numpy(index)]), metric=metric
+        )
+
+    baseline = riemcl.create("baseline", name)
+    baseline.fit(part(train, labels))
+    return baseline.predict(part(test, np.full(len(test), -1)))
+
+
 SHAPES = pytest.mark.parametrize(("rank", "size"), [(9, 5), (2, 16)], ids=["dense", "span"])
 
 
 @SHAPES
 @pytest.mark.parametrize(("metric", "theirs"), [("aim", "riemann"), ("lem", "logeuclid")])
 def test_mdm(rank, size, metric, theirs, monkeypatch):
-    monkeypatch.setattr(baselines, "_TOLERANCE", 1e-9)
+    monkeypatch.setattr(_means, "_TOLERANCE", 1e-9)
     (train, labels), (test, _) = (
         overlapping_classes(15, rank, size, 0),
         overlapping_classes(200, rank, size, 1),
@@ -63,13 +75,11 @@ def test_mdm(rank, size, metric, theirs, monkeypatch):
         halves(train[torch.from_numpy(np.flatnonzero(labels == label))]) for label in range(3)
     ]
     peer = MDM(metric=theirs).fit(train.dense().numpy(), labels)
-    assert (
-        baselines.mdm(by_class, halves(test), metric).tolist()
-        == peer.predict(test.dense().numpy()).tolist()
-    )
+    found = answers("mdm", train, labels, test, metric)
+    np.testing.assert_allclose(found, peer.predict_proba(test.dense().numpy()), atol=1e-6)
     if metric == "aim":
-        mean = baselines._class_mean(by_class[0], [test])
-        assert isinstance(mean, baselines._SpanMean) == (rank < size)
+        mean = mdm._class_mean(by_class[0], [test])
+        assert isinstance(mean, mdm._SpanMean) == (rank < size)
         assert_close(
             mean.squared_distances(test).sqrt(), peer.transform(test.dense().numpy())[:, 0], 1e-7
         )
@@ -89,7 +99,5 @@ def test_tangent(rank, size, metric):
             *(spectral(x, np.log).flatten(1).numpy() for x in (X, queries)),
             LogisticRegression(),
         )
-    expected = peer.fit(X, labels).predict(queries)
-    assert (
-        baselines.tangent(halves(train), labels, halves(test), metric) != expected
-    ).mean() <= 0.01
+    expected = peer.fit(X, labels).predict_proba(queries)
+    np.testing.assert_allclose(answers("tangent", train, labels, test, metric), expected, atol=0.01)

@@ -103,9 +103,9 @@ def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(
 def test_validation_sees_only_the_labels_that_the_winner_is_refitted_on(
     workers, small_config, arrays, tmp_path, monkeypatch, names
 ):
-    trained_on, training_labels = [], riemcl.experiment.fitting.training_labels
+    trained_on, training_labels = [], riemcl.training.labels.training_labels
     monkeypatch.setattr(
-        "riemcl.experiment.fitting.training_labels",
+        "riemcl.training.labels.training_labels",
         lambda *given: trained_on.append(training_labels(*given)) or trained_on[-1],
     )
     config = small_config({THETA: [0.5, 1]}, changes={"y": names[arrays["y"]]})

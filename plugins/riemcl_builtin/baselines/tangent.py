@@ -1,0 +1,43 @@
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl import Baseline, Part, spd
+from riemcl_builtin.baselines._means import Matrices, log_vectors, mean_whitener, roots_of
+
+
+class Tangent(Baseline):
+    """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier."""
+
+    follows_metric = True
+
+    def _vectors(self, batch: Matrices) -> Tensor:
+        if self.whitener is None:
+            return log_vectors(batch)
+        return spd.vectorize(spd.gram_function(self.whitener @ roots_of([batch]), spd.Log()))
+
+    def fit(self, train: Part) -> None:
+        from sklearn.dummy import DummyClassifier
+        from sklearn.linear_model import LogisticRegression
+        from threadpoolctl import threadpool_limits
+
+        batches, labels = list(train.matrices(train.labelled)), train.labels[train.labelled]
+        self.whitener = mean_whitener(batches) if train.metric == "aim" else None
+        vectors = torch.cat([self._vectors(batch) for batch in batches])
+        self.center = vectors.mean(0)
+        self.axes = spd.principal_axes(vectors.sub_(self.center))
+        if not self.axes.shape[1]:
+            self.axes = self.center.new_zeros(len(self.center), 1)
+        several = len(np.unique(labels)) > 1
+        self.classifier = LogisticRegression(max_iter=2000) if several else DummyClassifier()
+        with threadpool_limits(1, "blas"):
+            self.classifier.fit((vectors @ self.axes).cpu().numpy(), labels)
+
+    def predict(self, test: Part) -> np.ndarray:
+        batches = test.matrices(np.arange(len(test)))
+        queries = torch.cat([(self._vectors(batch) - self.center) @ self.axes for batch in batches])
+        probabilities = np.zeros((len(test), test.classes))
+        probabilities[:, self.classifier.classes_] = self.classifier.predict_proba(
+            queries.cpu().numpy()
+        )
+        return probabilities

@@ -1,0 +1,29 @@
+"""One head over several branches."""
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from riemcl.interfaces.encoder import Encoding
+from riemcl.interfaces.head import Head
+
+
+class ProductHead(nn.Module):
+    """The sum of each branch's share. Under a pullback metric, that is SPD-MLR on the product manifold."""
+
+    def __init__(self, shares: Mapping[str, Head]) -> None:
+        super().__init__()
+        self.names = list(shares)  # a name may be anything, which a ModuleDict's key may not
+        self.shares = nn.ModuleList(shares.values())
+
+    def forward(self, encodings: Mapping[str, Encoding] | Encoding) -> Tensor:
+        """Outputs (B, classes) from encodings by branch. One alone is the first, weightiest branch's."""
+        if isinstance(encodings, Encoding):
+            return self.shares[0](encodings)
+        pairs = zip(self.names, self.shares, strict=True)
+        return torch.stack([share(encodings[name]) for name, share in pairs]).sum(0)
+
+
+def joined(shares: Mapping[str, Head]) -> Head | ProductHead:
+    return next(iter(shares.values())) if len(shares) == 1 else ProductHead(shares)

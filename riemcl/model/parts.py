@@ -1,0 +1,163 @@
+"""What a model consists of, and what the core does with one on samples that are already checked."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
+from typing import TypeVar, cast
+
+import numpy as np
+import torch
+
+from riemcl.config.schema import Config
+from riemcl.data.feed import Feed
+from riemcl.data.samples import Samples
+from riemcl.data.task import Task
+from riemcl.errors import UserError
+from riemcl.interfaces.dataset import Layout
+from riemcl.interfaces.encoder import Encoder
+from riemcl.interfaces.head import Head
+from riemcl.model.branch import Branch
+from riemcl.model.heads import ProductHead, joined
+from riemcl.plugins.registry import Origin, build, pinned
+from riemcl.training.encoding import read_all
+from riemcl.training.job import Job
+from riemcl.training.learner import Learner
+
+Feeds = Mapping[str, Feed]
+
+
+@dataclass(eq=False, repr=False)
+class ModelParts:
+    config: Config
+    layout: Layout
+    shape: tuple[int, ...]
+    branches: dict[str, Branch]  # the weightiest first
+    head: Head | ProductHead | None
+    task: Task
+    default_domain: str | None = None
+    plugins: list[Origin] = field(default_factory=list)  # those that it was loaded with
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The classes, in the order of the probabilities."""
+        return self.task.classes
+
+    @property
+    def encoder(self) -> Encoder:
+        """The torch module of the only branch, or of the weightiest."""
+        return main_branch(self).encoder
+
+    @property
+    def device(self) -> torch.device:
+        """Where it computes."""
+        return main_branch(self).preprocessing.device
+
+
+AnyModel = TypeVar("AnyModel", bound=ModelParts)
+
+
+def device_of(name: str) -> torch.device:
+    if name == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if name.startswith("cuda") and (torch.device(name).index or 0) >= torch.cuda.device_count():
+        raise UserError(f"device: {name} is not available here; use cpu or auto")
+    return torch.device(name)
+
+
+def main_branch(model: ModelParts) -> Branch:
+    return next(iter(model.branches.values()))
+
+
+def needs_domains(model: ModelParts) -> bool:
+    return any(branch.needs_domains for branch in model.branches.values())
+
+
+def shares_of(model: ModelParts) -> dict[str, Head]:
+    """Each branch's share of the head."""
+    if model.head is None:
+        raise UserError(
+            "this model was only pretrained, so it has no head: use embed, or adapt it with labels"
+        )
+    if isinstance(model.head, ProductHead):
+        return dict(zip(model.head.names, cast("list[Head]", model.head.shares), strict=True))
+    return dict.fromkeys(model.branches, model.head)
+
+
+def copy_of(model: AnyModel) -> AnyModel:
+    """One that can train without changing this one."""
+    branches = {name: branch.copy() for name, branch in model.branches.items()}
+    return replace(model, branches=branches, head=deepcopy(model.head))
+
+
+def with_new_head(model: AnyModel, job: Job) -> AnyModel:
+    """The same branches under an untrained head."""
+    assert model.config.train is not None
+    shares = {}
+    with job.seeded("head"), pinned(model.plugins):
+        for name, branch in model.branches.items():
+            sizes = branch.sizes.after_encoder(model.task.outputs)
+            share = build("head", model.config.train.head, "train.head", **sizes)
+            shares[name] = share.to(model.device, branch.dtype).eval()
+    return replace(model, head=joined(shares))
+
+
+def with_weights(model: AnyModel, weights: Mapping[str, float]) -> AnyModel:
+    """The branches in the order of their weights. Those without weight are dropped."""
+    kept = sorted((name for name in weights if weights[name] > 0), key=lambda name: -weights[name])
+    branches = {name: replace(model.branches[name], weight=weights[name]) for name in kept}
+    shares = shares_of(model)
+    return replace(model, branches=branches, head=joined({name: shares[name] for name in kept}))
+
+
+def feeds_of(model: ModelParts, samples: Samples) -> dict[str, Feed]:
+    return {name: branch.feed(samples) for name, branch in model.branches.items()}
+
+
+def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]:
+    config, shares = model.config, shares_of(model)
+    return {
+        name: Learner(
+            branch.encoder,
+            feeds[name],
+            branch.sizes,
+            shares[name],
+            config.train_of(name),
+            job if len(shares) == 1 else job.for_branch(name),
+        )
+        for name, branch in model.branches.items()
+    }
+
+
+def answers_of(model: ModelParts, samples: Samples) -> np.ndarray:
+    """What the task answers: probabilities (N, classes)."""
+    shares = shares_of(model)
+    outputs = [
+        read_all(branch.encoder, _one_pass(branch, samples), None, shares[name])
+        for name, branch in model.branches.items()
+    ]
+    return model.task.answers(torch.stack(outputs).sum(0)).cpu().numpy()
+
+
+def features_of(model: ModelParts, samples: Samples) -> np.ndarray:
+    """(N, d): the branches' features side by side."""
+    features = [
+        read_all(
+            branch.encoder, _one_pass(branch, samples), None, lambda encoding: encoding.features
+        )
+        for branch in model.branches.values()
+    ]
+    return torch.cat(features, 1).cpu().numpy()
+
+
+def matrices_of(model: ModelParts, samples: Samples) -> np.ndarray:
+    """(N, n, n): the output matrices of the weightiest branch."""
+    feed = _one_pass(main_branch(model), samples)
+    return read_all(model.encoder, feed, None, lambda encoding: encoding.spd).cpu().numpy()
+
+
+def _one_pass(branch: Branch, samples: Samples) -> Feed:
+    feed = branch.feed(samples)
+    feed.forget()
+    return feed

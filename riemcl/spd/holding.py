@@ -1,0 +1,49 @@
+"""What the core does with sets and stored batches, whatever form they are held in."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from riemcl.spd.blocks import Blocks
+from riemcl.spd.dense import eigvalsh
+from riemcl.spd.low_rank import LowRank
+from riemcl.spd.sets import Sets
+from riemcl.spd.stored import Dense, Stored
+
+
+def _padded_cat(parts: list[Tensor]) -> Tensor:
+    longest = max(part.shape[1] for part in parts)
+    return torch.cat(
+        [pad(part, (0, 0) * (part.ndim - 2) + (0, longest - part.shape[1])) for part in parts]
+    )
+
+
+def joined(parts: list[Any]) -> Any:
+    """Sets, or batches, laid end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], Sets):
+        return Sets(_padded_cat([p.values for p in parts]), torch.cat([p.lengths for p in parts]))
+    if all(isinstance(part, Blocks) for part in parts):
+        return Blocks.joined(parts)
+    floor = torch.cat([part.floor for part in parts])
+    if all(isinstance(part, LowRank) and part.core is None for part in parts):
+        rows, shift = _padded_cat([p.rows for p in parts]), torch.cat([p.shift for p in parts])
+        return LowRank(rows, None, shift, floor)
+    return Dense(torch.cat([part.dense() for part in parts]), floor)
+
+
+def held_bytes(x: Sets | Stored) -> int:
+    if isinstance(x, Sets):
+        return x.values.nbytes
+    return x.rows.nbytes if isinstance(x, LowRank) else Blocks.of(x).blocks.nbytes
+
+
+def condition_numbers(batch: Stored) -> Tensor:
+    """(B,): each matrix's largest eigenvalue over its smallest."""
+    if isinstance(batch, LowRank):
+        return batch.spectrum()[0].amax(1) / batch.floor
+    values = eigvalsh(Blocks.of(batch).blocks.flatten(0, 1)).reshape(len(batch), -1)
+    return values.amax(1) / values.amin(1)

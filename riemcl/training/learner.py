@@ -1,0 +1,69 @@
+"""One branch as training with labels sees it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from riemcl.config.schema import Train
+from riemcl.interfaces.head import Head
+from riemcl.training.encoding import encode_views, read_all
+from riemcl.training.invariance import view_whitening
+from riemcl.training.job import Job
+from riemcl.training.stages import FedEncoder, build_views
+
+_MOST_VIEWS = 2048
+
+
+def converges(head: Head, settings: Train, *, frozen: bool) -> bool:
+    """Whether the head's problem is convex, and the config leaves it to be solved rather than run by epochs."""
+    return frozen and head.linear and settings.epochs == "auto" and not settings.losses
+
+
+@dataclass(frozen=True)
+class Learner(FedEncoder):
+    """`head` gives this branch's share of the outputs. `settings` has the branch's own views."""
+
+    head: Head
+    settings: Train
+    job: Job
+
+    def vectors(self, index: np.ndarray | None = None) -> Tensor:
+        """(N, d): what a linear head reads of these samples, or of all."""
+        return read_all(self.encoder, self.feed, index, self.head.vectors)
+
+    @torch.no_grad()
+    def view_vectors(self, index: np.ndarray) -> Tensor:
+        """(copies, N, d)."""
+        views, generator = build_views(self.settings, self.sizes), self.job.generator("copies")
+        parts = [part for _ in range(self.settings.copies) for part in self.feed.chunks(index)]
+        encodings = (
+            encode_views(self.encoder, self.feed, part, views, generator)[0] for part in parts
+        )
+        vectors = torch.cat([self.head.vectors(encoding) for encoding in encodings])
+        return vectors.unflatten(0, (self.settings.copies, -1))
+
+    @property
+    def shows_views(self) -> bool:
+        """Whether the head is fitted on the views too, rather than made to ignore how they differ."""
+        return bool(self.settings.augmentations) and not self.settings.invariance
+
+    def whitening(self) -> Callable[[Tensor], Tensor]:
+        """The symmetric map of float64 rows that `invariance` asks for, or the identity."""
+        settings = self.settings
+        if not (settings.augmentations and settings.invariance):
+            return nn.Identity()
+        count = max(_MOST_VIEWS // settings.copies, 1)
+        some = self.job.rng("invariance").permutation(len(self.feed))[:count]
+        return view_whitening(self.view_vectors(some).double(), settings.invariance)
+
+    def add_to_head(self, weight: Tensor, bias: Tensor, center: Tensor) -> None:
+        """Adds (vectors − center) · weightᵀ + bias to a linear head's outputs."""
+        with torch.enable_grad():
+            copies = center.expand(len(bias), -1).clone().requires_grad_()
+            old_bias = self.head.logits(copies).diagonal()
+            (old_weight,) = torch.autograd.grad(old_bias.sum(), copies)
+        with torch.no_grad():
+            self.head.assign(old_weight + weight.to(center), old_bias + bias.to(center), center)
