@@ -64,10 +64,12 @@ def test_digits_reads_new_input_for_prediction(tmp_path):
 @pytest.mark.parametrize(
     ("y", "expected"),
     [
-        (np.array([[1.0], [np.nan]]), [1, -1]),
+        (np.array([[1.0], [np.nan]]), [1.0, np.nan]),
         (np.array([b"007", "é".encode()]), ["007", "é"]),
         (np.array(["e\u0301", ""]), ["é", ""]),
         (np.array([255, 0], np.uint8), [255, 0]),
+        ([0.5, -1], [0.5, -1.0]),
+        (["left", "nan"], ["left", ""]),
     ],
 )
 def test_labels_become_integers_or_text(tmp_path, y, expected):
@@ -98,7 +100,7 @@ def test_a_folder_is_mapped_and_lengths_give_views(tmp_path):
         (None, {"data": SIGNALS}, "no array X.*found: data"),
         (None, {"X": np.zeros((0, 3, 3))}, "empty"),
         ("channels_time", {"X": SIGNALS, "y": [1, 2, 3]}, "each of 2 samples"),
-        ("channels_time", {"X": SIGNALS, "y": [0.5, 1]}, "holds 0.5"),
+        ("channels_time", {"X": SIGNALS, "y": [np.inf, 1]}, "holds inf"),
         ("channels_time", {"X": SIGNALS, "is_train": [1, 2]}, "True or False"),
         ("channels_time", {"X": SIGNALS, "y": np.array(["a", None])}, "Python objects"),
         ("time_channels", {"X": SIGNALS[0], "lengths": [1, 1]}, "add up to the 3 rows"),

@@ -19,6 +19,7 @@ def folder_of(root, files):
         (["X.npy", "y.npy"], "arrays"),
         (["a/1.npy", "b/1.mat", "plot.png"], "matrices"),
         (["a/s/1.PNG", "a/s/2.png", "labels.csv", "._1.avi"], "image_sets"),
+        (["A_TRAIN.ts", "A_TEST.ts", "A.txt"], "ts"),
         (["a/1.avi", "a/1.jpg", "boxes.csv"], "videos"),
         (["sub-1/a_eeg.edf", "sub-1/a_events.tsv", "participants.tsv"], "mne"),
     ],
@@ -45,3 +46,16 @@ def test_where_it_cannot_tell_it_asks(tmp_path, names, message):
 def test_an_option_settles_a_tie(tmp_path):
     path = folder_of(tmp_path, {"a.avi": "", "a.edf": ""})
     assert with_reader({"path": path, "stride": 2})["name"] == "videos"
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "reader"),
+    [
+        ("a,b\n2,1\n1,2\n", {}, "matrices"),
+        ("a,b\n" + "2,1\n" * 9, {}, "csv"),
+        ("a,b\n" + "2,1\n" * 9, {"layout": "time_channels"}, "matrices"),
+    ],
+)
+def test_a_csv_file_is_a_matrix_or_a_long_table(tmp_path, text, options, reader):
+    path = folder_of(tmp_path, {"x/1.csv": text, "labels.csv": "file,label\n1,x\n"})
+    assert with_reader({"path": path} | options)["name"] == reader

@@ -139,3 +139,37 @@ def test_a_missing_extra_says_how_to_install_it(clip, monkeypatch):
     monkeypatch.setitem(sys.modules, "av", None)
     with pytest.raises(UserError, match=r'pip install "\.\[video\]"'):
         Videos(path=clip).read()
+
+
+@pytest.mark.parametrize("name", ["1.tif", "1.jpg"])
+def test_a_turned_picture_keeps_its_shape_and_content(tmp_path, name):
+    picture = np.kron([[0, 80, 160], [240, 40, 120]], np.ones((8, 8))).astype(np.uint8)
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(picture).save(tmp_path / name, exif=exif)
+    frames = ImageSets(path=tmp_path).read().recordings[0]
+    np.testing.assert_allclose(frames, [np.rot90(picture, -1)], atol=1)
+
+
+def test_photographs_are_shrunk_unless_a_size_is_given(tmp_path):
+    Image.new("L", (1200, 900)).save(tmp_path / "1.jpg")
+    with pytest.warns(DataWarning, match=r"shrunk to \[168, 224\]"):
+        data = ImageSets(path=tmp_path).read()
+    assert (data.recordings[0].shape, data.settled) == ((1, 168, 224), {"size": [168, 224]})
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_video_is_shown_as_its_matrix_says_whatever_its_title(tmp_path, degrees, mirrored):
+    av = pytest.importorskip("av", minversion="17")
+    picture = np.kron([[20, 80, 160], [230, 50, 120]], np.ones((16, 16))).astype(np.uint8)
+    with av.open(tmp_path / "a.mp4", "w", metadata_encoding="latin-1") as container:
+        container.metadata["title"] = "café"
+        stream = container.add_stream("mpeg4", rate=5, width=48, height=32)
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, format="gray")))
+        container.mux(stream.encode())
+    frame = Videos(path=tmp_path).read().recordings[0][0]
+    turned = np.rot90(picture, degrees // 90)
+    expected = turned[:, ::-1] if mirrored else turned
+    np.testing.assert_allclose(frame * (1 if frame.max() > 1 else 255), expected, atol=12)

@@ -1,9 +1,12 @@
+import tracemalloc
+
 import h5py
 import numpy as np
 import pytest
 from scipy.io import savemat
+from scipy.sparse import csc_array
 
-from riemcl import UserError
+from riemcl import DataWarning, UserError
 from riemcl_builtin.datasets import Matrices
 
 MATRIX = np.array([[2.5, -0.5], [-0.5, 1000.0]])
@@ -19,6 +22,11 @@ STACK = np.stack([MATRIX, 2 * MATRIX, 3 * MATRIX])
         "Title\nCz, Pz,\n2.5, -0.5,\n-0.5, 1000,\n",
         ",Cz,Pz\nCz,2.5,-0.5\nPz,-0.5,1000\n",
         ",0,1\n0,2.5,-0.5\n1,-0.5,1000\n",
+        "1001,1002\n2.5,-0.5\n-0.5,1000\n",
+        ",1001,1002\n1001,2.5,-0.5\n1002,-0.5,1000\n",
+        "id,1001,1002\n1001,2.5,-0.5\n1002,-0.5,1000\n",
+        '"V1" "V2"\n"1" 2.5 -0.5\n"2" -0.5 1000\n',
+        '"7" "9"\n"7" 2.5 -0.5\n"9" -0.5 1000\n',
         "0,1\n2.5,-0.5\n-0.5,1000\n",
         '"2,5","−0,5"\n"-0,5","1000"\n',
     ],
@@ -94,11 +102,79 @@ def test_a_complex_vector_is_one_channel(tmp_path):
     )
 
 
-def test_columns_in_another_order_are_refused(tmp_path):
-    (tmp_path / "a.csv").write_text("Cz,Pz\n1,2\n")
-    (tmp_path / "b.csv").write_text("Pz,Cz\n2,1\n")
-    with pytest.raises(UserError, match="in another order"):
+@pytest.mark.parametrize(
+    ("layout", "first", "second"),
+    [
+        ("time_channels", "Cz,Pz\n1,2\n", "pz,cz\n2,1\n"),
+        ("channels_time", "Cz,1,2\nPz,3,4\n", "Pz,3,4\nCz,1,2\n"),
+        ("spd", "Cz,Pz\n2,1\n1,3\n", "Pz,Cz\n3,1\n1,2\n"),
+    ],
+)
+def test_channels_in_another_order_are_matched_by_name(tmp_path, layout, first, second):
+    (tmp_path / "a.csv").write_text(first)
+    (tmp_path / "b.csv").write_text(second)
+    data = Matrices(path=tmp_path, layout=layout).read()
+    assert data.channels == ["Cz", "Pz"]
+    np.testing.assert_array_equal(*data.recordings)
+
+
+def test_a_clock_is_never_a_channel_without_a_word(tmp_path):
+    signal = np.random.default_rng(0).normal(size=(20, 2))
+    table = np.c_[213542.9 + np.arange(20) / 256, np.arange(20), signal, np.zeros(20)]
+    header = "timestamps,n,TP9,AF7,Marker0"
+    np.savetxt(tmp_path / "a.csv", table, delimiter=",", header=header, comments="")
+    with pytest.warns(DataWarning, match=r"timestamps, n, Marker0 .*channels=\[TP9,AF7\]"):
         Matrices(path=tmp_path, layout="time_channels").read()
+    data = Matrices(path=tmp_path, layout="time_channels", channels=["TP9", "AF7"]).read()
+    np.testing.assert_array_equal(data.recordings, [signal])
+    with pytest.raises(UserError, match="has no channel Cz"):
+        Matrices(path=tmp_path, layout="time_channels", channels=["Cz"]).read()
+
+
+def test_numbers_as_the_names_of_signals_draw_a_warning(tmp_path):
+    (tmp_path / "a.csv").write_text("1001,1002\n0.5,1.5\n2.5,3.5\n0.1,0.2\n")
+    with pytest.warns(DataWarning, match="read as the columns' names"):
+        data = Matrices(path=tmp_path, layout="time_channels").read()
+    assert (np.shape(data.recordings), data.channels) == ((1, 3, 2), ["1001", "1002"])
+
+
+def test_row_names_from_r_are_no_channel(tmp_path):
+    (tmp_path / "a.csv").write_text('"V1" "V2"\n"1" 0.5 1.5\n"2" 2.5 3.5\n"3" 1 2\n')
+    data = Matrices(path=tmp_path, layout="time_channels").read()
+    np.testing.assert_array_equal(data.recordings, [[[0.5, 1.5], [2.5, 3.5], [1, 2]]])
+
+
+def test_a_sparse_matrix_is_read(tmp_path):
+    savemat(tmp_path / "a.mat", {"A": csc_array(MATRIX)})
+    np.testing.assert_array_equal(Matrices(path=tmp_path).read().recordings, [MATRIX])
+
+
+@pytest.mark.parametrize("as_struct", [False, True])
+def test_a_grid_of_cells_or_structs_comes_in_matlabs_order(tmp_path, as_struct):
+    grid = np.empty((2, 3), [("cov", object), ("y", object)])
+    for k in range(6):
+        grid[k % 2, k // 2] = ((k + 1) * MATRIX, k + 0.5)
+    variables = {"s": grid} if as_struct else {"c": grid["cov"], "y": grid["y"].astype(float)}
+    savemat(tmp_path / "a.mat", variables)
+    key, label_key = ("s.cov", "s.y") if as_struct else ("c", "y")
+    data = Matrices(path=tmp_path, key=key, label_key=label_key).read()
+    np.testing.assert_array_equal(data.recordings, [k * MATRIX for k in range(1, 7)])
+    assert data.labels == [str(k + 0.5) for k in range(6)]
+
+
+def test_with_a_key_no_other_variable_is_unpacked(tmp_path):
+    savemat(
+        tmp_path / "a.mat",
+        {"other": np.random.default_rng(0).random(500_000), "A": MATRIX},
+        do_compression=True,
+    )
+    Matrices(path=tmp_path, key="A").read()  # imports, which allocate too
+    tracemalloc.start()
+    data = Matrices(path=tmp_path, key="A").read()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_array_equal(data.recordings, [MATRIX])
+    assert peak < 2_000_000
 
 
 def test_an_odd_size_is_named(tmp_path):

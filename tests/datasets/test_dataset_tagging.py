@@ -1,3 +1,6 @@
+import os
+import sys
+
 import numpy as np
 import pytest
 
@@ -135,3 +138,14 @@ def test_a_file_that_the_table_lacks_is_unlabelled(tmp_path):
 def test_a_wrong_table_is_refused(tmp_path, table, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, ["a/1.npy", "b/1.npy"], table)
+
+
+def test_numbers_to_predict_keep_their_value_and_pandas_nan_is_no_label(tmp_path):
+    data = read(tmp_path, ["a.npy", "b.npy", "c.npy"], "file;label\na;7,25\nb;-1\nc;nan\n")
+    assert data.labels == ["7.25", "-1", ""]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8_can_be_written_out(tmp_path):
+    data = read(tmp_path, [os.fsdecode(b"caf\xe9/\xe9.npy")])
+    assert (data.names, data.labels) == ([r"caf\xe9/\xe9.npy"], [r"caf\xe9"])

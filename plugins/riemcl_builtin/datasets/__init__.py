@@ -3,9 +3,11 @@
 from .arrays import Arrays
 from .digits import Digits
 from .image_sets import ImageSets
+from .long_tables import LongTables
 from .matrices import Matrices
 from .mne_files import MneFiles
 from .moabb_dataset import MoabbDataset
+from .ts_files import TsFiles
 from .videos import Videos
 
 PLUGINS: dict[str, type] = {
@@ -14,6 +16,8 @@ PLUGINS: dict[str, type] = {
     "image_sets": ImageSets,
     "videos": Videos,
     "matrices": Matrices,
+    "csv": LongTables,
+    "ts": TsFiles,
     "mne": MneFiles,
     "moabb": MoabbDataset,
 }

@@ -1,10 +1,19 @@
 """Checks the arrays that come with the recordings, such as labels."""
 
+import re
+
 import numpy as np
 
 from riemcl import UserError
 
 from ._files import compose_accents
+from ._roles import EMPTY_CELLS
+
+_CLOCK_OR_MARKER = re.compile(
+    r"(time_?stamps?|time|index|counter|sample|frame|row|packet|markers?|triggers?|events?|stim)"
+    r"(_?(s|ms|id|no|number|index|count|counter|channel))?"
+    r"|marker_?0"
+)
 
 
 def one_per_sample(values: np.ndarray, count: int, where: str) -> np.ndarray:
@@ -28,6 +37,19 @@ def one_per_sample(values: np.ndarray, count: int, where: str) -> np.ndarray:
     return values.astype(np.int64)
 
 
+def labels_per_sample(values: np.ndarray, count: int, where: str) -> np.ndarray:
+    """As `one_per_sample`, but fractions and NaN stay as they are: they may be numbers to predict."""
+    if values.dtype.kind != "f" or (np.isfinite(values) & (values == values.round())).all():
+        labels = one_per_sample(values, count, where)
+        return (
+            np.where(np.isin(labels, EMPTY_CELLS), "", labels)
+            if labels.dtype.kind == "U"
+            else labels
+        )
+    one_per_sample(np.where(np.isinf(values), values, 0), count, where)
+    return np.array(values, dtype=float).reshape(count)
+
+
 def require_numbers(values: np.ndarray, where: str) -> None:
     if values.dtype.kind not in "biufc":
         raise UserError(f"{where} holds {values.dtype}, not numbers.")
@@ -40,3 +62,22 @@ def looks_symmetric(matrix: np.ndarray) -> bool:
         return False
     matrix = np.nan_to_num(matrix.astype(np.complex128), posinf=0, neginf=0)
     return bool(np.abs(matrix - matrix.conj().T).max() <= 1e-4 * np.abs(matrix).max())
+
+
+def plain_name(name: str) -> str:
+    """A column's name in lower case, with its words joined by _: `Time (ms)` and `timeMs` are `time_ms`."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return "_".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def says_clock_or_marker(name: str) -> bool:
+    return bool(_CLOCK_OR_MARKER.fullmatch(plain_name(name)))
+
+
+def looks_like_counter(values: np.ndarray) -> bool:
+    """Whether a column rises by about the same step in nearly every row. It may start again."""
+    steps = np.diff(values[:100_000])
+    if len(steps) < 8:
+        return False
+    usual = np.median(steps)
+    return bool(usual > 0 and np.mean(np.abs(steps - usual) < 0.3 * usual) > 0.9)

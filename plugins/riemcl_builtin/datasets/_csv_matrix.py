@@ -1,37 +1,95 @@
 """One matrix from a CSV file."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from riemcl import UserError
+from riemcl import UserError, listing, warn
 
-from ._csv import Row, read_rows, to_number
+from ._csv import Row, names_columns, read_rows, to_number
 
 # A spreadsheet's #DIV/0! or #N/A is a value gone wrong, not a comment.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
 
 
-def read_csv_matrix(path: Path) -> tuple[np.ndarray, list[str]]:
-    """The numbers, and the names of the columns if it has any. Titles and row names are left out."""
+@dataclass(frozen=True)
+class NamedMatrix:
+    values: np.ndarray
+    columns: list[str] | None
+    rows: list[str] | None
+
+
+def read_csv_matrix(path: Path, *, square: bool) -> NamedMatrix:
+    """The numbers, and the names of the columns and rows where it has any. Titles are left out."""
     rows = _without_empty_columns(
         [row for row in read_rows(path) if not _COMMENT.match(row.cells[0])]
     )
     start = next((index for index, row in enumerate(rows) if not _is_heading(row)), None)
     if start is None:
         raise UserError(f"{path} holds no numbers.")
-    if _counts_columns(rows[start:]):
-        start += 1
-    body = rows[start:]
-    # pandas and R leave the corner above the row names empty.
-    empty_corner = (
-        start > 0 and rows[start - 1].cells[0] == "" and any(row.cells[0] for row in rows[start:])
+    counted = _counts_columns(rows[start:])
+    titled = any(
+        len(row.cells) >= len(rows[-1].cells) - 1 and all(row.cells[1:])
+        for row in rows[:start]
+        if len(row.cells) > 1
     )
-    first = int(empty_corner or all(to_number(row.cells[0]) is None for row in body))
+    if counted or (not titled and _has_numbers_as_names(rows[start:], square)):
+        start += 1
+    body, width = rows[start:], len(rows[start].cells)
+    # Of several rows above the numbers, those with units or groups of columns repeat themselves.
+    header = max(rows[:start], key=lambda row: len(set(row.cells) - {""}), default=None)
+    first = int(_has_row_names(header, body, square))
     _refuse_mixed_marks(body, first)
-    matrix = np.array([_numbers(row, first, len(body[0].cells)) for row in body])
-    return matrix, rows[start - 1].cells[first:] if start else []
+    values = np.array([_numbers(row, first, width) for row in body])
+    columns = header.cells[first - width :] if header and not counted else []
+    labels = [row.cells[0] for row in body] if first else []
+    return NamedMatrix(values, _as_names(columns, width - first), _as_names(labels, len(body)))
+
+
+def _as_names(cells: list[str], count: int) -> list[str] | None:
+    positions = [[str(start + index) for index in range(count)] for start in (0, 1)]
+    return (
+        cells if len(set(cells) - {""}) == len(cells) == count and cells not in positions else None
+    )
+
+
+def _has_row_names(header: Row | None, body: list[Row], square: bool) -> bool:
+    labels = [row.cells[0] for row in body]
+    if all(to_number(label) is None for label in labels):
+        return True
+    if header is None or not any(labels):
+        return False
+    if square and header.cells[1:] == labels:
+        return True
+    # Above the row names, pandas leaves the corner empty, and R's write.table has no cell at all.
+    no_corner = len(header.cells) == len(body[0].cells) - 1 > 1
+    whole = all(label.isdigit() for label in labels) and len(set(labels)) == len(labels)
+    return (header.cells[0] == "" and all(header.cells[1:])) or (no_corner and whole)
+
+
+def _has_numbers_as_names(rows: list[Row], square: bool) -> bool:
+    """Whether the first row holds names such as an atlas's 1001, 1002."""
+    first, below = rows[0], rows[1:]
+    names = first.cells[1:]
+    if not below or not names or not all(name.isdigit() for name in names):
+        return False
+    labels = [row.cells[0] for row in below]
+    if to_number(first.cells[0]) is None and names == labels:
+        return True
+    if len(labels) > 1 and first.cells == labels and len(below[0].cells) == len(labels) + 1:
+        return True
+    if square:
+        return len(below) == len(first.cells) == len(set(first.cells)) and first.cells[0].isdigit()
+    if not names_columns(first, below):
+        return False
+    if first.cells[0] and len(first.cells) == len(below[0].cells):
+        warn(
+            f"{first.path}: a first row of whole numbers ({listing(first.cells, 4)}) above fractions is "
+            "read as the columns' names. If it is data, put a row of names above it."
+        )
+    return True
 
 
 def _without_empty_columns(rows: list[Row]) -> list[Row]:
@@ -83,17 +141,3 @@ def _numbers(row: Row, first: int, width: int) -> list[float]:
             )
         numbers.append(number)
     return numbers
-
-
-class ColumnOrder:
-    """Refuses a file that has an earlier file's columns in another order."""
-
-    def __init__(self) -> None:
-        self._first: dict[frozenset[str], tuple[Path, list[str]]] = {}
-
-    def check(self, path: Path, columns: list[str]) -> None:
-        earlier, order = self._first.setdefault(frozenset(columns), (path, columns))
-        if columns != order:
-            raise UserError(
-                f"{path} has the columns of {earlier} in another order. Give all files one order."
-            )

@@ -1,5 +1,6 @@
 """Finds the files under a path and names them."""
 
+import os
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -37,6 +38,11 @@ def compose_accents(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def printable(name: str) -> str:
+    """A file's name as text that can be written: a byte that is not UTF-8 is spelt as \\xe9."""
+    return compose_accents(os.fsencode(name).decode("utf-8", "backslashreplace"))
+
+
 def natural_key(text: str) -> tuple[list[str | int], str]:
     """Sorts 2.png before 10.png."""
     pieces = re.split(r"([0-9]+)", compose_accents(text).casefold())
@@ -51,7 +57,7 @@ def find_files(root: Path, suffixes: tuple[str, ...], advice: str) -> list[Sourc
         paths = list(_walk(root, frozenset())) if root.is_dir() else [root]
     base = root if root.is_dir() else root.parent
     sources = [
-        Source(path, compose_accents(path.relative_to(base).as_posix()))
+        Source(path, printable(path.relative_to(base).as_posix()))
         for path in paths
         if path.name.lower().endswith(suffixes)
     ]

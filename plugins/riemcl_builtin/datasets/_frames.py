@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _WHITE_16_BIT = 65535
+_MOST_PIXELS_UNASKED = 500_000
+_SHRUNK_SIDE = 224
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,14 @@ def settle_size(size: int | list[int] | None, found: Iterable[tuple[int, int]]) 
         return (size, size) if isinstance(size, int) else (size[0], size[1])
     counts = Counter(found)
     height, width = counts.most_common(1)[0][0]
+    if height * width > _MOST_PIXELS_UNASKED:
+        shrunk = [
+            max(round(side * _SHRUNK_SIDE / max(height, width)), 1) for side in (height, width)
+        ]
+        warn(
+            f"Frames of [{height}, {width}] are shrunk to {shrunk}. Set data.size to choose another."
+        )
+        return shrunk[0], shrunk[1]
     if len(counts) > 1:
         warn(
             f"The frames come in {len(counts)} sizes and are all resized to the most common, "

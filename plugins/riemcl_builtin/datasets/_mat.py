@@ -1,6 +1,6 @@
 """The variables of a MATLAB file that hold samples."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,26 +12,66 @@ from ._files import natural_key
 from ._guards import MemoryBudget, reading
 
 
-def read_variables(path: Path, budget: MemoryBudget) -> dict[str, Any]:
-    """Every variable, with a struct's fields as `struct.field`."""
+def read_variables(
+    path: Path, budget: MemoryBudget, keys: Sequence[str] = (), label_keys: Sequence[str] = ()
+) -> dict[str, Any]:
+    """The variables, with a struct's fields as `struct.field`. With `keys`, no others are unpacked."""
+    import h5py
     from pymatreader import read_mat
+    from scipy.io import loadmat, whosmat
 
+    wanted = [key.partition(".")[0] for key in (*keys, *label_keys)] if keys else None
     with reading(path):
-        budget.require_room(_declared_bytes(path), path)
-        return dict(_flattened(read_mat(path), ""))
+        if h5py.is_hdf5(path):
+            budget.require_room(_declared_bytes(path, wanted), path)
+            variables = read_mat(path, variable_names=wanted)
+        else:
+            variables = loadmat(path, squeeze_me=True, variable_names=wanted)
+        if missing := [key for key in keys if key.partition(".")[0] not in variables]:
+            if h5py.is_hdf5(path):
+                with h5py.File(path) as file:
+                    names = [name for name in file if not name.startswith("#")]
+            else:
+                names = [name for name, _, _ in whosmat(path)]
+            raise UserError(
+                f"data.key: {path} has no array '{missing[0]}'. Its variables: {listing(sorted(names), 8)}."
+            )
+        return dict(_flattened(_plain(variables, budget, path), ""))
 
 
-def _declared_bytes(path: Path) -> int:
+def _declared_bytes(path: Path, wanted: list[str] | None) -> int:
     """What a version 7.3 file unpacks to. Older versions declare no total, but hold at most 2 GiB a variable."""
     import h5py
 
     sizes: list[int] = []
-    if h5py.is_hdf5(path):
-        with h5py.File(path) as file:
-            file.visititems(
-                lambda _, item: sizes.append(item.nbytes if isinstance(item, h5py.Dataset) else 0)
-            )
+
+    def add(name: str, item: Any) -> None:
+        variable = name.partition("/")[0]
+        if isinstance(item, h5py.Dataset) and (not wanted or variable in (*wanted, "#refs#")):
+            sizes.append(item.nbytes)
+
+    with h5py.File(path) as file:
+        file.visititems(add)
     return sum(sizes)
+
+
+def _plain(value: Any, budget: MemoryBudget, path: Path) -> Any:
+    """Structs as dicts, cells as lists in MATLAB's order (down the columns), sparse matrices as dense."""
+    from scipy.sparse import issparse
+
+    if isinstance(value, dict):
+        return {name: _plain(field, budget, path) for name, field in value.items()}
+    if isinstance(value, list):
+        return [_plain(cell, budget, path) for cell in value]
+    if issparse(value):
+        budget.require_room(value.shape[0] * value.shape[1] * value.dtype.itemsize, path)
+        return value.toarray()
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return {name: _plain(value[name], budget, path) for name in value.dtype.names}
+    if isinstance(value, np.ndarray) and value.dtype == object:
+        cells = list(value.ravel(order="F")) if value.ndim else value.item()
+        return _plain(cells, budget, path)
+    return value
 
 
 def _flattened(struct: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

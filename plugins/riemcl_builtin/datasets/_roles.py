@@ -27,6 +27,9 @@ SPLITS = {
 
 UNLABELLED = ("", "-1", "n/a", "unlabelled", "unlabeled")
 
+# What pandas makes of an empty cell when it turns a column into text.
+EMPTY_CELLS = ("nan", "NaN", "<NA>")
+
 Tags = dict[str, str]
 
 

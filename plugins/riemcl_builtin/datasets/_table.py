@@ -8,8 +8,9 @@ from pathlib import Path
 
 from riemcl import UserError, listing, warn
 
-from ._csv import Row, read_rows
+from ._csv import Row, read_rows, to_number
 from ._files import Source
+from ._roles import ROLES
 
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
 _CONTROL = re.compile(r"[\x00-\x1f]")
@@ -33,6 +34,21 @@ def find_header(rows: list[Row], columns: Collection[str]) -> Row | None:
         if names.intersection(_FILE_COLUMNS) and names.intersection(columns):
             return row
     return None
+
+
+def is_label_table(file: Path) -> bool:
+    """A table of labels often lies among the samples, whether or not a run uses it."""
+    rows = read_rows(file, lines=100)
+    header = find_header(rows, ROLES)
+    if header is None:
+        return False
+    # A long table may have such columns too, but there the file column counts rows or repeats.
+    column = next(i for i, name in enumerate(column_names(header)) if name in _FILE_COLUMNS)
+    body = [row.cells for row in rows if row.line > header.line and len(row.cells) > column]
+    measured = [sum((to_number(cell) or 0) % 1 != 0 for cell in cells) > 1 for cells in body]
+    files = [cells[column] for cells in body]
+    named = len(set(files)) == len(files) and not all(map(str.isdigit, files))
+    return named or sum(measured) <= len(measured) / 2
 
 
 def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]:

@@ -8,9 +8,10 @@ import numpy as np
 
 from riemcl import Data, Layout, UserError, listing, warn
 
+from ._csv import to_number
 from ._files import Source
 from ._pattern import Pattern
-from ._roles import ROLES, SPLITS, UNLABELLED, Tags, tags_from
+from ._roles import EMPTY_CELLS, ROLES, SPLITS, UNLABELLED, Tags, tags_from
 from ._table import Entry, entries_by_name, read_table
 
 FolderRole = Literal["label", "group"]
@@ -121,8 +122,7 @@ def tagged_data(
     settled: dict[str, Any],
     sfreq: float | None = None,
 ) -> Data:
-    labels = [own.get("label", "") for own in tags]
-    labels = ["" if label.lower() in UNLABELLED else label for label in labels]
+    labels = _labels([own.get("label", "") for own in tags])
     _warn_of_near_twins("labels", labels)
     return Data(
         recordings,
@@ -135,6 +135,15 @@ def tagged_data(
         sfreq=sfreq,
         settled=settled,
     )
+
+
+def _labels(texts: list[str]) -> list[str]:
+    """Empty where unlabelled. Among numbers with fractions, -1 is one of them and a comma is a point."""
+    known = {text for text in set(texts) if text.lower() not in UNLABELLED} - set(EMPTY_CELLS)
+    numbers = [to_number(text) for text in known]
+    if None not in numbers and any(number and number % 1 for number in numbers):
+        return [text.replace(",", ".") if text in known or text == "-1" else "" for text in texts]
+    return [text if text in known else "" for text in texts]
 
 
 def _warn_of_near_twins(what: str, values: list[str]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from riemcl import Data, Dataset, Layout, UserError, listing, warn
 
-from ._columns import looks_symmetric, one_per_sample, require_numbers
+from ._columns import labels_per_sample, looks_symmetric, one_per_sample, require_numbers
 from ._guards import reading
 from ._npy import map_npy, read_npz
 
@@ -54,6 +54,9 @@ class Arrays(Dataset):
         self._check_shape(X, layout, ragged=lengths is not None)
         recordings = X if lengths is None else self._cut(X, lengths)
         with reading(self.path):
+            labels = None
+            if "y" in arrays:
+                labels = labels_per_sample(arrays.pop("y"), len(recordings), f"{self.path}: y")
             columns = {
                 name: one_per_sample(values, len(recordings), f"{self.path}: {name}")
                 for name, values in arrays.items()
@@ -64,7 +67,7 @@ class Arrays(Dataset):
         return Data(
             recordings,
             layout,
-            labels=columns.get("y"),
+            labels=labels,
             groups=columns.get("groups"),
             domains=columns.get("domains"),
             is_train=None if is_train is None else is_train.astype(bool),

@@ -8,7 +8,7 @@ import numpy as np
 
 from riemcl import Data, Dataset, listing, warn
 
-from ._files import Source, compose_accents, find_files, with_suffix
+from ._files import Source, find_files, printable, with_suffix
 from ._frames import FrameFormat, of_one_type, settle_size
 from ._guards import MemoryBudget, reading
 from ._options import Size
@@ -36,9 +36,10 @@ _ADVICE = "Lay the images out as PATH/<class>/<set>/<n>.png, with one folder for
 class ImageSets(Dataset):
     """Folders of images, as PATH/<class>/<set>/<n>.png; each innermost folder is one sample.
 
-    `size` is a side or [height, width]; by default, the most common size. `equalize` flattens each
-    frame's histogram. `color` keeps red, green and blue instead of grey. `pattern` (such as
-    "{subject}/{label}/*") or `table` (a CSV file) gives labels, groups, domains and the split.
+    `size` is a side or [height, width]; by default the most common size, shrunk if it is large.
+    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey.
+    `pattern` (such as "{subject}/{label}/*") or `table` (a CSV file) gives labels, groups, domains and
+    the split.
     """
 
     def __init__(
@@ -98,20 +99,32 @@ class ImageSets(Dataset):
         for folder, members in folders.items():
             if folder not in outer:
                 name, _, first_frame = members[0].name.rpartition("/")
-                source = Source(folder, name or compose_accents(folder.resolve().name), first_frame)
+                source = Source(folder, name or printable(folder.resolve().name), first_frame)
                 sets[source] = [member.path for member in members]
         return sets
 
 
 def _upright_size(file: Path) -> tuple[int, int]:
-    return next((page.height, page.width) for page in _pages(file))
+    """From the header alone."""
+    from PIL import ExifTags, Image
+
+    with reading(file), file.open("rb") as stream, Image.open(stream) as image:
+        # Pillow gives a TIFF's size as it is once turned, and any other's as it is stored.
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in (
+            5,
+            6,
+            7,
+            8,
+        )
+        return (image.width, image.height) if turned else (image.height, image.width)
 
 
 def _pages(file: Path) -> Iterator["Image"]:
     """The image turned as its EXIF says; every page of a TIFF stack or an animation."""
     from PIL import Image, ImageOps, ImageSequence
 
-    with reading(file), Image.open(file) as image:
+    # Given a path, Pillow maps an uncompressed TIFF in its turned shape, which scrambles it.
+    with reading(file), file.open("rb") as stream, Image.open(stream) as image:
         # The further pictures in a camera's JPEG are previews and depth maps.
         for page in [image] if image.format == "MPO" else ImageSequence.Iterator(image):
             yield ImageOps.exif_transpose(page)

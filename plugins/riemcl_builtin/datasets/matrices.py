@@ -1,6 +1,7 @@
 """Matrices or signals in .npy, .mat and CSV files."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,15 +9,16 @@ import numpy as np
 
 from riemcl import Data, Dataset, UserError, warn
 
-from ._columns import looks_symmetric, one_per_sample, require_numbers
-from ._csv import read_rows
-from ._csv_matrix import ColumnOrder, read_csv_matrix
+from ._columns import labels_per_sample, looks_symmetric, require_numbers
+from ._csv_matrix import read_csv_matrix
 from ._files import Source, find_files, with_suffix
 from ._guards import MemoryBudget, reading
 from ._mat import arrays_in, choose_variables, read_variables, split_of
+from ._named_channels import NamedChannels
 from ._npy import map_npy
-from ._roles import ROLES, Tags
-from ._table import find_header
+from ._options import Channels
+from ._roles import Tags
+from ._table import is_label_table
 from ._tagging import Tagger, tagged_data
 
 _TEXT_SUFFIXES = (".csv", ".tsv")
@@ -34,7 +36,8 @@ class Matrices(Dataset):
     holds many samples, and `stack` says whether its first or last axis counts them. In a .mat file, `key`
     names the variables with the samples and `label_key` those with their labels; variables named
     *train* and *test* give the split. `pattern` (such as "*_{label}.npy") or `table` (a CSV file) gives
-    labels, groups, domains and the split.
+    labels, groups, domains and the split. `channels` chooses among the channels of CSV files, by name or,
+    where they have none, by position from 1.
     """
 
     def __init__(
@@ -47,12 +50,14 @@ class Matrices(Dataset):
         stack: Literal["first", "last"] | None = None,
         pattern: str | None = None,
         table: Path | None = None,
+        channels: Channels | None = None,
     ) -> None:
         self.path = Path(path)
         self.layout = layout
         self.key = key
         self.label_key = label_key
         self.stack = stack
+        self.channels = channels
         self.pattern = pattern
         self.table = Path(table) if table else None
 
@@ -68,7 +73,7 @@ class Matrices(Dataset):
         budget = MemoryBudget(
             "Use the `arrays` dataset with a folder of .npy files: those are mapped."
         )
-        order = ColumnOrder()
+        order = NamedChannels(self.layout, self.channels)
         recordings, names, stored, given = [], [], [], []
         for source in sources:
             samples = self._samples(source.path, budget, order)
@@ -88,7 +93,13 @@ class Matrices(Dataset):
             own | outer | ({"label": own["label"]} if "label" in own else {})
             for own, outer in zip(stored, given, strict=True)
         ]
-        return tagged_data(recordings, self.layout, names, merged, {})
+        data = tagged_data(recordings, self.layout, names, merged, {})
+        size = recordings[0].shape[self.layout == "time_channels"]
+        if self.channels and len(self.channels) != size:
+            raise UserError(
+                f"data.channels chooses among the channels of CSV files, not of {names[0]}."
+            )
+        return replace(data, channels=order.names)
 
     def _find(self) -> list[Source]:
         found = find_files(self.path, _SUFFIXES, _ADVICE)
@@ -98,30 +109,25 @@ class Matrices(Dataset):
         return sources
 
     def _is_table(self, file: Path) -> bool:
-        """A table of labels often lies among the samples, whether or not this run uses it."""
         if self.table and file.resolve() == self.table.resolve():
             return True
-        return (
-            file.suffix.lower() in _TEXT_SUFFIXES
-            and find_header(read_rows(file), ROLES) is not None
-        )
+        return file.suffix.lower() in _TEXT_SUFFIXES and is_label_table(file)
 
     def _samples(
-        self, file: Path, budget: MemoryBudget, order: ColumnOrder
+        self, file: Path, budget: MemoryBudget, order: NamedChannels
     ) -> list[tuple[np.ndarray, Tags]]:
         if file.suffix.lower() == ".mat":
             return self._mat_samples(file, budget)
         if file.suffix.lower() == ".npy":
             array = map_npy(file)
         else:
-            array, columns = read_csv_matrix(file)
-            order.check(file, columns)
+            array = order.arranged(read_csv_matrix(file, square=self.layout == "spd"), file)
         budget.spend(array.nbytes, file)
         # A copy, since every map holds a file open and a folder may have thousands.
         return [(sample, {}) for sample in self._unstacked(np.array(array), str(file), "first")]
 
     def _mat_samples(self, file: Path, budget: MemoryBudget) -> list[tuple[np.ndarray, Tags]]:
-        variables = read_variables(file, budget)
+        variables = read_variables(file, budget, _as_list(self.key), _as_list(self.label_key))
         samples: list[tuple[np.ndarray, Tags]] = []
         for name in choose_variables(variables, self.key, file):
             split = split_of(name)
@@ -132,18 +138,18 @@ class Matrices(Dataset):
         for (_, tags), label in zip(
             samples, self._labels(variables, len(samples), file), strict=False
         ):
-            tags["label"] = str(label).strip()
+            tags["label"] = _as_text(label)
         return samples
 
-    def _labels(self, variables: dict[str, Any], count: int, file: Path) -> list[int | str]:
-        keys = [self.label_key] if isinstance(self.label_key, str) else self.label_key or []
+    def _labels(self, variables: dict[str, Any], count: int, file: Path) -> list[float | str]:
+        keys = _as_list(self.label_key)
         if missing := [key for key in keys if key not in variables]:
             warn(f"data.label_key: {file} has no variable '{missing[0]}', so it gives no labels.")
         if missing or not keys:
             return []
         with reading(file):
-            labels = np.concatenate([np.atleast_1d(variables[key]) for key in keys])
-            return one_per_sample(labels, count, f"{file}: {', '.join(keys)}").tolist()
+            labels = np.concatenate([np.ravel(variables[key], order="F") for key in keys])
+            return labels_per_sample(labels, count, f"{file}: {', '.join(keys)}").tolist()
 
     def _unstacked(
         self, array: np.ndarray, where: str, usual_stack: str | None
@@ -184,3 +190,13 @@ class Matrices(Dataset):
                     f"{name} has shape {recording.shape} but {names[0]} has {recordings[0].shape}. "
                     f"Under data.layout {self.layout}, all need as many {('rows', 'columns')[axis]}."
                 )
+
+
+def _as_list(keys: str | list[str] | None) -> list[str]:
+    return [keys] if isinstance(keys, str) else keys or []
+
+
+def _as_text(label: float | str) -> str:
+    if isinstance(label, float):
+        return "" if np.isnan(label) else repr(label).removesuffix(".0")
+    return str(label).strip()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -39,11 +39,11 @@ _ADVICE = "Lay the videos out as PATH/<class>/<clip>.avi, or in one folder with 
 class Videos(Dataset):
     """Video files, as PATH/<class>/<clip>.avi; needs the `video` extra.
 
-    `size` is a side or [height, width]; by default, the most common size. `equalize` flattens each
-    frame's histogram. `color` keeps red, green and blue instead of grey. Every `stride`-th frame is
-    kept, up to `max_frames`. `boxes` is a CSV file of crops (file, x, y, width, height, and optionally
-    frame): faces are not detected. `pattern` (such as "{index}_{label}.avi") or `table` (a CSV file)
-    gives labels, groups, domains and the split.
+    `size` is a side or [height, width]; by default the most common size, shrunk if it is large.
+    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey. Every
+    `stride`-th frame is kept, up to `max_frames`. `boxes` is a CSV file of crops (file, x, y, width,
+    height, and optionally frame): faces are not detected. `pattern` (such as "{index}_{label}.avi") or
+    `table` (a CSV file) gives labels, groups, domains and the split.
     """
 
     def __init__(
@@ -100,7 +100,11 @@ class Videos(Dataset):
         av = import_extra("av", "video")
         usable = 0
         # A playlist under a video's name must not make FFmpeg open a network address.
-        with reading(file), av.open(str(file), options={"protocol_whitelist": "file"}) as container:
+        options = {"protocol_whitelist": "file"}
+        with (
+            reading(file),
+            av.open(str(file), options=options, metadata_errors="ignore") as container,
+        ):
             if not container.streams.video:
                 raise UserError(f"{file} has no video stream.")
             for number, frame in enumerate(container.decode(video=0)):
@@ -108,9 +112,23 @@ class Videos(Dataset):
                 if boxes and box is None:
                     continue
                 if usable % self.stride == 0:
-                    # Phones store the picture sideways, with a note on how to turn it.
-                    image = frame.to_image().rotate(getattr(frame, "rotation", 0), expand=True)
+                    image = _upright(frame)
                     yield box.crop(image) if box else image
                 usable += 1
         if not usable:
             raise UserError(f"{file} has no frames" + (" that data.boxes lists." if boxes else "."))
+
+
+def _upright(frame: Any) -> "Image":
+    """Phones store the picture sideways or mirrored, with a matrix that says how to show it."""
+    from PIL import ImageOps
+
+    image = frame.to_image()
+    note = frame.side_data.get("DISPLAYMATRIX")
+    if note is None:
+        return image
+    # The stored point (x, y) is shown at (ax + cy, bx + dy).
+    a, b, _, c, d = np.frombuffer(note, np.int32)[:5].tolist()
+    if a * d < b * c:
+        image, a, b = ImageOps.mirror(image), -a, -b
+    return image.rotate(-round(np.degrees(np.arctan2(b, a))), expand=True)
