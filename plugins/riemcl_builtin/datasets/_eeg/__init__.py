@@ -1,0 +1,1 @@
+"""What the `mne` and `moabb` datasets are made of."""
