@@ -13,22 +13,38 @@ Stage = Literal["raw", "samples", "spd", "features"]
 
 @plugin_kind("augmentation")
 class Augmentation(ABC):
-    """Changes a batch, drawing every random number from `generator`, and leaves its input as it is.
+    """A random change of a batch that keeps each sample's class.
 
-    `stage` says what x is: "raw", recordings (B, T, C) or (B, T, H, W); "samples", prepared vectors
-    (B, T, n); "spd", matrices (B, n, n); "features", the encoder's vectors (B, d).
-    With `low_rank` set, x is a `spd.Sets` at the first two stages and a `spd.Batch` at the third.
+    Attributes:
+        stage: What it changes: "raw", recordings (B, T, C) or (B, T, H, W); "samples", prepared
+            vectors (B, T, n); "spd", matrices (B, n, n); "features", the encoder's vectors (B, d).
+        low_rank: It gets a `spd.Sets` at the first two stages, and a `spd.Batch` at the third.
+        layouts: The data that it takes; None is any.
+        changes_anchor: It acts on both views even under `views: one`.
+        needs_both_views: It is refused under `views: one`.
     """
 
     stage: Stage
     low_rank: bool = False
-    layouts: tuple[Layout, ...] | None = None  # None: any
-    changes_anchor: bool = False  # acts on both views even under `views: one`
+    layouts: tuple[Layout, ...] | None = None
+    changes_anchor: bool = False
     needs_both_views: bool = False
 
     @abstractmethod
-    def __call__(self, x: Any, *, generator: torch.Generator) -> Any: ...
+    def __call__(self, x: Any, *, generator: torch.Generator) -> Any:
+        """A view of the batch, in the form that the batch came in.
+
+        Args:
+            x: The batch, shaped as `stage` says. Leave it as it is.
+            generator: The source of every random number. It is on the CPU.
+        """
 
     def pair(self, first: Any, second: Any, *, generator: torch.Generator) -> tuple[Any, Any]:
-        """Two views at once, for a `low_rank` augmentation whose draws depend on each other."""
+        """Two views at once, for a `low_rank` augmentation whose draws depend on each other.
+
+        Args:
+            first: The batch that becomes the first view.
+            second: The batch that becomes the second, which may be the same object.
+            generator: The source of every random number.
+        """
         return self(first, generator=generator), self(second, generator=generator)

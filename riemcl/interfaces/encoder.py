@@ -44,10 +44,14 @@ class _Taps(Mapping[str, Tensor]):
 
 
 class Encoding:
-    """`spd` (B, n, n), `features` (B, d) and `taps`, each computed when first read.
+    """What an encoder makes of a batch. Each part is computed when first read.
 
-    Give each as a value, or as a function without arguments. `features` defaults to the vectorised
-    log of `spd`. `batch` is `spd` as a `spd.Batch`.
+    Give each as a value, or as a function without arguments.
+
+    Args:
+        spd: Matrices (B, n, n), or a `spd.Batch`.
+        features: Vectors (B, d). The default is `spd.vectorize(spd.logm(matrices))`.
+        taps: Intermediate results (B, ...) by name, for losses that ask for them.
     """
 
     def __init__(
@@ -58,14 +62,17 @@ class Encoding:
 
     @cached_property
     def batch(self) -> Batch:
+        """The matrices as a `spd.Batch`, which keeps a low-rank form."""
         return as_batch(_read(self._spd))
 
     @property
     def spd(self) -> Tensor:
+        """The matrices (B, n, n)."""
         return self.batch.dense()
 
     @cached_property
     def features(self) -> Tensor:
+        """The vectors (B, d)."""
         return (
             vectorize(logm(self.batch))
             if self._features is None
@@ -75,11 +82,14 @@ class Encoding:
 
 @plugin_kind("encoder")
 class Encoder(nn.Module, ABC):
-    """Maps matrices (B, n, n), or samples (B, T, n) if `takes` says so, to an `Encoding`.
+    """A module that maps a batch to an `Encoding`.
 
-    `domains` (B,) numbers each input's session. `output_size` is the size of the output matrices,
-    `provides` names the taps, and with `low_rank` set, matrices come as a `spd.Batch`.
-    An encoder with `per_domain` set must be calibrated on a domain before it encodes that domain.
+    Attributes:
+        output_size: The size of the output matrices. A subclass must set it.
+        takes: "spd" for the descriptor's matrices, or "samples" for its vectors before pooling.
+        provides: The names of the encoding's taps.
+        low_rank: Matrices come as a `spd.Batch`.
+        per_domain: It must be calibrated on a domain before it encodes that domain.
     """
 
     output_size: int
@@ -89,10 +99,24 @@ class Encoder(nn.Module, ABC):
     per_domain: bool = False
 
     @abstractmethod
-    def forward(self, x: Any, domains: Tensor) -> Encoding: ...
+    def forward(self, x: Any, domains: Tensor) -> Encoding:
+        """Encodes a batch. In evaluation, each sample's result depends on that sample alone.
+
+        Args:
+            x: Matrices (B, n, n) or, as `takes` says, samples (B, T, n).
+            domains: (B,) the number of each input's session.
+        """
 
     def initialize(self, inputs: Inputs) -> None:
-        """Chooses starting weights. Each call of `inputs()` walks the training part as (x, domains)."""
+        """Chooses starting weights, without gradients. The default does nothing.
+
+        Args:
+            inputs: Each call walks the training part, as batches of `forward`'s (x, domains).
+        """
 
     def calibrate(self, inputs: Inputs) -> None:
-        """Refits statistics without labels: around training, and on each new domain if `per_domain`."""
+        """Refits statistics without labels: around training, and on each new domain if `per_domain`.
+
+        Args:
+            inputs: Each call walks the samples, as batches of `forward`'s (x, domains).
+        """

@@ -10,24 +10,33 @@ from riemcl.plugins.kinds import plugin_kind
 
 @plugin_kind("head")
 class Head(nn.Module, ABC):
-    """Maps an `Encoding` to logits (B, classes).
+    """A module that maps an `Encoding` to logits.
 
-    A head whose logits are affine in some fixed vectors may set `linear` and write the last three
-    methods. On a frozen encoder, it is then fitted to convergence.
+    Attributes:
+        linear: The logits are affine in some fixed vectors, and `vectors`, `logits` and `assign` are
+            written. On a frozen encoder, such a head is fitted to convergence.
     """
 
     linear: bool = False
 
     @abstractmethod
-    def forward(self, encoding: Encoding) -> Tensor: ...
+    def forward(self, encoding: Encoding) -> Tensor:
+        """The logits (B, classes) of the `encoding` of B samples."""
 
     def vectors(self, encoding: Encoding) -> Tensor:
-        """The vectors (B, d) in which the logits are affine."""
+        """The vectors (B, d) of an `encoding` in which the logits are affine."""
         raise NotImplementedError
 
     def logits(self, vectors: Tensor) -> Tensor:
+        """The logits (B, classes) of `vectors` (B, d)."""
         raise NotImplementedError
 
     def assign(self, weight: Tensor, bias: Tensor, center: Tensor) -> None:
-        """Sets the parameters so that the logits are (vectors − center) · weightᵀ + bias."""
+        """Sets the parameters so that the logits are (vectors − center) · weightᵀ + bias.
+
+        Args:
+            weight: (classes, d).
+            bias: (classes,).
+            center: (d,).
+        """
         raise NotImplementedError

@@ -11,7 +11,13 @@ from riemcl.plugins.kinds import plugin_kind
 
 @dataclass(frozen=True)
 class LossBatch:
-    """Two `views` in pretraining, the anchor first, and one with labels. `labels` is −1 where unknown."""
+    """What a loss reads of B samples.
+
+    Args:
+        views: Two encodings in pretraining, the anchor first, and one in training with labels.
+        labels: (B,) class numbers, and −1 where unknown.
+        domains: (B,) the number of each sample's session.
+    """
 
     views: tuple[Encoding, ...]
     labels: Tensor
@@ -20,13 +26,18 @@ class LossBatch:
 
 @plugin_kind("loss")
 class Loss(nn.Module, ABC):
-    """A scalar to minimise. `needs` names the taps that it reads."""
+    """A module that gives a scalar to minimise.
+
+    Attributes:
+        needs: The names of the taps that it reads.
+        needs_two_views: It is refused in `train.losses`.
+        compares_matrices: It is refused in pretraining where views differ in their features only.
+    """
 
     needs: tuple[str, ...] = ()
-    needs_two_views: bool = False  # refused in `train.losses`
-    compares_matrices: bool = (
-        False  # refused in pretraining where views differ in their features only
-    )
+    needs_two_views: bool = False
+    compares_matrices: bool = False
 
     @abstractmethod
-    def forward(self, batch: LossBatch) -> Tensor: ...
+    def forward(self, batch: LossBatch) -> Tensor:
+        """The loss of a `batch`, as a tensor without axes."""

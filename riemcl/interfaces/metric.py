@@ -19,8 +19,12 @@ from riemcl.plugins.registry import create
 class Metric(ABC):
     """A distance between SPD matrices. Arguments are (..., n, n) tensors and broadcast.
 
-    Only `squared_dist` is required. The inner product at the identity is
-    α tr(VW) + β tr(V) tr(W), with `alpha` = 1 and `beta` = 0 unless a subclass sets them.
+    Only `squared_dist` is required.
+
+    Attributes:
+        alpha: α of the inner product at the identity, α tr(VW) + β tr(V) tr(W).
+        beta: β of that inner product.
+        divergence: Declares that `dist` may break the triangle inequality.
     """
 
     alpha: float = 1.0
@@ -29,52 +33,127 @@ class Metric(ABC):
 
     @staticmethod
     def of(metric: Metric | str) -> Metric:
-        """The metric itself, or the registered one of that name."""
+        """`metric` itself, or the registered one of that name with its default options."""
         return create("metric", metric) if isinstance(metric, str) else metric
 
     @abstractmethod
-    def squared_dist(self, X: Tensor, Y: Tensor) -> Tensor: ...
+    def squared_dist(self, X: Tensor, Y: Tensor) -> Tensor:
+        """d(X, Y)².
+
+        Args:
+            X: SPD matrices (..., n, n).
+            Y: SPD matrices (..., n, n), which broadcast with X.
+
+        Returns:
+            One number for each pair, (...).
+        """
 
     def dist(self, X: Tensor, Y: Tensor) -> Tensor:
+        """d(X, Y), whose gradient is 0 between equal matrices.
+
+        Args:
+            X: SPD matrices (..., n, n).
+            Y: SPD matrices (..., n, n), which broadcast with X.
+
+        Returns:
+            One number for each pair, (...).
+        """
         squared = self.squared_dist(X, Y)
         same = squared <= 0  # the square root's gradient is infinite there
         return squared.masked_fill(same, 1).sqrt().masked_fill(same, 0)
 
     def mean(self, X: Tensor) -> Tensor:
-        """The Fréchet mean (n, n) of (N, n, n)."""
+        """The Fréchet mean: the M that minimises Σ d(M, X_i)².
+
+        Args:
+            X: SPD matrices (N, n, n).
+
+        Returns:
+            M (n, n).
+        """
         raise NotImplementedError(f"{type(self).__name__} has no mean")
 
     def log(self, P: Tensor, X: Tensor) -> Tensor:
-        """The tangent vector at P that points to X."""
+        """Log_P(X): the velocity at P of the geodesic that reaches X at time 1.
+
+        Args:
+            P: Base points (..., n, n).
+            X: SPD matrices (..., n, n).
+
+        Returns:
+            Symmetric matrices (..., n, n), not whitened.
+        """
         raise NotImplementedError(f"{type(self).__name__} has no log")
 
     def exp(self, P: Tensor, V: Tensor) -> Tensor:
-        """The point reached from P along the tangent vector V."""
+        """Exp_P(V): where the geodesic that leaves P with the velocity V is at time 1.
+
+        Args:
+            P: Base points (..., n, n).
+            V: Symmetric matrices (..., n, n).
+
+        Returns:
+            SPD matrices (..., n, n).
+        """
         raise NotImplementedError(f"{type(self).__name__} has no exp")
 
     def geodesic(self, X: Tensor, Y: Tensor, t: float) -> Tensor:
-        """The point a fraction t of the way from X to Y."""
+        """Exp_X(t · Log_X(Y)): the point a fraction of the way from X to Y.
+
+        Args:
+            X: Starts (..., n, n).
+            Y: Ends (..., n, n).
+            t: The fraction.
+
+        Returns:
+            SPD matrices (..., n, n).
+        """
         raise NotImplementedError(f"{type(self).__name__} has no geodesic")
 
     def mlr_logits(self, S: Tensor, P: Tensor, A: Tensor) -> Tensor:
-        """SPD-MLR logits (B, C) of S (B, n, n), for hyperplanes through P with normals A, both (C, n, n)."""
+        """SPD-MLR (Chen et al. 2024): ⟨Log_P(S), A carried from I to P⟩_P for each class.
+
+        Args:
+            S: SPD matrices (B, n, n).
+            P: A point of each class's hyperplane, (C, n, n).
+            A: Each hyperplane's normal, as a symmetric matrix at the identity, (C, n, n).
+
+        Returns:
+            Logits (B, C).
+        """
         raise NotImplementedError(f"{type(self).__name__} has no mlr_logits")
 
     def batch_mean(self, X: Tensor) -> Tensor:
-        """The mean that batch norm uses while training, where an estimate will do."""
+        """The mean (n, n) of `X` (N, n, n) for batch norm's training steps, where an estimate will do."""
         return self.mean(X)
 
     def recenter(self, X: Tensor, P: Tensor) -> Tensor:
-        """X under the move that takes P (n, n) to the identity."""
+        """X under the move that takes P to the identity: by default P^−½ X P^−½.
+
+        Args:
+            X: SPD matrices (..., n, n).
+            P: One SPD matrix (n, n).
+
+        Returns:
+            SPD matrices (..., n, n).
+        """
         whitener = spd.powm(P, -0.5)
         return whitener @ X @ whitener
 
     def pairwise(self, X: Tensor | spd.Batch, Y: Tensor | spd.Batch) -> Tensor:
-        """Squared distances (A, B) between A matrices and B matrices."""
+        """The squared distances of all pairs.
+
+        Args:
+            X: Matrices (A, n, n), or a `spd.Batch`.
+            Y: Matrices (B, n, n), or a `spd.Batch`.
+
+        Returns:
+            The table (A, B).
+        """
         return self.squared_dist(spd.as_dense(X)[:, None], spd.as_dense(Y)[None])
 
     def paired(self, X: Tensor | spd.Batch, Y: Tensor | spd.Batch) -> Tensor:
-        """`squared_dist` for batches."""
+        """The squared distances (B,) between `X` and `Y` row by row. Each is (B, n, n) or a `spd.Batch`."""
         return self.squared_dist(spd.as_dense(X), spd.as_dense(Y))
 
     def has(self, method: str) -> bool:
@@ -82,7 +161,12 @@ class Metric(ABC):
         return getattr(type(self), method) is not getattr(Metric, method)
 
     def require(self, *methods: str, purpose: str) -> None:
-        """Refuses this metric for a purpose that needs a method it lacks."""
+        """Refuses this metric, with a `UserError`, if it lacks a method.
+
+        Args:
+            *methods: Names, such as "mean".
+            purpose: What needs them, for the message.
+        """
         for method in methods:
             if not self.has(method):
                 raise UserError(
@@ -90,7 +174,7 @@ class Metric(ABC):
                 )
 
     def check_size(self, size: int) -> None:
-        """Refuses α and β that give no inner product on matrices of this size."""
+        """Refuses α and β that give no inner product on matrices of size n = `size`: α + nβ ≤ 0."""
         if self.alpha + size * self.beta <= 0:
             raise UserError(
                 f"beta must be above -alpha/n = {-self.alpha / size:.4g} for {size}×{size} matrices "
@@ -98,7 +182,14 @@ class Metric(ABC):
             )
 
     def isometric(self, V: Tensor, *, inverse: bool = False) -> Tensor:
-        """V stretched so that its Frobenius products are the (α, β) inner product."""
+        """V stretched so that its Frobenius products are the (α, β) inner product.
+
+        That is √α V + (√(α + nβ) − √α) tr(V)/n · I.
+
+        Args:
+            V: Matrices (..., n, n).
+            inverse: Undo the stretch instead.
+        """
         if (self.alpha, self.beta) == (1, 0):
             return V
         size, power = V.shape[-1], -1 if inverse else 1
@@ -125,23 +216,28 @@ class _HyperplaneOffsets(torch.autograd.Function):
 
 
 class PullbackMetric(Metric):
-    """A flat metric pulled back by a map φ from SPD matrices to (..., n, n) matrices.
+    """A flat metric pulled back by a map φ: d(X, Y) = ‖φ(X) − φ(Y)‖ (Chen et al. 2024, SPD-MLR).
 
     Write `phi` and `phi_inverse`; all else follows, with differentials from autograd.
-    Set `onto` if φ reaches its whole flat space, and `low_rank` if `phi` also takes a `spd.Batch`.
+
+    Attributes:
+        onto: Whether φ reaches its whole flat space.
+        low_rank: Whether `phi` also takes a `spd.Batch`.
     """
 
     onto: ClassVar[bool] = False
     low_rank: ClassVar[bool] = False
 
     @abstractmethod
-    def phi(self, X: Tensor) -> Tensor: ...
+    def phi(self, X: Tensor) -> Tensor:
+        """φ(X): SPD matrices `X` (..., n, n) to matrices (..., n, n) of a flat space."""
 
     @abstractmethod
-    def phi_inverse(self, Z: Tensor) -> Tensor: ...
+    def phi_inverse(self, Z: Tensor) -> Tensor:
+        """The SPD matrices (..., n, n) that φ takes to `Z` (..., n, n)."""
 
     def coordinates(self, X: Tensor | spd.Batch) -> Tensor:
-        """Vectors (..., n²) whose Euclidean distances are this metric's."""
+        """Vectors (..., n²) of `X` (..., n, n), whose Euclidean distances are this metric's."""
         return self.isometric(self.phi(X if self.low_rank else spd.as_dense(X))).flatten(-2)  # type: ignore[arg-type]
 
     def squared_dist(self, X: Tensor, Y: Tensor) -> Tensor:
@@ -177,12 +273,21 @@ class PullbackMetric(Metric):
         return self.flat_logits(self.coordinates(S), self.phi(P), normals)
 
     def flat_logits(self, coordinates: Tensor, points: Tensor, normals: Tensor) -> Tensor:
-        """Theorem 3.8 of SPD-MLR, ⟨φ(S) − φ(P_k), dφ_I(A_k)⟩, from φ(P_k) and dφ_I(A_k)."""
+        """Theorem 3.8 of SPD-MLR: ⟨φ(S) − φ(P_k), dφ_I(A_k)⟩.
+
+        Args:
+            coordinates: `coordinates(S)`, (B, n²).
+            points: φ(P_k), (C, n, n).
+            normals: dφ_I(A_k), (C, n, n).
+
+        Returns:
+            Logits (B, C).
+        """
         points, normals = self.isometric(points).flatten(-2), self.isometric(normals).flatten(-2)
         return _HyperplaneOffsets.apply(coordinates, points, normals)
 
     def reaches(self, Z: Tensor) -> bool:
-        """Whether every Z is φ of some SPD matrix."""
+        """Whether every matrix of `Z` (..., n, n) is φ of some SPD matrix."""
         if self.onto:
             return True
         with torch.no_grad():
@@ -195,7 +300,7 @@ class PullbackMetric(Metric):
             )
 
     def point_at(self, Z: Tensor) -> Tensor:
-        """`phi_inverse`, refused where Z lies outside φ's image."""
+        """`phi_inverse` of `Z` (..., n, n), refused with a `UserError` outside φ's image."""
         if not self.reaches(Z):
             raise UserError(
                 f"this step leaves the SPD manifold: the map of {type(self).__name__} is not onto"

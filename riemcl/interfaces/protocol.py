@@ -10,9 +10,13 @@ from riemcl.plugins.kinds import plugin_kind
 
 @plugin_kind("protocol")
 class Protocol(ABC):
-    """Splits the labelled samples. Unlabelled ones join each training part afterwards. Provisional."""
+    """Splits the labelled samples. Unlabelled ones join each training part afterwards. Provisional.
 
-    follows_given_split: bool = False  # unlabelled samples marked as test then stay out of training
+    Attributes:
+        follows_given_split: Unlabelled samples that the data marks as test stay out of training.
+    """
+
+    follows_given_split: bool = False
 
     @abstractmethod
     def split(
@@ -22,4 +26,14 @@ class Protocol(ABC):
         is_train: np.ndarray | None,
         rng: np.random.Generator,
     ) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        """The (train, test) indices of each fold. No group may be on both sides."""
+        """The folds. No group may be on both sides of one.
+
+        Args:
+            labels: (N,) the labelled samples' classes.
+            groups: (N,) their groups, if the data has any.
+            is_train: (N,) the data's own split, if it has one.
+            rng: The source of every random number.
+
+        Returns:
+            For each fold, the indices of its training part and of its test part.
+        """

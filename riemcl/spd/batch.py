@@ -20,7 +20,9 @@ Factors = tuple[Tensor, ...]
 class Batch(ABC):
     """B symmetric n×n matrices, in whatever form is cheapest. Provisional.
 
-    `floor` (B,) is a lower bound on each matrix's eigenvalues, −inf where none is known.
+    Attributes:
+        size: n.
+        floor: (B,) a lower bound on each matrix's eigenvalues, −inf where none is known.
     """
 
     size: int
@@ -43,19 +45,19 @@ class Batch(ABC):
         return self._once("dense", self._dense)
 
     def map(self, f: ScalarFunction) -> Batch:
-        """f applied to the eigenvalues."""
+        """The batch of U f(Λ) Uᵀ, for a function `f` of the eigenvalues such as `Log()`."""
         return self._once(f, lambda: self._map(f))
 
     def project(self, W: Tensor) -> Batch:
-        """BiMap: WᵀXW, for W with orthonormal columns."""
+        """BiMap: the batch of WᵀXW, for `W` (n, m) with orthonormal columns."""
         return _Projected(self, (W,))
 
     def congruent(self, W: Tensor) -> Tensor:
-        """WᵀXW as a tensor, for any W."""
+        """WᵀXW as a tensor (B, m, m), for any `W` (n, m)."""
         return Congruence.apply(self.dense(), W)
 
     def clamp(self, threshold: float) -> Batch:
-        """ReEig: eigenvalues raised to the threshold."""
+        """ReEig: the batch of U max(Λ, `threshold`) Uᵀ. It is free where `floor` is that high."""
         return self if bool((self.floor >= threshold).all()) else _Clamped(self, threshold)
 
     def tested_against(self, threshold: float) -> Batch:
@@ -63,6 +65,7 @@ class Batch(ABC):
         return self
 
     def trace(self) -> Tensor:
+        """The traces (B,)."""
         return trace(self.dense())
 
     def normalized_sum(self) -> Tensor:
@@ -120,4 +123,5 @@ class _Clamped(Batch):
 
 
 def as_dense(X: Tensor | Batch) -> Tensor:
+    """`X` as a tensor: a `Batch` becomes (B, n, n), and a tensor stays as it is."""
     return X.dense() if isinstance(X, Batch) else X

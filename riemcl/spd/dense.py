@@ -11,12 +11,17 @@ from riemcl.spd.scalars import ScalarFunction
 
 
 def sym(X: Tensor) -> Tensor:
-    """(X + Xᵀ) / 2."""
+    """The symmetric part (X + Xᵀ)/2 of matrices `X` (..., n, n)."""
     return (X + X.mT).mul_(0.5)
 
 
 def add_identity(X: Tensor, amount: Tensor | float) -> Tensor:
-    """X + amount·I, with one amount for all matrices or one for each."""
+    """X + amount·I, as a new tensor.
+
+    Args:
+        X: Matrices (..., n, n).
+        amount: One number for all of them, or a tensor (...) with one for each.
+    """
     result = X.clone()
     result.diagonal(dim1=-2, dim2=-1).add_(
         amount[..., None] if isinstance(amount, Tensor) else amount
@@ -25,6 +30,7 @@ def add_identity(X: Tensor, amount: Tensor | float) -> Tensor:
 
 
 def trace(X: Tensor) -> Tensor:
+    """The traces (...) of matrices `X` (..., n, n)."""
     return X.diagonal(dim1=-2, dim2=-1).sum(-1)
 
 
@@ -38,13 +44,20 @@ def eigh_with_retry(X: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def eigh(X: Tensor) -> tuple[Tensor, Tensor]:
-    """Ascending eigenvalues (..., n) and eigenvectors (..., n, n), without gradients."""
+    """X = U diag(λ) Uᵀ, spread over torch's threads and without gradients.
+
+    Args:
+        X: Symmetric matrices (..., n, n).
+
+    Returns:
+        Ascending eigenvalues λ (..., n), and eigenvectors as the columns of U (..., n, n).
+    """
     values, vectors = map_batch(eigh_with_retry, X.detach().reshape(-1, *X.shape[-2:]))
     return values.reshape(X.shape[:-1]), vectors.reshape(X.shape)
 
 
 def eigvalsh(X: Tensor) -> Tensor:
-    """Ascending eigenvalues (B, n), without gradients."""
+    """The ascending eigenvalues (B, n) of symmetric matrices `X` (B, n, n), without gradients."""
     return map_batch(lambda chunk: (torch.linalg.eigvalsh(chunk),), X)[0]
 
 
@@ -54,7 +67,15 @@ def exceeds(X: Tensor, threshold: Tensor | float) -> Tensor:
 
 
 def compose(values: Tensor, vectors: Tensor) -> Tensor:
-    """U diag(values) Uᵀ."""
+    """U diag(λ) Uᵀ, which undoes `eigh`.
+
+    Args:
+        values: λ (..., k).
+        vectors: U (..., n, k).
+
+    Returns:
+        Symmetric matrices (..., n, n).
+    """
     return (vectors * values[..., None, :]) @ vectors.mT
 
 
@@ -145,7 +166,15 @@ def gram_eigh(F: Tensor, gram: Tensor, allowed_error: float = 0.0) -> tuple[Tens
 
 
 def gram_function(F: Tensor, f: ScalarFunction) -> Tensor:
-    """f(FFᵀ), finite even where FFᵀ is too ill-conditioned to decompose."""
+    """f(FFᵀ), finite even where FFᵀ is too ill-conditioned to decompose.
+
+    Args:
+        F: Factors (..., n, m) of full rank, with m ≥ n.
+        f: The function of the eigenvalues, such as `Log()` or `Power(0.5)`.
+
+    Returns:
+        Symmetric matrices (..., n, n).
+    """
     gram = Gram.apply(F)
     return Spectral.apply(gram, *gram_eigh(F, gram), f)
 
@@ -170,7 +199,16 @@ class _GramProducts(torch.autograd.Function):
 
 
 def gram_products(F: Tensor, f: ScalarFunction, A: Tensor) -> Tensor:
-    """⟨f(FFᵀ), A⟩ as (C, B), for F (C, B, n, m) and A (C, n, n), without forming f(FFᵀ)."""
+    """tr(f(FFᵀ) A), without forming f(FFᵀ). It can be differentiated once.
+
+    Args:
+        F: Factors (C, B, n, m) of full rank, with m ≥ n.
+        f: The function of the eigenvalues.
+        A: One symmetric matrix for each row of factors, (C, n, n).
+
+    Returns:
+        The products (C, B).
+    """
     return _GramProducts.apply(F, A, f)
 
 

@@ -20,19 +20,55 @@ def _apply(X: Tensor | Batch, f: ScalarFunction) -> Tensor:
 
 
 def logm(X: Tensor | Batch) -> Tensor:
+    """The matrix logarithm: X = UΛUᵀ ↦ U log(Λ) Uᵀ.
+
+    Its gradient is Daleckii and Krein's, U (L ∘ UᵀGU) Uᵀ with L_ij = (log λ_i − log λ_j)/(λ_i − λ_j),
+    which stays finite at repeated eigenvalues. The other matrix functions' are of the same form.
+
+    Args:
+        X: SPD matrices (..., n, n), or a `Batch`.
+
+    Returns:
+        Symmetric matrices (..., n, n).
+    """
     return _apply(X, Log())
 
 
 def expm(X: Tensor | Batch) -> Tensor:
+    """The matrix exponential: X = UΛUᵀ ↦ U exp(Λ) Uᵀ.
+
+    Args:
+        X: Symmetric matrices (..., n, n), or a `Batch`. They may be indefinite.
+
+    Returns:
+        SPD matrices (..., n, n).
+    """
     return _apply(X, Exp())
 
 
 def powm(X: Tensor | Batch, exponent: float) -> Tensor:
+    """The matrix power: X = UΛUᵀ ↦ U Λ^p Uᵀ.
+
+    Args:
+        X: SPD matrices (..., n, n), or a `Batch`.
+        exponent: p, any real number: 0.5 gives the root, and −0.5 the whitener.
+
+    Returns:
+        SPD matrices (..., n, n).
+    """
     return as_dense(X) if exponent == 1 else _apply(X, Power(exponent))
 
 
 def reeig(X: Tensor | Batch, threshold: float) -> Tensor:
-    """X with its eigenvalues raised to the threshold."""
+    """ReEig (Huang and Van Gool 2017): X = UΛUᵀ ↦ U max(Λ, threshold) Uᵀ.
+
+    Args:
+        X: Symmetric matrices (..., n, n), or a `Batch`.
+        threshold: The smallest eigenvalue of the result.
+
+    Returns:
+        Matrices (..., n, n).
+    """
     return _apply(X, Clamp(threshold))
 
 
@@ -45,18 +81,34 @@ def _triangle(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
 
 
 def vectorize(X: Tensor) -> Tensor:
-    """The upper triangle (..., n(n+1)/2), weighted so that dot products are those of the matrices."""
+    """The upper triangle, row by row, times √2 off the diagonal, so that dot products are tr(XY).
+
+    Args:
+        X: Symmetric matrices (..., n, n).
+
+    Returns:
+        Vectors (..., n(n+1)/2).
+    """
     index, weights = _triangle(X.shape[-1], X.device)
     return X.flatten(-2).index_select(-1, index) * weights.to(X.dtype)
 
 
 def identity_like(X: Tensor) -> Tensor:
-    """One n×n identity matrix."""
+    """One identity matrix (n, n), with the dtype and device of `X` (..., n)."""
     return torch.eye(X.shape[-1], dtype=X.dtype, device=X.device)
 
 
 def differential(function: Callable[[Tensor], Tensor], X: Tensor, V: Tensor) -> Tensor:
-    """The derivative of a matrix function at X in the direction V, by autograd."""
+    """The derivative of a matrix function in a direction, d/dt f(X + tV) at t = 0, by autograd.
+
+    Args:
+        function: f, from (..., n, n) to (..., n, n).
+        X: The points (..., n, n).
+        V: The directions (..., n, n), which broadcast with X.
+
+    Returns:
+        Matrices (..., n, n), differentiable in X and V.
+    """
     keep_graph = torch.is_grad_enabled() and (X.requires_grad or V.requires_grad)
     X, V = torch.broadcast_tensors(X, V)
     with torch.inference_mode(False):  # autograd takes copies of inference tensors only
@@ -66,7 +118,15 @@ def differential(function: Callable[[Tensor], Tensor], X: Tensor, V: Tensor) -> 
 
 
 def squared_distances(first: Tensor, second: Tensor) -> Tensor:
-    """Squared Euclidean distances (A, B) between vectors (A, d) and (B, d), as one matrix product."""
+    """All squared Euclidean distances ‖a − b‖², as one matrix product.
+
+    Args:
+        first: Vectors (A, d).
+        second: Vectors (B, d).
+
+    Returns:
+        The table (A, B).
+    """
     origin = first.detach().mean(0)  # far from the origin, the expansion below would cancel
     first, second = first - origin, second - origin
     norms = first.square().sum(-1)[:, None] + second.square().sum(-1)

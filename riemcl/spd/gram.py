@@ -28,9 +28,8 @@ def _solve(factor: Tensor, right: Tensor, *, transposed: bool = False) -> Tensor
 def _factorize(gram: Tensor) -> tuple[Tensor, Tensor]:
     """Cholesky's factor, and whether the rows are far enough from dependent for it to keep its digits."""
     margin = torch.finfo(gram.dtype).eps ** 0.35 * gram.diagonal(dim1=-2, dim2=-1)
-    return torch.linalg.cholesky_ex(gram).L, torch.linalg.cholesky_ex(
-        gram - torch.diag_embed(margin)
-    ).info == 0
+    independent = torch.linalg.cholesky_ex(gram - torch.diag_embed(margin)).info == 0
+    return torch.linalg.cholesky_ex(gram).L, independent
 
 
 class _InverseForm(torch.autograd.Function):

@@ -35,15 +35,23 @@ def _mean_log(roots: Tensor, whitener: Tensor | None, tolerance: float) -> tuple
 def whitener_of_mean(
     roots: Tensor, tolerance: float, max_steps: int = 200, mean_log: Tensor | None = None
 ) -> Tensor:
-    """G with G·mean·Gᵀ = I. Updating G transports gradients, so Barzilai–Borwein steps apply.
+    """A whitener of the affine-invariant mean, for factors that need no gradient.
 
-    It starts from the matrices' `mean_log`, which low-rank batches can give cheaply.
+    Updating the whitener transports gradients, so Barzilai–Borwein steps apply.
+
+    Args:
+        roots: Factors F (N, n, n) of the matrices FFᵀ.
+        tolerance: The norm of the mean whitened logarithm at which to stop.
+        max_steps: The most steps to take.
+        mean_log: The matrices' mean logarithm (n, n), where it starts. Low-rank batches give it cheaply.
+
+    Returns:
+        G (n, n), with G·mean·Gᵀ = I.
     """
     whitener = expm(-(_mean_log(roots, None, tolerance)[0] if mean_log is None else mean_log) / 2)
     gradient, step = _mean_log(roots, whitener, tolerance)
-    step = min(
-        1.0, 2 * step
-    )  # the safe length is for the stiffest direction, and too short for most
+    # The safe length is for the stiffest direction, and too short for most.
+    step = min(1.0, 2 * step)
     for _ in range(max_steps):
         if gradient.norm() <= tolerance:
             break
@@ -88,7 +96,18 @@ class _NewtonStep(torch.autograd.Function):
 
 
 def karcher_root(roots: Tensor, *, tolerance: float = 1e-11, max_steps: int = 200) -> Tensor:
-    """A factor G (n, n) of the mean GGᵀ of the matrices FFᵀ, from their factors F (N, n, n)."""
+    """A factor of the affine-invariant mean: the M with Σ log(M^−½ X_i M^−½) = 0 (Moakher 2005).
+
+    Its gradient comes from the implicit function theorem, not from the iterations.
+
+    Args:
+        roots: Factors F (N, n, n) of the matrices X = FFᵀ.
+        tolerance: The norm of the mean whitened logarithm at which to stop.
+        max_steps: The most steps to take.
+
+    Returns:
+        G (n, n), with GGᵀ = M.
+    """
     with torch.no_grad():
         whitener = whitener_of_mean(roots, tolerance, max_steps)
         root = torch.linalg.inv(whitener)
@@ -102,7 +121,14 @@ def karcher_root(roots: Tensor, *, tolerance: float = 1e-11, max_steps: int = 20
 
 
 def square_root_factor(X: Tensor) -> Tensor:
-    """Some F with FFᵀ = X, without gradients: Cholesky's where it exists."""
+    """Some F with FFᵀ = X, without gradients: Cholesky's where it exists.
+
+    Args:
+        X: Matrices (..., n, n) that are SPD up to rounding.
+
+    Returns:
+        Invertible factors (..., n, n).
+    """
     factor, failed = torch.linalg.cholesky_ex(X.detach())
     if failed.any():
         values, vectors = eigh(X)

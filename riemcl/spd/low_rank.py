@@ -64,10 +64,16 @@ class _LowRankSpectral(torch.autograd.Function):
 
 
 class LowRank(Stored):
-    """X = rowsᵀ · core · rows + shift · I, with r < n. Provisional.
+    """A `Batch` of X = rowsᵀ · core · rows + shift · I, with r < n. Provisional.
 
-    `rows` is (B, r, n), and rows of zeros pad it. `core` is symmetric (B, r, r), or None for the
-    identity. `shift` is (B,).
+    With rowsᵀ = QR, f(X) = Q (f(R · core · Rᵀ + shift) − f(shift)) Qᵀ + f(shift) I, so a matrix
+    function costs an r×r decomposition. BiMap and ReEig keep the form.
+
+    Args:
+        rows: (B, r, n). Rows of zeros pad it.
+        core: Symmetric (B, r, r), or None for the identity.
+        shift: (B,).
+        floor: (B,) a lower bound on each matrix's eigenvalues: `shift`, if the core has no negative one.
     """
 
     _twin_work: dict[Hashable, Any] | None = None
@@ -205,6 +211,16 @@ def as_twins(first: Batch, second: Batch) -> tuple[Batch, Batch]:
 
 
 def from_rows(rows: Tensor, core: Tensor | None, shift: Tensor, floor: Tensor) -> Stored:
-    """rowsᵀ · core · rows + shift · I: low-rank while that is smaller, and dense otherwise."""
+    """The batch of rowsᵀ · core · rows + shift · I, in its cheaper form.
+
+    Args:
+        rows: (B, r, n).
+        core: Symmetric (B, r, r), or None for the identity.
+        shift: (B,).
+        floor: (B,) a lower bound on each matrix's eigenvalues.
+
+    Returns:
+        A `LowRank` if r < n, and else a `Dense`.
+    """
     batch = LowRank(rows, core, shift, floor)
     return batch if rows.shape[1] < batch.size else Dense(batch._dense(), floor)

@@ -82,6 +82,14 @@ def in_pieces(function: Callable[..., Tensor], shared: Tensor, *batches: Tensor)
     """function(shared, *batches), for work that pairs each row of the batches with all of `shared`.
 
     Forward and backward run a few rows at a time, so that each piece stays in a core's cache.
+
+    Args:
+        function: Gives one row of output for each row of the batches, from that row and `shared`.
+        shared: A tensor that every piece gets whole.
+        *batches: Tensors (C, ...), which are split along their first axis.
+
+    Returns:
+        The output (C, ...), which can be differentiated once.
     """
     size = max(1, _PIECE_NUMBERS // shared.numel())
     if shared.device.type != "cpu" or size >= len(batches[0]):

@@ -17,11 +17,15 @@ def _ratio(numerator: Tensor, gap: Tensor, limit: float) -> Tensor:
 
 
 class ScalarFunction(ABC):
-    @abstractmethod
-    def __call__(self, x: Tensor) -> Tensor: ...
+    """A function of eigenvalues. Its methods act on each entry of their tensors."""
 
     @abstractmethod
-    def divided(self, a: Tensor, b: Tensor) -> Tensor: ...
+    def __call__(self, x: Tensor) -> Tensor:
+        """f(x)."""
+
+    @abstractmethod
+    def divided(self, a: Tensor, b: Tensor) -> Tensor:
+        """(f(a) − f(b))/(a − b), and f′(a) where they are equal. `a` and `b` broadcast."""
 
     @abstractmethod
     def curvature(self, x: Tensor) -> Tensor:
@@ -49,6 +53,8 @@ class ScalarFunction(ABC):
 
 @dataclass(frozen=True)
 class Log(ScalarFunction):
+    """λ ↦ log λ, for `Batch.map`, `gram_function` and `gram_products`."""
+
     def __call__(self, x: Tensor) -> Tensor:
         return x.log()
 
@@ -64,6 +70,8 @@ class Log(ScalarFunction):
 
 @dataclass(frozen=True)
 class Exp(ScalarFunction):
+    """λ ↦ exp λ."""
+
     def __call__(self, x: Tensor) -> Tensor:
         return x.exp()
 
@@ -80,6 +88,12 @@ class Exp(ScalarFunction):
 
 @dataclass(frozen=True)
 class Power(ScalarFunction):
+    """λ ↦ λ^p, for `Batch.map`, `gram_function` and `gram_products`.
+
+    Args:
+        exponent: p, any real number.
+    """
+
     exponent: float
 
     def __call__(self, x: Tensor) -> Tensor:

@@ -12,13 +12,19 @@ from torch.nn.utils.rnn import pad_sequence
 
 @dataclass(frozen=True)
 class Sets:
-    """`values` (B, T, ...) with zeros after each set's length, and `lengths` (B,). Provisional."""
+    """B sets of different lengths, in one padded tensor. Provisional.
+
+    Args:
+        values: (B, T, ...), with zeros after each set's length.
+        lengths: (B,) the number of members in each.
+    """
 
     values: Tensor
     lengths: Tensor
 
     @staticmethod
     def of(sets: Tensor | Sequence[Tensor]) -> Sets:
+        """From `sets`: a tensor (B, T, ...) without padding, or B tensors (T_i, ...)."""
         if isinstance(sets, Tensor):
             return Sets(sets, torch.full(sets.shape[:1], sets.shape[1], device=sets.device))
         lengths = torch.tensor([len(one) for one in sets], device=sets[0].device)
@@ -26,9 +32,11 @@ class Sets:
 
     @property
     def padded(self) -> bool:
+        """Whether any set is shorter than T."""
         return bool((self.lengths < self.values.shape[1]).any())
 
     def __getitem__(self, index: Tensor) -> Sets:
+        """The sets at the integer positions `index` (K,)."""
         return Sets(self.values.index_select(0, index), self.lengths[index])
 
     def vectors(self) -> Sets:
@@ -44,7 +52,7 @@ class Sets:
         )
 
     def with_values(self, values: Tensor) -> Sets:
-        """New values of the same lengths, with their padding cleared."""
+        """Sets of the same lengths with new `values` (B, T, ...), whose padding is cleared."""
         if self.padded:
             values = values * self.mask().reshape(*values.shape[:2], *[1] * (values.ndim - 2))
         return Sets(values, self.lengths)
@@ -63,7 +71,12 @@ class Sets:
         return Sets(rows, self.lengths - 1).with_values(rows).values
 
     def take(self, positions: Tensor, lengths: Tensor) -> Sets:
-        """From each set, the members at its first `lengths` of `positions` (B, T')."""
+        """Some members of each set.
+
+        Args:
+            positions: (B, T') the members' positions, in their new order.
+            lengths: (B,) how many of its positions each set keeps.
+        """
         count, longest = self.values.shape[:2]
         positions = positions[:, : int(lengths.max())].clamp_max(longest - 1)
         flat = positions + longest * torch.arange(count, device=positions.device)[:, None]

@@ -27,12 +27,14 @@ class Stored(Batch):
 
     @abstractmethod
     def scaled(self, factors: Tensor) -> Self:
-        """Each matrix times its positive factor."""
+        """Each matrix times its own of the positive `factors` (B,)."""
 
     @abstractmethod
-    def to(self, dtype: torch.dtype) -> Self: ...
+    def to(self, dtype: torch.dtype) -> Self:
+        """The same matrices in the precision `dtype`."""
 
     def __getitem__(self, index: Tensor) -> Self:
+        """The matrices at the integer positions `index` (K,)."""
         rows = self._rows(index)
         rows._source = (self, index)
         return rows
@@ -55,7 +57,13 @@ class Stored(Batch):
 
 
 class Dense(Stored):
-    """A batch held as its (B, n, n) tensor."""
+    """A `Batch` held as its tensor.
+
+    Args:
+        matrices: Symmetric matrices (B, n, n).
+        floor: (B,) a lower bound on each one's eigenvalues, if known. Any that round below it are
+            raised to it.
+    """
 
     def __init__(self, matrices: Tensor, floor: Tensor | None = None) -> None:
         self.matrices = matrices
@@ -155,4 +163,5 @@ class _DenseRows(Dense):
 
 
 def as_batch(X: Tensor | Batch) -> Batch:
+    """`X` as a `Batch`: a tensor (B, n, n) becomes a `Dense`, and a batch stays as it is."""
     return X if isinstance(X, Batch) else Dense(X)
