@@ -1,10 +1,13 @@
-"""What can be wrong with one recording."""
+"""What can be wrong with recordings."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, islice
 
 import numpy as np
+import torch
 
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Layout
@@ -18,15 +21,19 @@ _AXES = {
 }
 # Of the matrix's norm: what single precision, or six printed digits, can leave behind.
 _ROUNDING = 1e-5
+_CHUNK_NUMBERS = 2**18
+_ODD_SCALE = 50
 
 
 @dataclass(frozen=True)
 class Facts:
+    """About N recordings. `faults` says what is wrong with some of them, by their row."""
+
     shape: tuple[int, ...]
-    length: int
-    magnitude: float = 0.0
-    fault: str = ""
-    flat_channels: tuple[int, ...] = ()
+    lengths: np.ndarray
+    magnitudes: np.ndarray
+    faults: dict[int, str]
+    flat_channels: Counter[int]
 
 
 def time_first(recording: np.ndarray, layout: Layout) -> np.ndarray:
@@ -37,22 +44,52 @@ def time_first(recording: np.ndarray, layout: Layout) -> np.ndarray:
     return np.array(values, dtype=complex if values.dtype.kind == "c" else float, order="C")
 
 
-def _matrix_fault(X: np.ndarray) -> str:
-    if not X.any():
-        return "is all zeros"
-    X = X / np.abs(X).max()
-    slack = _ROUNDING * np.linalg.norm(X)
-    if np.abs(X - X.T).max() > slack:
-        return "is not symmetric"
-    try:
-        np.linalg.cholesky(X + slack * np.eye(len(X)))
-    except np.linalg.LinAlgError:
-        return "has a negative eigenvalue beyond rounding"
-    return ""
+def _is_definite(X: np.ndarray, slack: np.ndarray) -> np.ndarray:
+    shifted = X + slack[:, None, None] * np.eye(X.shape[-1])
+    return (torch.linalg.cholesky_ex(torch.from_numpy(shifted)).info == 0).numpy()
 
 
-def inspect(recording: np.ndarray, layout: Layout, name: str) -> Facts:
-    recording = np.asarray(recording)
+def _why_indefinite(X: np.ndarray) -> str:
+    """Empty if rounding to the decimals that X was printed with explains it."""
+    diagonal = X.diagonal()
+    if not diagonal.any():
+        return (
+            "has a zero diagonal, as after Fisher's z: take tanh if so, and set the diagonal to 1"
+        )
+    for decimals in range(2, 8):
+        if np.allclose(X, X.round(decimals), rtol=2e-7, atol=0):
+            # Independent errors of half a last digit have a norm of about 0.6·√n digits.
+            slack = 10.0**-decimals * len(X) ** 0.5
+            if slack < 0.2 * diagonal.mean() and _is_definite(X[None], np.array([slack]))[0]:
+                return ""
+            break
+    cause = ""
+    if (diagonal == 1).all():
+        cause = ": Fisher's z, a threshold or pairwise missing values do that to correlations"
+    return f"has a negative eigenvalue beyond rounding{cause}"
+
+
+def _matrix_faults(X: np.ndarray) -> dict[int, str]:
+    largest = np.abs(X).max((1, 2))
+    scaled = X / np.where(largest, largest, 1)[:, None, None]
+    slack = _ROUNDING * np.linalg.norm(scaled, axis=(1, 2))
+    lopsided = np.abs(scaled - scaled.transpose(0, 2, 1)).max((1, 2)) > slack
+    faults = dict.fromkeys(np.flatnonzero(largest == 0).tolist(), "is all zeros")
+    faults |= dict.fromkeys(np.flatnonzero(lopsided).tolist(), "is not symmetric")
+    for row in np.flatnonzero(~_is_definite(scaled, slack)).tolist():
+        if row not in faults and (fault := _why_indefinite(X[row])):
+            faults[row] = fault
+    return faults
+
+
+def _why_not_finite(recording: np.ndarray, layout: Layout) -> str:
+    if layout == "spd" and (np.isfinite(recording) != np.eye(len(recording), dtype=bool)).all():
+        return "holds NaN or inf on its diagonal, as after Fisher's z: take tanh, and set the diagonal to 1"
+    return "holds NaN or inf"
+
+
+def _size(recording: np.ndarray, layout: Layout, name: str) -> tuple[int, tuple[int, ...]]:
+    """The length, and the shape of one time point."""
     shape = recording.shape
     fits = len(shape) == 3 or shape[3:] == (3,) if layout == "frames" else len(shape) == 2
     if not fits or 0 in shape or (layout == "spd" and shape[0] != shape[1]):
@@ -66,41 +103,112 @@ def inspect(recording: np.ndarray, layout: Layout, name: str) -> Facts:
         raise UserError(
             f"sample {name} has {rest[0]} channels under {layout}; the limit is {MAX_MATRIX_SIZE}"
         )
-    x = time_first(recording, layout)
-    if not np.isfinite(x).all():
-        return Facts(tuple(rest), length, fault="holds NaN or inf")
+    return length, tuple(rest)
+
+
+def _chunks(recordings: Sequence[np.ndarray] | np.ndarray) -> Iterator[np.ndarray]:
+    """Stacks of neighbours of one shape and type, each of a bounded size."""
+    if isinstance(recordings, np.ndarray) and recordings.dtype != object:
+        step = max(_CHUNK_NUMBERS // max(recordings[0].size, 1), 1)
+        for start in range(0, len(recordings), step):
+            yield np.asarray(recordings[start : start + step])
+        return
+    arrays = (np.asarray(recordings[row]) for row in range(len(recordings)))
+    for (shape, _), alike in groupby(arrays, lambda array: (array.shape, array.dtype)):
+        while some := list(islice(alike, max(_CHUNK_NUMBERS // max(math.prod(shape), 1), 1))):
+            yield np.stack(some)
+
+
+def _examine(chunk: np.ndarray, layout: Layout) -> tuple[np.ndarray, dict[int, str], np.ndarray]:
+    """Magnitudes (B,), faults by row, and the numbers of flat channels, once for each sample."""
+    if layout == "channels_time":
+        chunk, layout = chunk.transpose(0, 2, 1), "time_channels"
+    x = time_first(chunk, layout)
+    inner = tuple(range(1, x.ndim))
+    broken = np.flatnonzero(~np.isfinite(x).all(inner)).tolist()
+    not_finite = {row: _why_not_finite(x[row], layout) for row in broken}
+    x[broken] = 0
+    flat_channels = np.zeros(0, int)
     if layout == "spd":
-        return Facts(tuple(rest), length, float(x.trace()) / length, _matrix_fault(x))
+        return x.trace(axis1=1, axis2=2) / x.shape[1], _matrix_faults(x) | not_finite, flat_channels
     if layout == "frames":
         # One image, or one repeated, still has texture to describe.
-        constant = x.min() == x.max()
-        return Facts(tuple(rest), length, float(x.std()), "is constant" if constant else "")
-    flat = (x == x[0]).all(0)
-    if flat.all():
-        return Facts(tuple(rest), length, fault="is constant")
-    return Facts(
-        tuple(rest), length, float(x.var(0).mean() ** 0.5), "", tuple(np.flatnonzero(flat).tolist())
-    )
-
-
-def warn_about_axes(layout: Layout, channels: int, longest: int) -> None:
-    """`time_channels` is never a guess, and a set of a few long feature vectors is common under it."""
-    if layout == "channels_time":
-        other, odd = "time_channels", channels >= max(2 * longest, 16)
+        magnitudes, constant = x.std(inner), x.min(inner) == x.max(inner)
     else:
-        other, odd = "channels_time", channels >= max(2 * longest, 16) and longest < 10
-    if odd:
+        flat = (x == x[:, :1]).all(1)
+        magnitudes, constant = x.var(1).mean(1) ** 0.5, flat.all(1)
+        flat_channels = flat[~constant].nonzero()[1]
+    faults = dict.fromkeys(np.flatnonzero(constant).tolist(), "is constant")
+    return magnitudes, faults | not_finite, flat_channels
+
+
+def inspect(
+    recordings: Sequence[np.ndarray] | np.ndarray, layout: Layout, names: np.ndarray
+) -> Facts:
+    """Reads each recording once. One of the wrong shape or type is refused, and other faults are listed."""
+    lengths, magnitudes = np.zeros(len(names), np.int64), np.zeros(len(names))
+    faults: dict[int, str] = {}
+    flat_channels: Counter[int] = Counter()
+    start = 0
+    shape: tuple[int, ...] = ()
+    for chunk in _chunks(recordings):
+        length, size = _size(np.asarray(chunk[0]), layout, names[start])
+        shape = shape or size
+        if size != shape:
+            raise UserError(
+                f"sample {names[start]} has size {size}, but sample {names[0]} has {shape} ({layout})"
+            )
+        rows = slice(start, start + len(chunk))
+        lengths[rows] = length
+        magnitudes[rows], found, flat = _examine(chunk, layout)
+        faults |= {start + row: found[row] for row in sorted(found)}
+        flat_channels.update(flat.tolist())
+        start += len(chunk)
+    return Facts(shape, lengths, magnitudes, faults, flat_channels)
+
+
+def _runs_smoothly_across_channels(x: np.ndarray) -> bool:
+    """True of a signal (T, C) whose axes are swapped, and not of a set of feature vectors."""
+    x = x.real - x.real.mean(0)
+    return bool((x[:, 1:] * x[:, :-1]).sum() > 0.3 * (x * x).sum())
+
+
+def warn_about_axes(layout: Layout, first: np.ndarray, lengths: np.ndarray) -> None:
+    """`first` is the first sample, time first. Under `time_channels`, a few long vectors are no mistake."""
+    channels, longest = first.shape[1], int(lengths.max())
+    if channels < max(2 * longest, 16) or lengths.min() < longest:
+        return
+    if layout == "channels_time" or _runs_smoothly_across_channels(first):
+        other = "time_channels" if layout == "channels_time" else "channels_time"
         warn(
             f"the axes look swapped: {layout} gives {channels} channels and {longest} time points. "
             f"If it is the other way round, set data.layout={other}"
         )
 
 
-def warn_about_flat_channels(facts: Sequence[Facts], names: Sequence[str] | None) -> None:
-    counts = Counter(channel for fact in facts for channel in fact.flat_channels)
+def warn_about_flat_channels(counts: Counter[int], names: Sequence[str] | None) -> None:
     if counts:
         flat = [
             f"channel {names[c] if names else c} in {count} sample(s)"
             for c, count in sorted(counts.items())
         ]
         warn(f"flat channels carry nothing but the ridge: {listing(flat)}")
+
+
+def warn_about_scales(layout: Layout, magnitudes: np.ndarray, names: np.ndarray) -> None:
+    """Names the few samples that are far larger or smaller than nine in ten, as in another unit."""
+    limit = _ODD_SCALE**2 if layout == "spd" else _ODD_SCALE
+    if layout == "frames" or len(magnitudes) < 5:
+        return
+    low, high = (
+        np.quantile(magnitudes, 0.1, method="higher"),
+        np.quantile(magnitudes, 0.9, method="lower"),
+    )
+    odd = np.flatnonzero((magnitudes > limit * high) | (magnitudes < low / limit))
+    if len(odd):
+        ratios = magnitudes / np.median(magnitudes)
+        described = (f"{names[row]} ({ratios[row]:.2g} times)" for row in odd)
+        warn(
+            f"sample {listing(described)}: far from the usual scale, which can spoil the means of "
+            "training. Is it in another unit, or an artefact?"
+        )

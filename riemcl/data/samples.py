@@ -11,7 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from riemcl.data.checks import inspect, time_first, warn_about_axes, warn_about_flat_channels
+from riemcl.data.checks import (
+    inspect,
+    time_first,
+    warn_about_axes,
+    warn_about_flat_channels,
+    warn_about_scales,
+)
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout
 
@@ -148,16 +154,11 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
     domains = (
         groups if data.domains is None else _column(data.domains, count, "domains").astype(str)
     )
-    facts = [inspect(data.recordings[row], data.layout, names[row]) for row in range(count)]
-    for name, fact in zip(names, facts, strict=True):
-        if fact.shape != facts[0].shape:
-            raise UserError(
-                f"sample {name} has size {fact.shape}, but sample {names[0]} has {facts[0].shape} ({data.layout})"
-            )
+    facts = inspect(data.recordings, data.layout, names)
     samples = Samples(
         recordings=data.recordings,
         layout=data.layout,
-        shape=facts[0].shape,
+        shape=facts.shape,
         sfreq=float(sfreq or data.sfreq or 0) or None,
         settled=data.settled,
         rows=np.arange(count),
@@ -168,8 +169,8 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         is_train=None
         if data.is_train is None
         else _column(data.is_train, count, "is_train").astype(bool),
-        lengths=np.array([fact.length for fact in facts]),
-        magnitudes=np.array([fact.magnitude for fact in facts]),
+        lengths=facts.lengths,
+        magnitudes=facts.magnitudes,
         channels=None if data.channels is None else tuple(map(str, data.channels)),
         positions=data.positions,
         sources=None
@@ -178,16 +179,14 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         spans=None if data.spans is None else np.asarray(data.spans, dtype=float).reshape(count, 2),
         notes=data.notes,
     )
-    faults = [
-        f"sample {name} {fact.fault}" for name, fact in zip(names, facts, strict=True) if fact.fault
-    ]
+    faults = [f"sample {names[row]} {fault}" for row, fault in facts.faults.items()]
     if faults and (not skip_invalid or len(faults) == count):
         raise UserError(
             f"{listing(faults, 3)}. Mend the data, or set data.invalid=skip to leave such samples out"
         )
     if faults:
         warn(f"left out {len(faults)} invalid sample(s): {listing(faults)}")
-        samples = samples[np.array([not fact.fault for fact in facts])]
+        samples = samples[~np.isin(samples.rows, list(facts.faults))]
     unlabelled = 0 if data.labels is None else (~samples.labelled).sum()
     logger.info(
         "Read %s%s",
@@ -195,6 +194,9 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         f", {unlabelled} without a label" if unlabelled else "",
     )
     if data.layout in ("channels_time", "time_channels"):
-        warn_about_axes(data.layout, samples.shape[0], int(samples.lengths.max()))
-        warn_about_flat_channels(facts, samples.channels or data.settled.get("channels"))
+        warn_about_axes(data.layout, samples.recording(0), samples.lengths)
+        warn_about_flat_channels(
+            facts.flat_channels, samples.channels or data.settled.get("channels")
+        )
+    warn_about_scales(data.layout, samples.magnitudes, samples.names)
     return samples

@@ -144,8 +144,13 @@ def test_a_file_replaces_the_default_set_and_an_override_edits_it(config):
 
 def test_the_default_descriptor_suits_the_data(config, config_for, matrices):
     assert resolved({"data": config["data"], "pretrain": None}).descriptor["name"] == "covariance"
-    assert resolved({"data": config["data"], "pretrain": None}, "data.sfreq=100").descriptor["name"] == "filter_bank"
     assert (
-        resolved({"data": config_for(*matrices, "spd", "spd")["data"], "pretrain": None}).descriptor["name"]
+        resolved({"data": config["data"], "pretrain": None}, "data.sfreq=100").descriptor["name"]
+        == "filter_bank"
+    )
+    assert (
+        resolved(
+            {"data": config_for(*matrices, "spd", "spd")["data"], "pretrain": None}
+        ).descriptor["name"]
         == "precomputed"
     )

@@ -40,12 +40,24 @@ def read_csv_matrix(path: Path, *, square: bool) -> NamedMatrix:
     body, width = rows[start:], len(rows[start].cells)
     # Of several rows above the numbers, those with units or groups of columns repeat themselves.
     header = max(rows[:start], key=lambda row: len(set(row.cells) - {""}), default=None)
+    if header and len(header.cells) == width and len(body) > 1:
+        header, *body = _without_notes(header, body)
+        width = len(header.cells)
     first = int(_has_row_names(header, body, square))
     _refuse_mixed_marks(body, first)
     values = np.array([_numbers(row, first, width) for row in body])
     columns = header.cells[first - width :] if header and not counted else []
     labels = [row.cells[0] for row in body] if first else []
     return NamedMatrix(values, _as_names(columns, width - first), _as_names(labels, len(body)))
+
+
+def _without_notes(header: Row, body: list[Row]) -> list[Row]:
+    """The header and the body, less a last column that has a name and no number."""
+    last = [row.cells[-1] for row in body]
+    if len(header.cells) < 3 or not any(last) or any(to_number(cell) is not None for cell in last):
+        return [header, *body]
+    warn(f"The column '{header.cells[-1]}' holds text, and is left out.")
+    return [Row(row.path, row.line, row.cells[: len(header.cells) - 1]) for row in (header, *body)]
 
 
 def _as_names(cells: list[str], count: int) -> list[str] | None:

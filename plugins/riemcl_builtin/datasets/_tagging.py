@@ -1,5 +1,6 @@
 """Label, group, domain and split for every file dataset: from folders, a pattern or a table."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -149,10 +150,11 @@ def _labels(texts: list[str]) -> list[str]:
 def _warn_of_near_twins(what: str, values: list[str]) -> None:
     seen: dict[str, str] = {}
     for value in dict.fromkeys(values):
-        twin = seen.setdefault(" ".join(value.casefold().split()), value)
+        plain = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+        twin = seen.setdefault(plain.removesuffix(".0").rstrip("."), value)
         if twin != value:
             warn(
-                f"The {what} '{twin}' and '{value}' differ only in case or spacing, and are kept apart."
+                f"The {what} '{twin}' and '{value}' differ only in case, spacing or spelling, and are kept apart."
             )
 
 

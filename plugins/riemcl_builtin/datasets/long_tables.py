@@ -116,7 +116,7 @@ class LongTables(Dataset):
         settled["optional"] = sorted({*settled.values(), *(self.optional or ())})
         settled["channels"] = channels
         settled["window"] = windows.length / (rate or 1) if windows.length else "whole"
-        settled["resample"] = rate
+        settled |= {"resample": rate} if rate else {"time_unit": "rows"}
         data = tagged_data(
             windows.recordings, "time_channels", windows.names, windows.tags, settled, rate
         )
