@@ -7,8 +7,6 @@ from torch import Tensor
 
 from riemcl import Encoder, Encoding, Inputs, spd
 
-# A domain's mean counts the pooled mean as this many samples, so that a tiny domain keeps its signal.
-_PRIOR_SAMPLES = 1.0
 # Past this ratio of a matrix's trace to the ridge, float32 no longer resolves the ridge.
 _FLOAT32_RANGE = 1e6
 
@@ -16,7 +14,8 @@ _FLOAT32_RANGE = 1e6
 class Tangent(Encoder):
     """The tangent space at the training mean M: log(M^(−1/2) X M^(−1/2) + ridge·I). No parameters.
 
-    M is the arithmetic mean. Block-diagonal input is treated block by block, and its features
+    M is the mean of the matrices at unit size, times the geometric mean of their sizes, so that a
+    few strong artefacts hardly move it. Block-diagonal input is treated block by block, and its features
     leave out the zeros between blocks. In float32 the logarithm is `spd.log_by_squaring`.
 
     Args:
@@ -70,31 +69,31 @@ class Tangent(Encoder):
         return logs
 
     def initialize(self, inputs: Inputs) -> None:
-        total, count = torch.zeros(()), 0
-        for x, _ in inputs():
-            blocks = spd.Blocks.of(x).blocks
-            total, count = total + blocks.sum(0).double(), count + len(blocks)
-        self.means = (total / count)[None].to(self.means)
-        self.whiteners = _inverse_root(self.means)
+        metric = None
+        for _ in range(2):
+            mean = _Mean(metric)
+            for x, _domains in inputs():
+                mean.add(spd.Blocks.of(x).blocks)
+            self.means = mean.value()[None].to(self.means)
+            self.whiteners = _inverse_root(self.means)
+            metric = self.whiteners[0] @ self.whiteners[0]
 
     def calibrate(self, inputs: Inputs) -> None:
         if not len(self.means):
             self.initialize(inputs)
         if not self.per_domain:
             return
-        totals: dict[int, Tensor] = {}
-        counts: dict[int, float] = {}
+        means: dict[int, _Mean] = {}
+        metric = self.whiteners[0] @ self.whiteners[0]
         for x, domains in inputs():
             blocks = spd.Blocks.of(x).blocks
             for domain in domains[domains >= 0].unique().tolist():
-                own = blocks[domains == domain]
-                totals[domain] = totals.get(domain, _PRIOR_SAMPLES * self.means[0]) + own.sum(0)
-                counts[domain] = counts.get(domain, _PRIOR_SAMPLES) + len(own)
-        missing = [0] * (max(totals, default=-1) + 2 - len(self.means))
+                means.setdefault(domain, _Mean(metric)).add(blocks[domains == domain])
+        missing = [0] * (max(means, default=-1) + 2 - len(self.means))
         self.means = torch.cat([self.means, self.means[missing]])
         self.whiteners = torch.cat([self.whiteners, self.whiteners[missing]])
-        for domain, total in totals.items():
-            self.means[domain + 1] = total / counts[domain]
+        for domain, mean in means.items():
+            self.means[domain + 1] = mean.value()
             self.whiteners[domain + 1] = _inverse_root(self.means[domain + 1])
 
     def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *args: Any) -> None:
@@ -102,6 +101,27 @@ class Tangent(Encoder):
             if prefix + name in state:
                 setattr(self, name, getattr(self, name).new_empty(state[prefix + name].shape))
         super()._load_from_state_dict(state, prefix, *args)
+
+
+class _Mean:
+    """Each block's mean, where a matrix's size is tr(metric·X), or its trace without a metric."""
+
+    def __init__(self, metric: Tensor | None) -> None:
+        self.metric, self.count = metric, 0
+        self.shapes = self.log_sizes = torch.zeros((), dtype=torch.float64)
+
+    def add(self, X: Tensor) -> None:
+        if self.metric is None:
+            sizes = spd.trace(X)
+        else:
+            sizes = torch.linalg.vecdot(X.flatten(2), self.metric.flatten(1).to(X))
+        sizes = sizes.clamp_min(torch.finfo(X.dtype).tiny)
+        self.shapes = self.shapes + (X / sizes[..., None, None]).sum(0).double()
+        self.log_sizes = self.log_sizes + sizes.log().sum(0).double()
+        self.count += len(X)
+
+    def value(self) -> Tensor:
+        return self.shapes / self.count * (self.log_sizes / self.count).exp()[:, None, None]
 
 
 def _inverse_root(means: Tensor) -> Tensor:
