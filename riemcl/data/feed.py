@@ -20,6 +20,7 @@ from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20
 _BUCKET_RATIO = 1.5
+_ENOUGH_FOR_A_MEAN = 4096
 _STAGES: tuple[Stage, ...] = ("raw", "samples", "spd")
 
 
@@ -60,6 +61,10 @@ class Feed:
         """Gives the cache's memory back. From now on, samples are computed as they are asked for."""
         self._cache, self._room = {}, 0
 
+    def share_cache(self, feeds: int) -> None:
+        """Leaves room for this many feeds, which are held at once."""
+        self._room = min(self._room, 2 * self._room // feeds)
+
     def _advance(self, x: Any, stage: Stage, index: np.ndarray) -> Any:
         """x, from the stage before, brought to this one."""
         if stage == "samples":
@@ -68,7 +73,7 @@ class Feed:
 
     def _compute(self, stage: Stage, index: np.ndarray) -> Any:
         if stage == "raw":
-            raw = self.preprocessing.raw(self.samples, index)
+            raw = self.preprocessing.raw(self.samples, index, self.dtype)
             return spd.Sets(raw.values.to(self.device), raw.lengths.to(self.device))
         earlier = _STAGES[_STAGES.index(stage) - 1]
         kept = self._cache.get((self._bucket_of[index[0]], earlier)) is not None
@@ -156,6 +161,13 @@ class Feed:
         """The clean input and the domains of these samples, or of all, a chunk at a time."""
         for part in self.chunks(index):
             yield self.views(part, Views(), torch.Generator())[0], self.domains_of(part)
+
+    def some_inputs(self) -> Iterator[tuple[Any, Tensor]]:
+        """The inputs of all samples or, of very many, of enough for their mean."""
+        if len(self) <= _ENOUGH_FOR_A_MEAN:
+            return self.inputs()
+        some = np.random.default_rng(0).choice(len(self), _ENOUGH_FOR_A_MEAN, replace=False)
+        return self.inputs(np.sort(some))
 
     def matrices(self, index: np.ndarray) -> Iterator[spd.Dense | spd.LowRank]:
         """The descriptor's matrices in float64, in order, a few of one bucket at a time."""

@@ -45,16 +45,29 @@ def _as_real(z: Tensor, descriptor: Descriptor) -> Tensor:
     )
 
 
+def _recordings(samples: Samples, index: np.ndarray) -> spd.Sets:
+    held = samples.recordings
+    is_signal = samples.layout in ("channels_time", "time_channels")
+    if not (is_signal and isinstance(held, np.ndarray) and held.dtype.kind in "fiu"):
+        return spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
+    signals = held[samples.rows[index]]
+    signals = signals.swapaxes(1, 2) if samples.layout == "channels_time" else signals
+    return spd.Sets.of(torch.from_numpy(np.array(signals, dtype=float, order="C")))
+
+
 def _learns(descriptor: Descriptor) -> bool:
     return type(descriptor).fit is not Descriptor.fit
 
 
-def _for_fitting(samples: Samples, targets: Targets) -> np.ndarray:
+def _for_fitting(samples: Samples, targets: Targets, descriptor: Descriptor) -> np.ndarray:
     """All samples or, where they are too large, a random share with the labelled ones first."""
     most = max(_FIT_NUMBERS // (int(samples.lengths.max()) * int(np.prod(samples.shape))), 2)
+    most = min(most, descriptor.enough_to_fit or most)
     if len(samples) <= most:
         return np.arange(len(samples))
     order = torch.randperm(len(samples)).numpy()
+    if not descriptor.uses_labels:
+        return np.sort(order[:most])
     unknown = ~targets.task.is_known(targets.values[order])
     return np.sort(order[unknown.argsort(kind="stable")][:most])
 
@@ -84,7 +97,7 @@ class Preprocessing:
 
     def fit_descriptor(self, samples: Samples, targets: Targets) -> None:
         if _learns(self.descriptor):
-            index = _for_fitting(samples, targets)
+            index = _for_fitting(samples, targets, self.descriptor)
             with torch.enable_grad():
                 self.descriptor.fit(self.raw(samples, index), targets.values_of(index, self.device))
             move(self.descriptor, self.device)
@@ -113,9 +126,19 @@ class Preprocessing:
             fitted = replace(fitted, scale=fitted.scale / float(power.median().sqrt()))
         return replace(fitted, recenter=recenter).with_domains_of(samples)
 
-    def raw(self, samples: Samples, index: np.ndarray) -> spd.Sets:
-        sets = spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
-        return spd.Sets(sets.values.mul_(self.scale).to(self.device), sets.lengths.to(self.device))
+    @property
+    def uses_labels(self) -> bool:
+        return _learns(self.descriptor) and self.descriptor.uses_labels
+
+    def raw(
+        self, samples: Samples, index: np.ndarray, dtype: torch.dtype = torch.float64
+    ) -> spd.Sets:
+        """Scaled recordings: in float64, unless the descriptor can do with `dtype`."""
+        sets = _recordings(samples, index)
+        values = sets.values.mul_(self.scale)
+        if self.descriptor.single_precision and not values.is_complex():
+            values = values.to(dtype)
+        return spd.Sets(values.to(self.device), sets.lengths.to(self.device))
 
     @torch.no_grad()
     def prepare(self, raw: spd.Sets, domains: Tensor | None = None) -> spd.Sets:

@@ -13,6 +13,7 @@ from riemcl.data.task import Targets
 from riemcl.errors import blaming
 from riemcl.experiment.cautions import warn_about_float32
 from riemcl.experiment.experiment import BranchPlan, Experiment
+from riemcl.experiment.recentring import recentres_itself, with_recentring_chosen
 from riemcl.model.branch import Branch
 from riemcl.model.model import Model
 from riemcl.model.parts import Feeds, device_of, learners_of, with_weights
@@ -47,7 +48,7 @@ def _preprocessing(
             samples,
             None if reused else targets,
             scale=config.scale == "auto",
-            recenter=config.recenter is True,
+            recenter=config.recenter is True and not plan.encoder.get("recenter"),
             device=device_of(config.device),
         )
 
@@ -77,6 +78,8 @@ def start_model(
     config, branches, feeds = experiment.config, {}, {}
     for name, plan in experiment.branches.items():
         own = branch_job(experiment, name, job)
+        if config.recenter is True and experiment.is_product and recentres_itself(plan.encoder):
+            plan = replace(plan, encoder=plan.encoder | {"recenter": True})
         preprocessing = _fitted_before(experiment, plan, earlier) or _preprocessing(
             experiment, plan, samples, targets, own, source.branches[name] if source else None
         )
@@ -86,11 +89,14 @@ def start_model(
             plan.descriptor, plan.encoder, plan.sizes, preprocessing, encoder, dtype, weight
         )
         feeds[name] = feed = branches[name].feed(samples)
+        feed.share_cache(len(experiment.branches))
         if config.dtype == "float32" and plan.trainable:
             warn_about_float32(feed)
         with own.seeded("initialize"), torch.no_grad():
-            encoder.initialize(feed.inputs)
+            encoder.initialize(feed.inputs if plan.trainable else feed.some_inputs)
         calibrate(encoder, feed)
+    if config.recenter == "auto" and source is None:
+        branches = with_recentring_chosen(branches, feeds, targets, job)
     task = targets.task if config.train else replace(targets.task, classes=samples.classes[:0])
     return Model(config, samples.layout, samples.shape, branches, None, task), feeds
 

@@ -27,12 +27,18 @@ class Descriptor(ABC):
         unbiased: Whether the covariance of T vectors divides by T − 1.
         scaled: Whether recordings come multiplied by the config's `scale`, or as they were read.
         unsaved: The attributes that a saved model leaves out, such as a cache.
+        uses_labels: Whether its own `fit` reads them. Validation then refits it for each fold.
+        enough_to_fit: The most recordings that `fit` needs, where more would only cost time.
+        single_precision: Whether it may get float32 recordings under `dtype: float32`.
     """
 
     layouts: tuple[Layout, ...] = ("channels_time", "time_channels", "frames")
     unbiased: bool = True
     scaled: bool = True
     unsaved: tuple[str, ...] = ()
+    uses_labels: bool = True
+    enough_to_fit: int | None = None
+    single_precision: bool = False
 
     def __init__(
         self,

@@ -1,15 +1,136 @@
-"""Fits one linear head on a product of frozen branches."""
+"""Fits one linear head on a product of frozen branches, each weighted by validation.
+
+The head is ridge regression on the classes' indicators, since that has its held-out predictions in
+closed form. They choose the branches' weights, the penalty and the sharpness of the probabilities.
+"""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
 
 from riemcl.data.task import Targets
+from riemcl.training import ridge
+from riemcl.training.branch_vectors import BranchVectors, refitted_without, vectors_of
 from riemcl.training.job import Job
 from riemcl.training.learner import Learner
+from riemcl.training.ridge_calibration import sharpness
+from riemcl.training.ridge_mixing import (
+    alone,
+    choose_penalty,
+    kernel_shares,
+    skill_that_holds,
+    stacking_weights,
+)
+from riemcl.training.ridge_problem import Problem, Solution, problem_of
 from riemcl.training.supervised import HeadFit, train_head
 
+_REFITS = 4
+# A branch that was fitted to the labels must cut the error by this over N: twice its standard error.
+_SIGNIFICANT = 4.0
 
+
+@dataclass(frozen=True)
+class Product:
+    """A ridge regression on some branches' vectors of the labelled samples."""
+
+    vectors: dict[str, BranchVectors]  # of the branches that have weight
+    shares: dict[str, float]  # of those, adding up to 1
+    penalty: float
+    solution: Solution  # on their vectors side by side
+    alone: dict[str, Tensor]  # every branch's own held-out outputs, on `Problem.selection`
+
+
+def _fit_together(learners: Mapping[str, Learner], index: np.ndarray, problem: Problem) -> Product:
+    rows = problem.selection
+    some, is_whole = problem.selected, len(rows) == len(problem)
+    vectors = {name: vectors_of(one, index[rows.cpu().numpy()]) for name, one in learners.items()}
+    kernels = {name: ridge.gram(own.values) for name, own in vectors.items()}
+    singly = {name: alone(kernel, some) for name, kernel in kernels.items()}
+    found = kernel_shares(torch.stack(list(singly.values())), some)
+    shares = {name: float(share) for name, share in zip(learners, found, strict=True) if share}
+    kernel = torch.stack([share * kernels[name] for name, share in shares.items()]).sum(0)
+    penalty, dual = choose_penalty(kernel, some, _given_penalty(learners))
+    weights = list(shares.values())
+    if is_whole:
+        vectors = {name: vectors[name] for name in shares}
+        solution = ridge.on_features(dual, [own.values for own in vectors.values()], weights)
+    else:
+        vectors = {name: vectors[name].of(index, sharing=len(shares)) for name in shares}
+        solution = ridge.solve([own.values for own in vectors.values()], weights, problem, penalty)
+    return Product(vectors, shares, penalty, solution, singly)
+
+
+def _given_penalty(learners: Mapping[str, Learner]) -> float | None:
+    penalty = next(iter(learners.values())).settings.penalty
+    return None if penalty == "auto" else penalty
+
+
+def _fit_apart(name: str, learner: Learner, targets: Targets, problem: Problem) -> Product:
+    """For a descriptor that saw the labels: each fold is predicted by one that did not see its own."""
+    index, merged = targets.labelled, problem.with_fewer_folds(_REFITS)
+    product = _fit_together({name: learner}, index, merged)
+    held_out = product.solution.held_out.clone()
+    for rows in merged.members:
+        blind = refitted_without(learner, targets, index[rows.cpu().numpy()])
+        split = replace(merged, folds=(merged.folds == merged.folds[rows[0]]).long())
+        block = vectors_of(blind, index).values
+        held_out[rows] = ridge.solve([block], [1.0], split, product.penalty).held_out[rows]
+    solution = replace(product.solution, held_out=held_out)
+    return replace(product, solution=solution, alone={name: held_out[problem.selection]})
+
+
+def _factors(held_out: Tensor, problem: Problem) -> np.ndarray:
+    """How much of each product's outputs (P, N, outputs) to add up. The first is the default."""
+    default = np.eye(len(held_out))[0]
+    if len(held_out) == 1 or not problem.members:
+        return default
+    factors = stacking_weights(held_out, problem)
+    error = 1 - problem.skill(problem.mixed(held_out, factors))
+    enough = (1 - problem.skill(held_out[0])) * (1 - _SIGNIFICANT / len(problem))
+    return factors if error < enough else default
+
+
+def _assign(product: Product, factor: float, bias: Tensor) -> None:
+    """Adds a multiple of the product's outputs, with this bias in place of its own, to its heads."""
+    widths = [own.values.shape[1] for own in product.vectors.values()]
+    weights = product.solution.weight.split(widths, 1)
+    for own, weight in zip(product.vectors.values(), weights, strict=True):
+        own.add_to_head(factor * weight, bias / len(widths))
+
+
+@torch.no_grad()
 def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> HeadFit:
     """Fits each learner's new head, so that their outputs add up to the model's."""
-    fit = train_head("train", list(learners.values()), targets, job, frozen=True)
-    return replace(fit, weights=dict.fromkeys(learners, 1 / len(learners)))
+    if any(one.shows_views for one in learners.values()):
+        fit = train_head("train", list(learners.values()), targets, job, frozen=True)
+        return replace(fit, weights=dict.fromkeys(learners, 1 / len(learners)))
+    feed = next(iter(learners.values())).feed
+    problem = problem_of(targets, feed.samples.groups, job, feed.device)
+    apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
+    together = {name: one for name, one in learners.items() if name not in apart}
+    products = [_fit_together(together, targets.labelled, problem)] if together else []
+    products += [_fit_apart(name, one, targets, problem) for name, one in apart.items()]
+
+    each = torch.stack([product.solution.held_out for product in products])
+    factors = _factors(each, problem)
+    held_out = problem.mixed(each, factors)
+    singly = {name: own for product in products for name, own in product.alone.items()}
+    scale = 1.0
+    if problem.has_classes:
+        trust = skill_that_holds(torch.stack(list(singly.values())), problem.selected)
+        scale = sharpness(held_out, problem, trust)
+
+    weights = dict.fromkeys(learners, 0.0)
+    for product, factor in zip(products, factors.tolist(), strict=True):
+        if factor:
+            part = factor / float(factors.sum())
+            bias = factor * (product.solution.bias - problem.mean) + part * problem.mean
+            _assign(product, scale * factor, scale * bias)
+            weights |= {name: part * share for name, share in product.shares.items()}
+    if not problem.members:
+        return HeadFit(weights=weights)
+    scores = {name: problem.selected.score(own) for name, own in singly.items()}
+    return HeadFit(validation_error=problem.loss(held_out), weights=weights, scores=scores)

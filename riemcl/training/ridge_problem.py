@@ -29,22 +29,29 @@ class Problem:
     def __len__(self) -> int:
         return len(self.targets)
 
-    @cached_property
-    def selection(self) -> Tensor:
-        """The rows on which choices are made: all, or as many of each class as there is room for."""
+    def some_rows(self, most: int) -> Tensor:
+        """All rows or, of more than `most`, as many of each class as there is room for."""
         order = np.random.default_rng(0).permutation(len(self))
         ranks = ranks_within(self.targets.argmax(1).cpu().numpy()[order])
-        rows = np.sort(order[ranks.argsort(kind="stable")[:MOST_SELECTING]])
+        rows = np.sort(order[ranks.argsort(kind="stable")[:most]])
         return torch.from_numpy(rows).to(self.targets.device)
 
-    @cached_property
-    def selected(self) -> Problem:
-        """The problem on those rows, with each class as weighty as it is in the whole."""
-        rows, classes = self.selection, self.targets.argmax(1)
-        counts = classes.bincount()
+    def on(self, rows: Tensor) -> Problem:
+        """The problem on these rows, with each class as weighty as it is in the whole."""
+        classes = self.targets.argmax(1)
+        counts = classes.bincount().double()
         thinning = counts / classes[rows].bincount(minlength=len(counts)).clamp_min(1)
         weights = (self.weights * thinning[classes])[rows] * (len(rows) / len(self))
         return Problem(self.targets[rows], weights, self.folds[rows], self.has_classes)
+
+    @cached_property
+    def selection(self) -> Tensor:
+        """The rows on which the branches' weights and the penalty are chosen."""
+        return self.some_rows(MOST_SELECTING)
+
+    @cached_property
+    def selected(self) -> Problem:
+        return self.on(self.selection)
 
     @cached_property
     def members(self) -> list[Tensor]:
@@ -110,7 +117,9 @@ def ranks_within(strata: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def validation_folds(classes: np.ndarray | None, groups: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def validation_folds(
+    classes: np.ndarray | None, groups: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     """A fold (N,) for each sample, with groups whole.
 
     Where each group has one class, a fold takes as many groups of every class. Holding out a single

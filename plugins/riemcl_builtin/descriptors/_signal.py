@@ -16,7 +16,9 @@ Axes = Annotated[int, Field(ge=1, le=1024)]
 # A recording this many times as strong as the median one counts as only that strong in a fit.
 _LOUDEST = 3.0
 # A channel that varies by less than this share of its level is constant but for rounding.
-_CONSTANT = 1e-6
+_CONSTANT = 1e-9
+# Under this share, as with coordinates on a map, float32 would round its variation away.
+_FAINT = 1e-3
 
 
 def cosines(count: int, like: Tensor) -> Tensor:
@@ -54,11 +56,12 @@ class SignalDescriptor(Descriptor):
 
     layouts = ("channels_time", "time_channels")
     uses_labels = False
-    single_precision = True
+    enough_to_fit: int | None = 256
 
     def __init__(self, *, axes: int, ridge: float, blocks: int = 1) -> None:
         super().__init__(ridge=ridge, center=False)
         self.axes, self.blocks = axes, blocks
+        self.single_precision = False
         self.level = torch.zeros(0)  # (C,)
         self.mixing = torch.zeros(0)  # (at most `axes`, C)
 
@@ -81,6 +84,7 @@ class SignalDescriptor(Descriptor):
         self.level = weights @ means
         spread = (weights @ power - (self.level - rough).square()).clamp_min(0).sqrt()
         gains = torch.where(spread > _CONSTANT * self.level.abs(), 1 / spread, 0)
+        self.single_precision = bool((self.level.abs() * gains).max() * _FAINT < 1)
         self.mixing = torch.diag(gains)
         if len(gains) > self.axes:
             scaled = recordings.with_values((x - self.level) * gains).values

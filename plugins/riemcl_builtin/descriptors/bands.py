@@ -38,7 +38,7 @@ class Bands(SignalDescriptor):
         ] = 8,
         spacing: Literal["log", "linear"] = "log",
         axes: Axes = 32,
-        ridge: Ridge = 1e-3,
+        ridge: Ridge = 1e-2,
     ) -> None:
         count = bands if isinstance(bands, int) else len(bands)
         super().__init__(axes=axes, ridge=ridge, blocks=count)

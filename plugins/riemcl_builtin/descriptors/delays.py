@@ -25,7 +25,7 @@ class Delays(SignalDescriptor):
         lags: Annotated[int, Field(ge=2, le=64)] = 4,
         spacing: Annotated[int, Field(ge=1, le=10_000)] = 1,
         axes: Axes = 16,
-        ridge: Ridge = 1e-4,
+        ridge: Ridge = 1e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge)
         self.lags, self.spacing = lags, spacing

@@ -33,6 +33,7 @@ class ERP(SignalDescriptor):
     """
 
     uses_labels = True
+    enough_to_fit = None
 
     def __init__(
         self,
@@ -40,7 +41,7 @@ class ERP(SignalDescriptor):
         filters: Annotated[int, Field(ge=1, le=256)] = 6,
         prototypes: Annotated[int, Field(ge=1, le=256)] = 4,
         axes: Axes = 64,
-        ridge: Ridge = 1e-4,
+        ridge: Ridge = 1e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge)
         self.filters, self.prototypes = filters, prototypes

@@ -13,7 +13,7 @@ class Gaussian(SignalDescriptor):
         ridge: A share of the mean eigenvalue, added to the diagonal.
     """
 
-    def __init__(self, *, axes: Axes = 64, ridge: Ridge = 1e-4) -> None:
+    def __init__(self, *, axes: Axes = 64, ridge: Ridge = 1e-3) -> None:
         super().__init__(axes=axes, ridge=ridge)
 
     def rows(self, signals: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Pyramid(SignalDescriptor):
         *,
         stretches: Annotated[int, Field(ge=1, le=64)] = 3,
         axes: Axes = 24,
-        ridge: Ridge = 1e-4,
+        ridge: Ridge = 1e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge, blocks=stretches)
         self.step_gain = 1.0

@@ -42,7 +42,7 @@ class RandomFilters(SignalDescriptor):
         filters: Annotated[int, Field(ge=1, le=256)] = 28,
         waves: Annotated[int, Field(ge=1, le=64)] = 4,
         axes: Axes = 40,
-        ridge: Ridge = 1e-4,
+        ridge: Ridge = 1e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge, blocks=draws)
         self.dilation, self.filters, self.waves = dilation, filters, waves

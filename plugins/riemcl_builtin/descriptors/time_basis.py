@@ -22,7 +22,7 @@ class TimeBasis(SignalDescriptor):
         *,
         waves: Annotated[int, Field(ge=1, le=512)] = 12,
         axes: Axes = 40,
-        ridge: Ridge = 1e-4,
+        ridge: Ridge = 1e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge)
         self.waves = waves

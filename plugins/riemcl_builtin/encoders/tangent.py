@@ -111,10 +111,7 @@ class _Mean:
         self.shapes = self.log_sizes = torch.zeros((), dtype=torch.float64)
 
     def add(self, X: Tensor) -> None:
-        if self.metric is None:
-            sizes = spd.trace(X)
-        else:
-            sizes = torch.linalg.vecdot(X.flatten(2), self.metric.flatten(1).to(X))
+        sizes = spd.trace(X) if self.metric is None else (X * self.metric.to(X)).sum((-2, -1))
         sizes = sizes.clamp_min(torch.finfo(X.dtype).tiny)
         self.shapes = self.shapes + (X / sizes[..., None, None]).sum(0).double()
         self.log_sizes = self.log_sizes + sizes.log().sum(0).double()
