@@ -21,7 +21,7 @@ class Augmentation(ABC):
         low_rank: It gets a `spd.Sets` at the first two stages, and a `spd.Batch` at the third.
         layouts: The data that it takes; None is any.
         changes_anchor: It acts on both views even under `views: one`.
-        needs_both_views: It is refused under `views: one`.
+        needs_both_views: It is refused unless `pretrain.views` is `both`.
     """
 
     stage: Stage

@@ -2,7 +2,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemcl import Baseline, Part, spd
+from riemcl import Baseline, Metric, Part, spd
+from riemcl_builtin.baselines._geometry import geometry_of, stacked
 from riemcl_builtin.baselines._means import Matrices, log_vectors, mean_whitener, working_copy
 
 
@@ -61,12 +62,16 @@ def _class_mean(members: list[Matrices], test: list[Matrices]) -> _DenseMean | _
 
 
 class MDM(Baseline):
-    """The class with the nearest mean.
+    """The class with the nearest mean (Barachant et al. 2012).
 
+    `metric` is any that has a mean; the default is the config's `baseline_metric`.
     As in pyRiemann, probabilities are the softmax of minus the squared distances.
     """
 
-    follows_metric = True
+    def __init__(self, *, metric: Metric | None = None) -> None:
+        self.metric, self.follows_metric = metric, metric is None
+        if metric is not None:
+            metric.require("mean", purpose="mdm")
 
     def fit(self, train: Part) -> None:
         # Which form of mean is cheapest depends on the test part's rank too, so the means wait for it.
@@ -76,7 +81,11 @@ class MDM(Baseline):
         train, queries = self.train, list(test.matrices(np.arange(len(test))))
         present = np.unique(train.labels[train.labelled])
         by_class = (list(train.matrices(np.flatnonzero(train.labels == code))) for code in present)
-        if train.metric == "aim":
+        geometry = geometry_of(self.metric, train.metric)
+        if isinstance(geometry, Metric):
+            points = torch.stack([geometry.mean(stacked(members)) for members in by_class])
+            distances = torch.cat([geometry.pairwise(working_copy(one), points) for one in queries])
+        elif geometry == "aim":
             means = (_class_mean(members, queries) for members in by_class)
             columns = [
                 torch.cat([mean.squared_distances(batch) for batch in queries]) for mean in means

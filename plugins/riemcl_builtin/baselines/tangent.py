@@ -2,16 +2,25 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemcl import Baseline, Part, spd
+from riemcl import Baseline, Metric, Part, spd
+from riemcl_builtin.baselines._geometry import Chart, geometry_of
 from riemcl_builtin.baselines._means import Matrices, log_vectors, mean_whitener, roots_of
 
 
 class Tangent(Baseline):
-    """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier."""
+    """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier.
 
-    follows_metric = True
+    `metric` is any that has a log; the default is the config's `baseline_metric`.
+    """
+
+    def __init__(self, *, metric: Metric | None = None) -> None:
+        self.metric, self.follows_metric = metric, metric is None
+        if metric is not None:
+            metric.require("log", purpose="the tangent baseline")
 
     def _vectors(self, batch: Matrices) -> Tensor:
+        if self.chart is not None:
+            return self.chart.vectors(batch)
         if self.whitener is None:
             return log_vectors(batch)
         return spd.vectorize(spd.gram_function(self.whitener @ roots_of([batch]), spd.Log()))
@@ -22,7 +31,9 @@ class Tangent(Baseline):
         from threadpoolctl import threadpool_limits
 
         batches, labels = list(train.matrices(train.labelled)), train.labels[train.labelled]
-        self.whitener = mean_whitener(batches) if train.metric == "aim" else None
+        geometry = geometry_of(self.metric, train.metric)
+        self.chart = Chart(geometry, batches) if isinstance(geometry, Metric) else None
+        self.whitener = mean_whitener(batches) if geometry == "aim" else None
         vectors = torch.cat([self._vectors(batch) for batch in batches])
         self.center = vectors.mean(0)
         self.axes = spd.principal_axes(vectors.sub_(self.center))
