@@ -18,6 +18,7 @@ from riemcl.data.checks import (
     warn_about_flat_channels,
     warn_about_scales,
 )
+from riemcl.data.relatives import in_blocks, joined, originals, overlapping_runs
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout
 
@@ -85,6 +86,22 @@ class Samples:
     def recording(self, index: int) -> np.ndarray:
         """Time first, in float64 or complex128."""
         return time_first(self.recordings[self.rows[index]], self.layout)
+
+    def units(self) -> np.ndarray:
+        """Numbers (N,) what validation must keep whole.
+
+        They are the groups, where there are two or more. Otherwise a unit is a run of overlapping
+        windows, or a block of a very long run, with all exact copies of its samples.
+        """
+        if self.groups is not None and len(np.unique(self.groups)) > 1:
+            return np.unique(self.groups, return_inverse=True)[1]
+        return joined(self.blocks(), originals(self.magnitudes, self.recording))
+
+    def blocks(self) -> np.ndarray:
+        """For each sample, the first window of its run or block: itself, if it overlaps none."""
+        if self.sources is None or self.spans is None:
+            return np.arange(len(self))
+        return in_blocks(overlapping_runs(self.sources, self.spans), self.spans[:, 0])
 
     @cached_property
     def fingerprint(self) -> str:

@@ -89,19 +89,23 @@ def _newton_step(
 def _validation_splits(
     y: np.ndarray, groups: np.ndarray | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    counts = np.unique(y, return_counts=True)[1]
-    folds = min(_FOLDS, int(np.median(counts)))
+    """Stratified, with every group whole. One group alone is split by samples."""
+    if groups is None or len(np.unique(groups)) == 1:
+        groups = np.arange(len(y))
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    # StratifiedGroupKFold loops over the groups, so where most are one sample, their first ones are split.
+    by_first = len(first) > len(y) / 2
+    counts = np.unique(y[first] if by_first else y, return_counts=True)[1]
+    folds = min(_FOLDS, int(np.median(counts)), len(first))
     if folds < 2:
         return []
-    grouped = (
-        groups is not None and len(np.unique(groups)) >= folds and np.median(counts) >= 4 * folds
-    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        splitter = StratifiedGroupKFold(folds) if grouped else StratifiedKFold(folds)
-        return [
-            split for split in splitter.split(y, y, groups if grouped else None) if len(split[1])
-        ]
+        if by_first:
+            held = [np.isin(group, one) for _, one in StratifiedKFold(folds).split(first, y[first])]
+            return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
+        splits = StratifiedGroupKFold(folds).split(y, y, group)
+        return [(fit, held) for fit, held in splits if len(fit) and len(held)]
 
 
 def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:

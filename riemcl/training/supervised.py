@@ -129,7 +129,7 @@ def _converge(learners: Sequence[Learner], targets: Targets) -> float:
         blocks[0],
         targets.values[labelled],
         torch.stack(priors).sum(0).unflatten(0, (copies, -1)),
-        learners[0].feed.samples[labelled].groups,
+        learners[0].feed.samples[labelled].units(),
         None if settings.penalty == "auto" else settings.penalty,
         None if targets.weights is None else targets.weights[labelled],
     )
