@@ -14,10 +14,10 @@ from spd_learn.modules import BiMap, LogEig, ReEig
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
+from riemcl.data.arrays import as_samples
 from riemcl.experiment.completing import complete
 from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.fitting import Fitted, fit_model
-from riemcl.model.inputs import as_samples
 from riemcl.training.job import Job, Progress
 from riemcl.training.stages import build_views
 

@@ -8,6 +8,7 @@ from .errors import UserError as UserError
 from .errors import listing as listing
 from .errors import warn as warn
 from .estimators.classifier import SPDClassifier as SPDClassifier
+from .estimators.regressor import SPDRegressor as SPDRegressor
 from .experiment.runs import Result as Result
 from .experiment.runs import fit as fit
 from .experiment.runs import run as run

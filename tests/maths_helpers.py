@@ -5,9 +5,9 @@ import pytest
 import torch
 
 import riemcl
+from riemcl.data.arrays import as_samples
 from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
-from riemcl.model.inputs import as_samples
 
 METRICS = [
     ("lem", {}),

@@ -11,7 +11,7 @@ from riemcl.cli.display import terminal
 from riemcl.errors import UserError
 from riemcl.model.inputs import accept, read_files, require_known_domains
 from riemcl.model.model import load
-from riemcl.model.parts import features_of, matrices_of
+from riemcl.model.parts import answers_of, features_of, matrices_of
 from riemcl.storage import csv_text, refuse_existing, write_atomically
 
 
@@ -23,8 +23,11 @@ def predict(
     with terminal():
         model = load(folder)
         samples = read_files(model, source, overrides)
-        probabilities = model.predict_proba(samples, domain)
-    predicted = model.classes[probabilities.argmax(1)].tolist()
+        samples = accept(model, samples, None, domain)
+        require_known_domains(model, samples)
+        answers = answers_of(model, samples)
+    predicted = model.task.decide(answers).tolist()
+    probabilities = answers.reshape(len(samples), -1)[:, : len(model.classes)]
     header = ["sample", "predicted", *(f"p_{name}" for name in model.classes)]
     columns = zip(samples.names.tolist(), predicted, probabilities.tolist(), strict=True)
     text = csv_text([header, *([name, label, *row] for name, label, row in columns)])

@@ -12,6 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from riemcl.errors import UserError, did_you_mean
+from riemcl.plugins.registry import spec_of
 
 Source = str | Path | Mapping[str, Any]
 KEYED_BY_NAME = ("augmentations", "losses")
@@ -76,7 +77,9 @@ def _plain(value: Any, budget: Iterator[int]) -> Any:
         return [_plain(inner, budget) for inner in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return str(value) if isinstance(value, Path) else value
+    if isinstance(value, Path):
+        return str(value)
+    return value if (spec := spec_of(value)) is None else _plain(spec, budget)
 
 
 def plain(value: Any) -> Any:

@@ -118,6 +118,9 @@ class Config(Section):
         "auto", "`auto`, `cpu` or `cuda`."
     )
     dtype: Literal["float64", "float32"] = _key("float64", "The network's precision.")
+    task: Literal["classification", "regression"] = _key(
+        "classification", "Whether labels are classes or numbers."
+    )
     data: Spec = Field(description="The dataset.")
     scale: Literal["auto", "none"] = _key(
         "auto", "One factor, fitted on the training part, that removes the unit."

@@ -37,7 +37,12 @@ def _data_for(
 
 
 def read_like(
-    trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path, overrides: Sequence[str]
+    trained: Spec,
+    layout: Layout,
+    shape: tuple[int, ...],
+    source: Path,
+    overrides: Sequence[str],
+    task: str = "classification",
 ) -> Samples:
     settings = with_settings(
         {"data": _data_for(trained, layout, shape, source)}, parse_overrides(overrides)
@@ -48,4 +53,4 @@ def read_like(
         warn(
             "the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv"
         )
-    return read_samples({"path": str(source)} | settings["data"])
+    return read_samples({"path": str(source)} | settings["data"], task)

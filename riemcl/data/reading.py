@@ -80,9 +80,11 @@ def with_reader(data: Spec) -> Spec:
     return data | {"name": best_reader(path, willing or readers)}
 
 
-def read_samples(data: Spec) -> Samples:
+def read_samples(data: Spec, task: str = "classification") -> Samples:
     own, shared = split_data(resolve_data(with_reader(data) if isinstance(data, dict) else data))
     if shared.source and own.get("path") and not Path(own["path"]).exists():
         raise UserError(f"data.path: {own['path']} does not exist. {shared.source}")
     dataset = build("dataset", own, "data")
-    return check_data(dataset.read(), skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq)
+    return check_data(
+        dataset.read(), skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq, task=task
+    )

@@ -35,6 +35,7 @@ _COLUMNS = (
     "magnitudes",
     "sources",
     "spans",
+    "weights",
 )
 
 
@@ -49,7 +50,9 @@ class Samples:
     settled: dict[str, Any]
     rows: np.ndarray
     names: np.ndarray
-    labels: np.ndarray  # integers with −1, or text with "", where unknown
+    labels: (
+        np.ndarray
+    )  # where unknown: −1 among integers, "" among text, NaN among numbers to regress
     groups: np.ndarray | None
     domains: np.ndarray  # "" where the data names neither domains nor groups
     is_train: np.ndarray | None
@@ -60,6 +63,7 @@ class Samples:
     sources: np.ndarray | None = None  # the recording that each sample was cut from
     spans: np.ndarray | None = None  # (N, 2): its start and end there
     notes: dict[str, str] = field(default_factory=dict)
+    weights: np.ndarray | None = None  # of each label in the head's loss
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,12 +75,19 @@ class Samples:
         )
 
     @property
+    def has_numbers(self) -> bool:
+        """Whether the labels are numbers to regress, rather than classes."""
+        return self.labels.dtype.kind == "f"
+
+    @property
     def labelled(self) -> np.ndarray:
+        if self.has_numbers:
+            return ~np.isnan(self.labels)
         return self.labels != ("" if self.labels.dtype.kind == "U" else -1)
 
     @property
     def classes(self) -> np.ndarray:
-        return np.unique(self.labels[self.labelled])
+        return self.labels[:0] if self.has_numbers else np.unique(self.labels[self.labelled])
 
     def codes(self, classes: np.ndarray) -> np.ndarray:
         """Each label's position in `classes`, or −1."""
@@ -153,13 +164,45 @@ def _labels(values: Any, count: int) -> np.ndarray:
     if labels.dtype.kind == "f":
         labels = np.nan_to_num(labels, nan=-1)
         if (labels != labels.round()).any():
-            raise UserError("labels must be whole numbers or text, but some are continuous")
+            raise UserError(
+                "labels must be whole numbers or text, but some are continuous: to predict them, set task=regression"
+            )
     if labels.dtype.kind in "fiub":
         return labels.astype(np.int64)
     return np.where(labels.astype(str) == "-1", "", labels.astype(str))
 
 
-def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = None) -> Samples:
+def _numbers(values: Any, names: np.ndarray) -> np.ndarray:
+    if values is None:
+        return np.full(len(names), np.nan)
+    numbers = np.empty(len(names))
+    for row, label in enumerate(_column(values, len(names), "y").tolist()):
+        try:
+            numbers[row] = np.nan if label in (None, "") else float(label)
+        except (TypeError, ValueError):
+            numbers[row] = np.inf
+        if np.isinf(numbers[row]):
+            raise UserError(
+                f"task is regression, but sample {names[row]} has the label {label!r:.40}"
+            )
+    return numbers
+
+
+def _labels_for(task: str, values: Any, names: np.ndarray) -> np.ndarray:
+    return _numbers(values, names) if task == "regression" else _labels(values, len(names))
+
+
+def with_labels(samples: Samples, values: Any, task: str) -> Samples:
+    return replace(samples, labels=_labels_for(task, values, samples.names))
+
+
+def check_data(
+    data: Data,
+    *,
+    skip_invalid: bool = False,
+    sfreq: float | None = None,
+    task: str = "classification",
+) -> Samples:
     """Refuses, or leaves out, every sample that training could not use."""
     count = len(data.recordings)
     if not count:
@@ -180,7 +223,7 @@ def check_data(data: Data, *, skip_invalid: bool = False, sfreq: float | None = 
         settled=data.settled,
         rows=np.arange(count),
         names=names,
-        labels=_labels(data.labels, count),
+        labels=_labels_for(task, data.labels, names),
         groups=groups,
         domains=np.full(count, "") if domains is None else domains,
         is_train=None

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, mse_loss
 
 from riemcl.data.samples import Samples
+from riemcl.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,43 @@ class Task:
 
     classes: np.ndarray
 
+    @staticmethod
+    def of(samples: Samples) -> Task:
+        """What these samples' labels ask for. Too few labels are refused."""
+        if samples.has_numbers:
+            return Regression.of(samples)
+        if len(samples.classes) < 2:
+            raise UserError(
+                f"a head needs two or more classes, but {samples.describe_labels()}. train=null only pretrains"
+            )
+        return Task(samples.classes)
+
+    @staticmethod
+    def restored(stored: dict[str, Any]) -> Task:
+        return (
+            Regression(**stored["regression"])
+            if "regression" in stored
+            else Task(np.array(stored["classes"]))
+        )
+
+    def stored(self) -> dict[str, Any]:
+        """Its keys in a model's description."""
+        return {"classes": self.classes.tolist()}
+
     @property
     def outputs(self) -> int:
         """How many numbers a head gives for each sample."""
         return len(self.classes)
 
     def targets(self, samples: Samples) -> Targets:
-        return Targets(self, samples.codes(self.classes))
+        return Targets(self, samples.codes(self.classes), samples.weights)
+
+    def for_baselines(self, values: np.ndarray) -> np.ndarray:
+        """Targets as `Part.labels` has them."""
+        return values.copy()
+
+    def unknown(self, count: int) -> np.ndarray:
+        return np.full(count, -1)
 
     def is_known(self, values: np.ndarray) -> np.ndarray:
         return values >= 0
@@ -47,12 +79,60 @@ class Task:
 
 
 @dataclass(frozen=True)
+class Regression(Task):
+    """Predicting a number. A target is its distance from `mean` in units of `spread`, or NaN for none."""
+
+    classes: np.ndarray = field(default_factory=lambda: np.empty(0))
+    mean: float = 0.0
+    spread: float = 1.0
+
+    @staticmethod
+    def of(samples: Samples) -> Regression:
+        known = samples.labels[samples.labelled]
+        if len(known) < 2:
+            raise UserError(
+                f"regression needs two or more labelled samples, but there are {len(known)}"
+            )
+        return Regression(mean=float(known.mean()), spread=float(known.std()) or 1.0)
+
+    def stored(self) -> dict[str, Any]:
+        return {"classes": [], "regression": {"mean": self.mean, "spread": self.spread}}
+
+    @property
+    def outputs(self) -> int:
+        return 1
+
+    def targets(self, samples: Samples) -> Targets:
+        return Targets(self, (samples.labels - self.mean) / self.spread, samples.weights)
+
+    def for_baselines(self, values: np.ndarray) -> np.ndarray:
+        return values * self.spread + self.mean
+
+    def unknown(self, count: int) -> np.ndarray:
+        return np.full(count, np.nan)
+
+    def is_known(self, values: np.ndarray) -> np.ndarray:
+        return ~np.isnan(values)
+
+    def loss(self, outputs: Tensor, values: Tensor, weights: Tensor | None) -> dict[str, Tensor]:
+        errors = mse_loss(outputs[:, 0], values.to(outputs), reduction="none")
+        return {"squared_error": (errors if weights is None else errors * weights).mean()}
+
+    def answers(self, outputs: Tensor) -> Tensor:
+        """Numbers (N,), in the labels' unit."""
+        return outputs[:, 0].double() * self.spread + self.mean
+
+    def decide(self, answers: np.ndarray) -> np.ndarray:
+        return answers
+
+
+@dataclass(frozen=True)
 class Targets:
     """What training may see of the labels: one value and, perhaps, one weight for each sample."""
 
     task: Task
     values: np.ndarray
-    weights: np.ndarray | None = None  # their mean over the labelled samples is 1
+    weights: np.ndarray | None = None
 
     @property
     def labelled(self) -> np.ndarray:

@@ -50,7 +50,7 @@ class Contest:
         return train, test
 
     def _part(self, *, training: bool) -> Part:
-        fitted, config = self._fitted, self._model.config
+        fitted, config, task = self._fitted, self._model.config, self._model.task
         samples = fitted.samples if training else self._test
         assert config.baseline_metric != "auto"
 
@@ -58,7 +58,9 @@ class Contest:
             return self._feeds[0 if training else 1].matrices(np.asarray(index))
 
         return Part(
-            labels=fitted.targets.values.copy() if training else np.full(len(samples), -1),
+            labels=task.for_baselines(fitted.targets.values)
+            if training
+            else task.unknown(len(samples)),
             classes=len(self._model.classes),
             recording=samples.recording,
             matrices=matrices,

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from copy import deepcopy
-from dataclasses import replace
 
 import torch
 
@@ -97,8 +96,7 @@ def start_model(
         calibrate(encoder, feed)
     if config.recenter == "auto" and source is None:
         branches = with_recentring_chosen(branches, feeds, targets, job)
-    task = targets.task if config.train else replace(targets.task, classes=samples.classes[:0])
-    return Model(config, samples.layout, samples.shape, branches, None, task), feeds
+    return Model(config, samples.layout, samples.shape, branches, None, targets.task), feeds
 
 
 def fit_head(

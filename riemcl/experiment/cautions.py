@@ -1,9 +1,10 @@
-"""Warnings about numbers that would spoil a fit."""
+"""Warnings about labels and numbers that would spoil a fit."""
 
 import numpy as np
 import torch
 
 from riemcl.data.feed import Feed
+from riemcl.data.samples import Samples
 from riemcl.errors import warn
 from riemcl.interfaces.encoder import Encoder
 from riemcl.spd.holding import condition_numbers
@@ -33,4 +34,21 @@ def warn_about_collapse(encoder: Encoder, feed: Feed) -> None:
         warn(
             "all embeddings coincide, so the model cannot tell samples apart. The samples are alike, or "
             "the ridge or ReEig's threshold is above the data's eigenvalues: try `scale: auto`."
+        )
+
+
+def warn_about_labels(samples: Samples) -> None:
+    """About whole numbers that may not mean what they are taken for."""
+    if samples.labels.dtype.kind != "i" or not samples.labelled.any():
+        return
+    classes, counts = np.unique(samples.labels[samples.labelled], return_counts=True)
+    unlabelled = len(samples) - counts.sum()
+    if classes.tolist() == [0, 1] and counts.min() / 2 <= unlabelled <= 1.5 * counts.max():
+        warn(
+            f"the {unlabelled} samples labelled -1 count as unlabelled. If -1 is a class, give it another name"
+        )
+    if len(classes) > 10 and np.median(counts) < 3 and np.ptp(counts) > 1:
+        warn(
+            f"{counts.sum()} labels fall into {len(classes)} classes. If they are numbers to predict, "
+            "use task=regression or SPDRegressor"
         )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from riemcl.config.schema import Pretrain, Schedule
+from riemcl.config.schema import Config, Pretrain, Schedule
 from riemcl.data.views import Views
 from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Augmentation
@@ -55,3 +55,9 @@ def check_stage(
     for name, loss in zip(settings.losses, losses.losses, strict=True):
         if problem := _loss_problem(loss, views, encoder):
             raise UserError(f"{key}.losses.{name}: {problem}")
+
+
+def check_regression(config: Config) -> None:
+    for key in ("labels_per_class", "label_noise", "losses"):
+        if config.train and getattr(config.train, key):
+            raise UserError(f"train.{key} needs classes, but task is regression")

@@ -15,6 +15,8 @@ from riemcl.data.reading import read_samples, with_reader
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.experiment.auto import auto_branches, auto_defaults
+from riemcl.experiment.cautions import warn_about_labels
+from riemcl.experiment.compatibility import check_regression
 from riemcl.experiment.defaults import (
     baseline_metric_for,
     default_descriptor,
@@ -128,6 +130,8 @@ def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
         raise UserError("recenter: `auto` needs `branches`; with one network, choose true or false")
     if config.pretrain is None and config.train is None and not is_product:
         raise UserError("pretrain and train are both null, so there is nothing to do")
+    if config.task == "regression":
+        check_regression(config)
     device_of(config.device)
     plans = {name: branch.plan for name, branch in tried.items()}
     experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
@@ -149,6 +153,7 @@ def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> E
 
 def complete(settings: Settings, samples: Samples) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
+    warn_about_labels(samples)
     main, validated = _recipe(settings, samples)
     changes = main.config.alternatives
     if changes and not validated:
@@ -172,6 +177,8 @@ def complete(settings: Settings, samples: Samples) -> Experiment:
 
 
 def _advise_on_recentring(config: Config, samples: Samples) -> None:
+    if samples.has_numbers:
+        return
     known = samples[samples.labelled]
     classes = [
         len(np.unique(known.labels[known.domains == domain])) for domain in np.unique(known.domains)
@@ -185,9 +192,10 @@ def _advise_on_recentring(config: Config, samples: Samples) -> None:
 def prepare(settings: Settings) -> Experiment:
     """Checks the keys, reads the data, and completes the config."""
     settings = with_branches_settled(settings)
-    data = resolve_data(with_reader(resolve_config(settings, {}).data))
+    given = resolve_config(settings, {})
+    data = resolve_data(with_reader(given.data))
     with collected_warnings() as warnings:
-        samples = read_samples(data)
+        samples = read_samples(data, given.task)
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
         _advise_on_recentring(experiment.config, samples)
     return replace(experiment, warnings=tuple(warnings))

@@ -34,6 +34,7 @@ def _default_protocol(samples: Samples) -> Spec:
     smallest_class = min(
         np.unique(samples.labels[samples.labelled], return_counts=True)[1], default=5
     )
+    smallest_class = samples.labelled.sum() // 2 if samples.has_numbers else smallest_class
     groups = 0 if samples.groups is None else len(np.unique(samples.groups[samples.labelled]))
     if 2 <= groups <= 20:
         return {"name": "groups"}
@@ -62,7 +63,8 @@ def _own_recipe(settings: dict[str, Any]) -> bool:
 
 def shared_defaults(samples: Samples) -> dict[str, Any]:
     """Those that one network and several branches have alike."""
-    return {
+    baselines = {"baselines": ["tangent"]} if samples.has_numbers else {}
+    return baselines | {
         "protocol": _default_protocol(samples),
         "pretrain": _default_pretraining(samples),
         "train": {"head": DEFAULT_HEAD},

@@ -57,7 +57,11 @@ def diagnose(fitted: Fitted) -> dict[str, Any]:
     shown = feed.samples[index]
     found: dict[str, Any] = {
         "embedding": {when: _embedding(branch, feed, index) for when, branch in branches.items()}
-        | {"labels": np.where(shown.labelled, shown.labels.astype(str), "").tolist()}
+        | {
+            "labels": np.where(
+                shown.labelled & (not shown.has_numbers), shown.labels.astype(str), ""
+            ).tolist()
+        }
     }
     if settings:
         some = index[:_MOST_PAIRS]

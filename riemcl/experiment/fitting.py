@@ -9,7 +9,6 @@ import numpy as np
 from riemcl.config.schema import Config
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
-from riemcl.errors import UserError
 from riemcl.experiment.branch_fitting import branch_job, fit_head, start_model
 from riemcl.experiment.cautions import warn_about_collapse
 from riemcl.experiment.experiment import Experiment
@@ -46,11 +45,9 @@ class Fitted:
     alternative: int | None = None  # the one that validation chose over the main recipe
 
 
-def require_classes(config: Config, samples: Samples) -> None:
-    if config.train and len(samples.classes) < 2:
-        raise UserError(
-            f"a head needs two or more classes, but {samples.describe_labels()}. train=null only pretrains"
-        )
+def task_for(config: Config, samples: Samples) -> Task:
+    """A model that is only pretrained needs no labels, and knows no classes."""
+    return Task.of(samples) if config.train else Task(samples.classes[:0])
 
 
 def _watcher(
@@ -58,7 +55,7 @@ def _watcher(
 ) -> Watcher | None:
     """Scores a copy of the model as it stands. Nothing that it finds reaches training."""
     every = model.config.monitor
-    if not (score and every and model.config.train):
+    if not (score and every and model.config.train and len(model.classes)):
         return None
 
     def watch(epoch: int) -> dict[str, float]:
@@ -127,9 +124,9 @@ def fit_model(
 
     Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
     """
-    require_classes(experiment.config, samples)
+    task = task_for(experiment.config, samples)
     # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
-    targets = training_targets(Task(samples.classes), samples, experiment.config.train, job)
+    targets = training_targets(task, samples, experiment.config.train, job)
     fits = [_fit_recipe(experiment, samples, targets, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder

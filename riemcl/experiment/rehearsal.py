@@ -13,7 +13,7 @@ from riemcl.data.descriptor_state import restore, state_of
 from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
-from riemcl.data.task import Targets, Task
+from riemcl.data.task import Regression, Targets, Task
 from riemcl.errors import UserError, blaming, warn
 from riemcl.experiment.compatibility import check_stage
 from riemcl.experiment.experiment import BranchPlan, Experiment, descriptor_for
@@ -51,6 +51,8 @@ def _made_up_labels(samples: Samples, classes: int) -> tuple[Samples, Targets]:
     """A few samples to fit a descriptor on. The real labels may be hidden or under test."""
     count = min(len(samples), max(_SAMPLES_A_CLASS * classes, 8))
     some = samples[np.linspace(0, len(samples) - 1, count).astype(int)]
+    if samples.has_numbers:
+        return some, Targets(Regression(), np.linspace(-1, 1, count))
     return some, Targets(Task(np.arange(classes)), np.arange(count) % classes)
 
 
@@ -147,6 +149,8 @@ def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
 
 def _try_baseline(spec: Spec, experiment: Experiment) -> None:
     baseline, layout = experiment.new_baseline(spec), experiment.samples.layout
+    if experiment.config.task not in baseline.tasks:
+        raise UserError(f"baselines: {spec['name']} cannot do {experiment.config.task}")
     if baseline.layouts and layout not in baseline.layouts:
         raise UserError(
             f"baselines: {spec['name']} takes {' or '.join(baseline.layouts)}, not {layout}"

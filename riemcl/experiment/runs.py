@@ -10,7 +10,7 @@ from riemcl.evaluation.folds import Fold, make_folds
 from riemcl.evaluation.results import Spread, Summary
 from riemcl.experiment.completing import prepare
 from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.fitting import require_classes
+from riemcl.experiment.fitting import task_for
 from riemcl.experiment.folder import choose_folder, claim, settings_for
 from riemcl.experiment.scoring import evaluate_fold, fit_everything
 from riemcl.model.model import Model, load
@@ -119,7 +119,7 @@ def fit(
     settings = read_config(config, overrides)
     path = choose_folder(out, config, resume)
     experiment = prepare(settings_for(path, settings) | {"sweep": None})
-    require_classes(experiment.config, experiment.samples)
+    task_for(experiment.config, experiment.samples)
     with claim(path, experiment, "fit", resume) as folder:
         if (result := folder.finished_fold(0)) is None:
             job = Job(experiment.config.seed, 0, folder.checkpoints(0), progress or Progress())

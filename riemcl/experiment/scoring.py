@@ -88,7 +88,7 @@ def evaluate_fold(
         labels=test.labels.tolist(),
         predictions={method: model.task.decide(own).tolist() for method, own in answers.items()},
         classes=model.classes.tolist(),
-        probabilities={method: own.tolist() for method, own in answers.items()},
+        probabilities={method: own.tolist() for method, own in answers.items() if own.ndim == 2},
         history=fitted.history,
         diagnostics=diagnostics,
         branches=_branch_results(fitted),

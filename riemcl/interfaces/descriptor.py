@@ -63,7 +63,7 @@ class Descriptor(ABC):
             recordings: Scaled as `prepare` will get them, with `values` (N, T, ...). Past 32 million
                 numbers they are a random share of the training part, labelled samples first.
             labels: (N,) class numbers, and −1 where a label is missing or hidden.
-                Under regression they are the targets as floats, with NaN in place of −1.
+                Under regression they are the standardised targets as floats, with NaN in place of −1.
         """
 
     @abstractmethod

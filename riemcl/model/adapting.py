@@ -22,8 +22,8 @@ from riemcl.training.adaptation import refit_head
 from riemcl.training.job import Job
 from riemcl.training.labels import weighted
 
-# Under `recenter: auto`, a session with fewer samples is better served by the training data's mean.
-_FEWEST_FOR_A_MEAN = 8
+# A session with fewer samples is better served by the training data's mean, where there is a choice.
+FEWEST_FOR_A_MEAN = 8
 
 
 def with_domains_of(model: AnyModel, samples: Samples) -> AnyModel:
@@ -37,7 +37,7 @@ def ready_for(model: AnyModel, samples: Samples) -> AnyModel:
     unseen = in_unknown_domain(model, samples)
     if model.config.recenter == "auto":
         _, domain, counts = np.unique(samples.domains, return_inverse=True, return_counts=True)
-        unseen &= counts[domain] >= _FEWEST_FOR_A_MEAN
+        unseen &= counts[domain] >= FEWEST_FOR_A_MEAN
     return with_domains_of(model, samples[unseen]) if unseen.any() else model
 
 
@@ -68,7 +68,10 @@ def _with_refitted_head(model: AnyModel, samples: Samples) -> AnyModel:
             model,
             config=resolve_config(model.config.plain() | {"train": {"head": DEFAULT_HEAD}}, {}),
         )
-    if model.head is None or (samples.codes(model.classes)[samples.labelled] < 0).any():
+    if samples.has_numbers:
+        if model.head is None:
+            model = with_new_head(replace(model, task=Task.of(samples)), job)
+    elif model.head is None or (samples.codes(model.classes)[samples.labelled] < 0).any():
         if len(samples.classes) < 2:
             raise UserError(
                 f"class '{samples.classes[0]}' is new, and a new head needs two or more classes"

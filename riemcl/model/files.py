@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
 from torch import Tensor
@@ -57,7 +56,8 @@ def _stored_branch(branch: Branch) -> tuple[dict[str, Any], dict[str, Tensor]]:
 
 
 def save_model(model: ModelParts, folder: Path) -> None:
-    branches, tensors = {}, {}
+    branches = {}
+    tensors: dict[str, Tensor] = {}
     for number, (name, branch) in enumerate(model.branches.items()):
         branches[name], own = _stored_branch(branch)
         if model.head is not None:
@@ -68,7 +68,7 @@ def save_model(model: ModelParts, folder: Path) -> None:
         "format": FORMAT,
         "riemcl": riemcl.__version__,
         "plugins": _plugins(model),
-        "classes": model.classes.tolist(),
+        **model.task.stored(),
         "layout": model.layout,
         "shape": model.shape,
         "default_domain": model.default_domain,
@@ -126,7 +126,7 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
     tensors = _weights(folder / _WEIGHTS, saved["weights_sha256"])
     if saved["format"] == 1:
         saved, tensors = upgraded_description(saved), upgraded_tensors(tensors)
-    config, task = Config.model_validate(saved["config"]), Task(np.array(saved["classes"]))
+    config, task = Config.model_validate(saved["config"]), Task.restored(saved)
     dtype = getattr(torch, config.dtype)
     own = {
         name: without_prefix(f"branch.{k}.", tensors) for k, name in enumerate(saved["branches"])

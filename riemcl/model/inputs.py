@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from riemcl.data.arrays import as_samples
 from riemcl.data.new_files import read_like
 from riemcl.data.preprocessing import Preprocessing
-from riemcl.data.samples import Samples, check_data
+from riemcl.data.samples import Samples, with_labels
 from riemcl.errors import UserError, did_you_mean, listing, warn
-from riemcl.interfaces.dataset import Data, Layout
 from riemcl.model.parts import ModelParts, main_branch, needs_domains
 
 Domain = str | int | Sequence[str | int] | np.ndarray | None
@@ -19,24 +19,18 @@ Domain = str | int | Sequence[str | int] | np.ndarray | None
 _SUSPECT_RATIO = 100
 
 
-def as_samples(X: Any, layout: Layout, y: Any = None, **columns: Any) -> Samples:
-    """Checked samples from an array or a list of recordings."""
-    recordings = [np.asarray(one) for one in X] if isinstance(X, list | tuple) else np.asarray(X)
-    if not isinstance(recordings, list) and recordings.ndim < 3 and recordings.dtype != object:
-        raise UserError(
-            f"X has shape {recordings.shape}, but needs an axis of samples: for one sample, pass X[None]"
-        )
-    return check_data(Data(recordings, layout, y, **columns))
-
-
 def read_files(model: ModelParts, source: Path, overrides: Sequence[str] = ()) -> Samples:
-    return read_like(model.config.data, model.layout, model.shape, source, overrides)
+    return read_like(
+        model.config.data, model.layout, model.shape, source, overrides, model.config.task
+    )
 
 
 def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool = False) -> Samples:
     """Samples that fit the model, from samples, arrays or a path."""
     X = read_files(model, Path(X)) if isinstance(X, str | Path) else X
-    samples = X if isinstance(X, Samples) else as_samples(X, model.layout, y)
+    samples = X if isinstance(X, Samples) else as_samples(X, model.layout, y, model.config.task)
+    if y is not None and samples is X:
+        samples = with_labels(samples, y, model.config.task)
     branch = main_branch(model)
     if samples.shape != model.shape:
         raise UserError(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from riemcl.data.samples import Samples
+from riemcl.errors import UserError
 from riemcl.model.adapting import adapted_to
 from riemcl.model.files import read_model, save_model
 from riemcl.model.format_1 import upgraded_pickle
@@ -27,11 +28,13 @@ class Model(ModelParts):
     """
 
     def predict(self, X: Any, domain: Domain = None) -> np.ndarray:
-        """The most probable class (N,) of each sample of `X`."""
+        """The most probable class (N,) of each sample of `X` or, under regression, its number."""
         return self.task.decide(answers_of(self, self._checked(X, domain)))
 
     def predict_proba(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, in the order of `classes`."""
+        if self.config.task == "regression":
+            raise UserError("this model predicts numbers, which have no probabilities: use predict")
         return answers_of(self, self._checked(X, domain))
 
     def embed(self, X: Any, domain: Domain = None) -> np.ndarray:
@@ -43,7 +46,7 @@ class Model(ModelParts):
 
         Args:
             X: Samples of the session. They should hold every class, labelled or not.
-            y: (N,) labels, if any, with −1 for none. Known classes move the head from where it
+            y: (N,) labels, if any, with −1 for none, or NaN under regression. Known classes move the head from where it
                 stands; a new class starts a new head.
             domain: The session's name.
         """

@@ -225,6 +225,24 @@ def plugins_in(kind: str, spec: Spec) -> list[Plugin]:
     return found
 
 
+def spec_of(plugin: object) -> Spec | None:
+    """The spec that rebuilds a plugin of a kind that nests, such as a metric, from its attributes."""
+    for kind in KINDS.values():
+        if kind.nests and isinstance(plugin, kind.interface):
+            cls = type(plugin)
+            if all(known.cls is not cls for known in registry().plugins(kind.name)):
+                registry().add(kind.name, f"{cls.__module__}.{cls.__qualname__}", cls)
+            known = next(known for known in registry().plugins(kind.name) if known.cls is cls)
+            if lost := [name for name in known.signature.names if not hasattr(plugin, name)]:
+                raise UserError(
+                    f"{cls.__name__} must keep its option {lost[0]} in an attribute, or be given by name"
+                )
+            return {"name": known.name} | {
+                name: getattr(plugin, name) for name in known.signature.names
+            }
+    return None
+
+
 def create(kind: str, name: str, /, **options: Any) -> Any:
     """Builds a plugin, as in `create("metric", "lcm", theta=0.5)`.
 

@@ -1,7 +1,8 @@
-"""Fits a linear head to convergence: multinomial logistic regression with an L2 penalty."""
+"""Fits a linear head to convergence: logistic regression or least squares, with an L2 penalty."""
 
 import warnings
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -13,8 +14,6 @@ from torch import Tensor
 
 from riemcl import spd
 
-# For vectors of unit mean square norm, against the sum of the log losses.
-_PENALTIES = (10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
 _PENALTY_WITHOUT_VALIDATION = 1e-2
 _FOLDS = 4
 _MOST_NEWTON_STEPS = 100
@@ -28,12 +27,20 @@ class _Problem:
     weights: np.ndarray  # (N, 1)
     copies: int = 1  # the rows are this many views of every sample, the clean ones first
 
+    # For vectors of unit mean square norm, against the sum of the losses.
+    penalties: ClassVar[tuple[float, ...]] = (10.0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)
+
     def samples(self, index: np.ndarray, copies: int) -> "_Problem":
         rows = (index + len(self.y) // self.copies * np.arange(copies)[:, None]).ravel()
-        return _Problem(self.X[rows], self.y[rows], self.prior[rows], self.weights[rows], copies)
+        return type(self)(self.X[rows], self.y[rows], self.prior[rows], self.weights[rows], copies)
 
     def log_probabilities(self, W: np.ndarray) -> np.ndarray:
         return log_softmax(self.X @ W + self.prior, axis=1)
+
+    def error(self, W: np.ndarray) -> float:
+        """The Brier score, summed over the samples."""
+        misses = np.exp(self.log_probabilities(W)) - np.eye(W.shape[1])[self.y]
+        return float((self.weights * np.square(misses)).sum())
 
     def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
         """Newton's method, until a step would lower the objective by less than this share of it."""
@@ -62,6 +69,22 @@ class _Problem:
                 step, gain = step / 2, gain / 2
             W, (value, P) = W - step, trial
         return W
+
+
+class _LeastSquares(_Problem):
+    """`y` holds numbers, and `prior` is (N, 1)."""
+
+    penalties = (1e4, 1e3, 300.0, 100.0, 30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 1e-2, 1e-3, 1e-4)
+
+    def error(self, W: np.ndarray) -> float:
+        return float((self.weights * np.square(self.X @ W + self.prior - self.y[:, None])).sum())
+
+    def solve(self, penalty: float, start: np.ndarray | None, tolerance: float) -> np.ndarray:
+        penalties = np.append(np.full(self.X.shape[1] - 1, penalty * self.copies), 1e-9)
+        weighted = (self.weights * self.X).T
+        return np.linalg.solve(
+            weighted @ self.X + np.diag(penalties), weighted @ (self.y[:, None] - self.prior)
+        )
 
 
 def _newton_step(
@@ -109,20 +132,20 @@ def _validation_splits(
 
 
 def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:
-    """The penalty with the least Brier score on held-out training labels, and that score."""
+    """The penalty with the least error on held-out training labels, and that error."""
     y = problem.y[: len(problem.y) // problem.copies]
+    strata = np.zeros(len(y), int) if isinstance(problem, _LeastSquares) else y
     splits = [
         (problem.samples(fit, problem.copies), problem.samples(held, 1))
-        for fit, held in _validation_splits(y, groups)
+        for fit, held in _validation_splits(strata, groups)
     ]
     best = (_PENALTY_WITHOUT_VALIDATION, np.inf)
     solutions: list[np.ndarray | None] = [None] * len(splits)
-    for penalty in _PENALTIES if splits else ():
+    for penalty in problem.penalties if splits else ():
         error = 0.0
         for number, (fit, held) in enumerate(splits):
             solutions[number] = W = fit.solve(penalty, solutions[number], 1e-3)
-            misses = np.exp(held.log_probabilities(W)) - np.eye(W.shape[1])[held.y]
-            error += (held.weights * np.square(misses)).sum()
+            error += held.error(W)
         if error / len(y) < best[1]:
             best = (penalty, error / len(y))
         elif penalty < 1:
@@ -151,6 +174,7 @@ def fit_linear(
     """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one.
 
     `vectors` (N, d) and `prior` may have a leading axis of views, the clean one first.
+    Labels that are floats are numbers to regress.
     """
     copies = vectors[..., 0].numel() // len(labels)
     vectors, prior = vectors.flatten(0, -2), prior.flatten(0, -2)
@@ -160,7 +184,7 @@ def fit_linear(
     axes = spd.principal_axes(centred) / spread
     X = torch.nn.functional.pad(centred @ axes, (0, 1), value=1.0)
     weights = np.tile(np.ones(len(labels)) if weights is None else weights, copies)[:, None]
-    problem = _Problem(
+    problem = (_LeastSquares if labels.dtype.kind == "f" else _Problem)(
         X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), weights, copies
     )
     with threadpool_limits(1, "blas"):  # the products are too small to share

@@ -1,5 +1,7 @@
 """Few labels, wrong labels and class weights, as a config asks for them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from riemcl.config.schema import Train
@@ -30,15 +32,16 @@ def training_labels(
 
 
 def weighted(targets: Targets, settings: Train) -> Targets:
-    if settings.class_weight == "none":
+    """With the classes' weights on top of the samples' own. Their mean over the labelled samples is 1."""
+    balanced = settings.class_weight == "balanced" and len(targets.task.classes)
+    if targets.weights is None and not balanced:
         return targets
     labelled = targets.labelled
-    _, position, counts = np.unique(
-        targets.values[labelled], return_inverse=True, return_counts=True
-    )
-    weights = np.ones(len(targets.values))
-    weights[labelled] = len(labelled) / (len(counts) * counts[position])
-    return Targets(targets.task, targets.values, weights)
+    weights = np.ones(len(targets.values)) if targets.weights is None else targets.weights.copy()
+    if balanced:
+        codes = targets.values[labelled]
+        weights[labelled] /= np.bincount(codes)[codes]
+    return replace(targets, weights=weights / weights[labelled].mean())
 
 
 def training_targets(task: Task, samples: Samples, settings: Train | None, job: Job) -> Targets:
@@ -46,6 +49,8 @@ def training_targets(task: Task, samples: Samples, settings: Train | None, job: 
     targets = task.targets(samples)
     if settings is None:
         return targets
-    return weighted(
-        Targets(task, training_labels(targets.values, task.classes, settings, job)), settings
-    )
+    if len(task.classes):
+        targets = replace(
+            targets, values=training_labels(targets.values, task.classes, settings, job)
+        )
+    return weighted(targets, settings)

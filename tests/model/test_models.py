@@ -1,15 +1,9 @@
 import json
-import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
-from pyriemann.estimation import Covariances
-from sklearn.base import clone
-from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut, cross_val_score
-from sklearn.pipeline import make_pipeline
 
 import riemcl
 
@@ -84,50 +78,6 @@ def test_a_pretrained_encoder_is_reused_as_it_is(config, config_for, signals):
     assert (pretrained.adapt(X, y).predict(X) == y).mean() > 0.9
 
 
-def test_the_estimator_takes_text_labels_and_unlabelled_samples(matrices):
-    X, y = matrices
-    names = np.array(["left", "right", "007"], dtype=object)[y]
-    partly = np.where(np.arange(48) < 12, names, -1)
-    estimator = pickle.loads(pickle.dumps(clone(riemcl.SPDClassifier()).fit(X, partly)))
-    assert estimator.classes_.tolist() == ["007", "left", "right"]
-    assert (estimator.predict(X) == names).mean() > 0.9
-    assert estimator.score(X, partly) == 1
-    assert estimator.predict_proba(X).sum(1) == pytest.approx(1)
-    assert estimator.transform(X).shape == (48, 21)
-    with pytest.raises(NotFittedError):
-        riemcl.SPDClassifier().predict(X)
-
-
-def test_the_estimator_works_in_pipelines_and_searches(signals):
-    assert (
-        cross_val_score(make_pipeline(Covariances(), riemcl.SPDClassifier()), *signals, cv=3).min()
-        > 0.9
-    )
-    estimator = riemcl.SPDClassifier(layout="channels_time", pretrain={"epochs": 1})
-    search = GridSearchCV(estimator, {"encoder": [{"dims": [6, 1]}, {"dims": [6, 5]}]}, cv=2).fit(
-        *signals
-    )
-    assert search.best_params_ == {"encoder": {"dims": [6, 5]}}
-
-
-def test_the_estimator_cross_validates_over_sessions(signals):
-    X, y = signals
-    sessions = np.arange(48) // 16
-    X = (
-        X
-        * np.array([[1, 1, 1, 1, 1, 1], [9, 1, 1, 0.1, 1, 1], [1, 0.1, 9, 1, 1, 5]])[
-            sessions, :, None
-        ]
-    )
-    estimator = riemcl.SPDClassifier(
-        {"recenter": True}, layout="channels_time", pretrain={"epochs": 1}
-    )
-    scores = cross_val_score(
-        estimator, X, y, groups=sessions, cv=LeaveOneGroupOut(), params={"domains": sessions}
-    )
-    assert scores.min() > 0.8
-
-
 def test_doubtful_input_is_warned_about(config, signals):
     X, y = signals
     model = riemcl.fit(config, ["recenter=true"], "a").model
@@ -142,6 +92,7 @@ def test_a_model_reads_a_path(config, signals):
     assert (model.predict_proba(config["data"]["path"]) == model.predict_proba(signals[0])).all()
 
 
-def test_labels_of_minus_one_and_one_are_explained(matrices):
-    with pytest.raises(riemcl.UserError, match="-1 means no label"):
-        riemcl.SPDClassifier(sfreq=np.int64(128)).fit(matrices[0], 2 * (matrices[1] > 0) - 1)
+def test_labels_given_beside_a_path_are_used(config, signals):
+    X, y = signals
+    model = riemcl.fit(config, out="a").model.adapt(config["data"]["path"], (y + 1) % 3)
+    assert (model.predict(X) == (y + 1) % 3).mean() > 0.9

@@ -10,8 +10,11 @@ from riemcl_builtin.baselines._means import Matrices, log_vectors, mean_whitener
 class Tangent(Baseline):
     """Logistic regression with C = 1 in the tangent space at the training mean, as pyRiemann's TSClassifier.
 
+    Under regression it is ridge regression there, with the penalty that leave-one-out validation picks.
     `metric` is any that has a log; the default is the config's `baseline_metric`.
     """
+
+    tasks = ("classification", "regression")
 
     def __init__(self, *, metric: Metric | None = None) -> None:
         self.metric, self.follows_metric = metric, metric is None
@@ -27,7 +30,7 @@ class Tangent(Baseline):
 
     def fit(self, train: Part) -> None:
         from sklearn.dummy import DummyClassifier
-        from sklearn.linear_model import LogisticRegression
+        from sklearn.linear_model import LogisticRegression, RidgeCV
         from threadpoolctl import threadpool_limits
 
         batches, labels = list(train.matrices(train.labelled)), train.labels[train.labelled]
@@ -39,16 +42,20 @@ class Tangent(Baseline):
         self.axes = spd.principal_axes(vectors.sub_(self.center))
         if not self.axes.shape[1]:
             self.axes = self.center.new_zeros(len(self.center), 1)
-        several = len(np.unique(labels)) > 1
-        self.classifier = LogisticRegression(max_iter=2000) if several else DummyClassifier()
+        if not train.classes:
+            self.linear = RidgeCV(np.logspace(-3, 6, 19))
+        elif len(np.unique(labels)) > 1:
+            self.linear = LogisticRegression(max_iter=2000)
+        else:
+            self.linear = DummyClassifier()
         with threadpool_limits(1, "blas"):
-            self.classifier.fit((vectors @ self.axes).cpu().numpy(), labels)
+            self.linear.fit((vectors @ self.axes).cpu().numpy(), labels)
 
     def predict(self, test: Part) -> np.ndarray:
         batches = test.matrices(np.arange(len(test)))
         queries = torch.cat([(self._vectors(batch) - self.center) @ self.axes for batch in batches])
+        if not test.classes:
+            return self.linear.predict(queries.cpu().numpy())
         probabilities = np.zeros((len(test), test.classes))
-        probabilities[:, self.classifier.classes_] = self.classifier.predict_proba(
-            queries.cpu().numpy()
-        )
+        probabilities[:, self.linear.classes_] = self.linear.predict_proba(queries.cpu().numpy())
         return probabilities

@@ -6,6 +6,7 @@ from riemcl import Baseline, Part
 class Untrained(Baseline):
     """The model's own head on its encoder, frozen as it started. The model's lead is what pretraining added."""
 
+    tasks = ("classification", "regression")
     frozen = True
 
     def fit(self, train: Part) -> None:

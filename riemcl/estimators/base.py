@@ -1,0 +1,144 @@
+"""What the two estimators share."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from riemcl.config.reading import Source, plain, read_config, with_settings
+from riemcl.config.recipe import with_branches_settled
+from riemcl.data.arrays import as_samples
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError
+from riemcl.experiment.completing import complete
+from riemcl.experiment.fitting import fit_model
+from riemcl.interfaces.dataset import Layout
+from riemcl.model.adapting import FEWEST_FOR_A_MEAN, ready_for
+from riemcl.model.inputs import Domain, accept, require_known_domains
+from riemcl.model.model import Model
+from riemcl.model.parts import features_of
+from riemcl.training.job import Job
+
+Section = Mapping[str, Any] | str | None
+_THIS_CALL = "the samples of this call"
+
+
+def _weighted(samples: Samples, sample_weight: Any) -> Samples:
+    """A label without weight is no label."""
+    weights = np.asarray(sample_weight, dtype=float)
+    if weights.shape != (len(samples),) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise UserError(f"sample_weight needs {len(samples)} numbers that are not negative")
+    none = np.nan if samples.has_numbers else {"U": "", "i": -1}[samples.labels.dtype.kind]
+    if not (weights > 0).any():
+        raise UserError("sample_weight is zero for every sample")
+    return replace(samples, weights=weights, labels=np.where(weights > 0, samples.labels, none))
+
+
+class SPDEstimator(TransformerMixin, BaseEstimator):
+    _task: ClassVar[str]
+
+    def __init__(
+        self,
+        config: Source | None = None,
+        overrides: Sequence[str] = (),
+        *,
+        layout: Layout | Literal["auto"] = "auto",
+        sfreq: float | None = None,
+        descriptor: Section = "auto",
+        encoder: Section = "auto",
+        pretrain: Section = "auto",
+        head: Section = "auto",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        """Settings come from `config`, then from the arguments named after its keys, then from `overrides`.
+
+        Args:
+            config: A file, a shipped name or a mapping, whose `data` is ignored. Without a recipe it is `auto`.
+            overrides: Settings as `dotted.key=value`.
+            layout: The axes of one sample. "auto" takes symmetric matrices as "spd", other 3-D arrays as
+                "channels_time", and larger ones as "frames". `mne.Epochs` bring their own, and their rate.
+            sfreq: A signal's sampling rate in Hz.
+            descriptor: That part of the config; "auto" leaves it as it is.
+            encoder: Likewise.
+            pretrain: Likewise.
+            head: Likewise, for `train.head`.
+            random_state: In place of the config's `seed`.
+        """
+        self.config, self.overrides = config, overrides
+        self.layout, self.sfreq = layout, sfreq
+        self.descriptor, self.encoder, self.pretrain, self.head = (
+            descriptor,
+            encoder,
+            pretrain,
+            head,
+        )
+        self.random_state = random_state
+
+    def _settings(self, samples: Samples) -> dict[str, Any]:
+        given = {
+            "descriptor": self.descriptor,
+            "encoder": self.encoder,
+            "pretrain": self.pretrain,
+            "train.head": self.head,
+        }
+        pairs: list[tuple[str, Any]] = [pair for pair in given.items() if pair[1] != "auto"]
+        if isinstance(self.random_state, np.random.RandomState):
+            pairs.append(("seed", self.random_state.randint(2**31)))
+        elif self.random_state is not None:
+            pairs.append(("seed", self.random_state))
+        settings = read_config(with_settings(read_config(self.config or {}), pairs), self.overrides)
+        data = {"name": "arrays", "layout": samples.layout, "sfreq": plain(samples.sfreq)}
+        return with_branches_settled(settings) | {"data": data, "sweep": None, "task": self._task}
+
+    def _labels(self, y: Any) -> Any:
+        return column_or_1d(y, warn=True) if np.ndim(y) == 2 else y
+
+    def fit(self, X: Any, y: Any = None, domains: Domain = None, sample_weight: Any = None) -> Self:
+        """Learns from all of X, and from the labels that there are.
+
+        Args:
+            X: N samples, as an array, a list of recordings or `mne.Epochs`.
+            y: (N,) labels. Without any, only `transform` works afterwards.
+            domains: (N,) each sample's session, for recipes that normalise by session.
+            sample_weight: (N,) the weight of each label in the head's loss.
+        """
+        if domains is not None and not np.ndim(domains):
+            domains = np.full(len(X), domains)
+        samples = as_samples(
+            X, self.layout, self._labels(y), self._task, domains=domains, sfreq=self.sfreq
+        )
+        samples = samples if sample_weight is None else _weighted(samples, sample_weight)
+        experiment = complete(self._settings(samples), samples)
+        self.model_ = fit_model(experiment, samples, Job(experiment.config.seed)).model
+        return self
+
+    def _adapted(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
+        """The model, adapted without labels to the sessions of X that it needs and has not seen."""
+        check_is_fitted(self)
+        samples = as_samples(X, self.model_.layout, self._labels(y), self._task)
+        recentres = self.model_.config.recenter is True
+        if domains is None and recentres and len(samples) >= FEWEST_FOR_A_MEAN:
+            domains = _THIS_CALL
+        samples = accept(self.model_, samples, None, domains)
+        model = ready_for(self.model_, samples)
+        require_known_domains(model, samples)
+        return model, samples
+
+    def transform(self, X: Any, domains: Domain = None) -> np.ndarray:
+        """The features (N, d) of `X`, whose sessions `domains` names."""
+        return features_of(*self._adapted(X, None, domains))
+
+    def fit_transform(
+        self, X: Any, y: Any = None, domains: Domain = None, sample_weight: Any = None
+    ) -> np.ndarray:
+        """`fit`, then `transform`, both with these `domains`."""
+        return self.fit(X, y, domains, sample_weight).transform(X, domains)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
+        return tags

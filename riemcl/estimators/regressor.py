@@ -1,0 +1,36 @@
+"""riemcl as a scikit-learn regressor."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+
+from riemcl.estimators.base import SPDEstimator
+from riemcl.model.inputs import Domain
+from riemcl.model.parts import answers_of
+
+
+class SPDRegressor(RegressorMixin, SPDEstimator):
+    """Predicts a number from matrices, signals or image sets. NaN means unlabelled, and −1 is a number.
+
+    Attributes:
+        model_: The fitted `riemcl.Model`.
+    """
+
+    _task = "regression"
+
+    def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
+        """The number (N,) of each sample of `X`, whose sessions `domains` names."""
+        return answers_of(*self._adapted(X, None, domains))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
+        """R² on the samples of `X` that `y` labels, weighted by `sample_weight`."""
+        model, samples = self._adapted(X, y, domains)
+        known = samples.labelled
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(
+            r2_score(
+                samples.labels[known], answers_of(model, samples)[known], sample_weight=weights
+            )
+        )
