@@ -110,11 +110,23 @@ def predict(
         Path | None, typer.Option(help="A new CSV file. The default is standard output.")
     ] = None,
     domain: Domain = None,
+    step: Annotated[
+        float | None,
+        typer.Option(help="Seconds between the windows of a long signal; rows if it has no rate."),
+    ] = None,
+    whole: Annotated[
+        bool, typer.Option("--whole", help="Take a long signal as one sample.")
+    ] = False,
+    timeline: Annotated[
+        Path | None, typer.Option(help="A new PNG file that shows the windows along time.")
+    ] = None,
 ) -> None:
-    """Write each sample's class and probabilities as CSV."""
+    """Write the prediction for each sample, or each window of a long signal, as CSV."""
     from riemcl.cli import inference
 
-    inference.predict(model, source, overrides or [], domain, out)
+    inference.predict(
+        model, source, overrides or [], domain, out, step=step, whole=whole, timeline=timeline
+    )
 
 
 @app.command()

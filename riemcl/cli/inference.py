@@ -9,28 +9,58 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.errors import UserError
-from riemcl.model.inputs import accept, read_files, require_known_domains
+from riemcl.model.distance import answers_and_distances
+from riemcl.model.inputs import accept, read_files, read_windows, require_known_domains
 from riemcl.model.model import load
-from riemcl.model.parts import answers_of, features_of, matrices_of
+from riemcl.model.parts import features_of, main_branch, matrices_of
 from riemcl.storage import csv_text, refuse_existing, write_atomically
 
 
 def predict(
-    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path | None
+    folder: Path,
+    source: Path,
+    overrides: Sequence[str],
+    domain: str | None,
+    out: Path | None,
+    *,
+    step: float | None = None,
+    whole: bool = False,
+    timeline: Path | None = None,
 ) -> None:
-    if out:
-        refuse_existing(out)
+    if timeline and (timeline.suffix.lower() != ".png" or timeline == out):
+        raise UserError(f"--timeline must name a .png file of its own, not {timeline}")
+    if whole and step is not None:
+        raise UserError("--whole cuts no windows, so it takes no --step")
+    for path in filter(None, (out, timeline)):
+        refuse_existing(path)
     with terminal():
         model = load(folder)
-        samples = read_files(model, source, overrides)
+        if whole:
+            samples = read_files(model, source, overrides)
+        else:
+            samples = read_windows(model, source, overrides, step)
         samples = accept(model, samples, None, domain)
         require_known_domains(model, samples)
-        answers = answers_of(model, samples)
-    predicted = model.task.decide(answers).tolist()
-    probabilities = answers.reshape(len(samples), -1)[:, : len(model.classes)]
-    header = ["sample", "predicted", *(f"p_{name}" for name in model.classes)]
-    columns = zip(samples.names.tolist(), predicted, probabilities.tolist(), strict=True)
-    text = csv_text([header, *([name, label, *row] for name, label, row in columns)])
+        if timeline and samples.spans is None:
+            raise UserError(f"--timeline needs a long recording, but {source} holds cut samples")
+        answers, distances = answers_and_distances(model, samples)
+        if timeline:
+            from riemcl.cli.timeline import timeline_png
+
+            unit = "seconds" if samples.sfreq or main_branch(model).sizes.sfreq else "time points"
+            write_atomically(
+                timeline, timeline_png(samples, answers, model.classes, distances, unit)
+            )
+    columns = [("sample", samples.names), ("predicted", model.task.decide(answers))]
+    columns += [(f"p_{name}", answers[:, code]) for code, name in enumerate(model.classes)]
+    if samples.spans is not None:
+        columns += [("start", samples.spans[:, 0]), ("end", samples.spans[:, 1])]
+    if samples.sources is not None:
+        columns.append(("recording", samples.sources))
+    if distances is not None:
+        columns.append(("distance", distances.round(4)))
+    rows = zip(*(values.tolist() for _, values in columns), strict=True)
+    text = csv_text([[name for name, _ in columns], *rows])
     if out:
         write_atomically(out, text)
     sys.stdout.write(f"{out}\n" if out else text)

@@ -1,56 +1,116 @@
 """Reads new files as a model's training data was read."""
 
+import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from riemcl.config.reading import parse_overrides, with_settings
-from riemcl.config.schema import Spec
-from riemcl.data.reading import read_samples
+from riemcl.config.schema import DataKeys, Spec
+from riemcl.data.matching import with_channels
+from riemcl.data.reading import best_reader, read_samples, suitable_readers
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, warn
-from riemcl.interfaces.dataset import Layout
+from riemcl.interfaces.dataset import Dataset, Layout
+from riemcl.plugins.options import Signature
 from riemcl.plugins.registry import registry
 
-# What reads INPUT where the training data came from no path.
-_READER_OF = {
-    "spd": "matrices",
-    "frames": "image_sets",
-    "channels_time": "mne",
-    "time_channels": "matrices",
-}
+
+@dataclass(frozen=True)
+class Trained:
+    """A model's `data` section, and what its samples were like."""
+
+    data: Spec
+    layout: Layout
+    shape: tuple[int, ...]
+    channels: Sequence[str] | None
+    rate: float | None
+    task: str
 
 
-def _data_for(
-    trained: Spec, layout: Layout, shape: tuple[int, ...], source: Path
-) -> dict[str, object]:
-    """The training data's options, less those that name its own files."""
-    shared = {"invalid": trained.get("invalid", "error"), "path": str(source), "source": None}
-    if source.suffix.lower() == ".npz" or (source / "X.npy").exists():
-        return {"name": "arrays", "layout": layout} | shared
-    signature = registry().find("dataset", trained["name"]).signature
-    if "path" in signature.names and trained["name"] != "arrays":
-        return {key: value for key, value in trained.items() if key not in signature.paths} | shared
-    name = "matrices" if source.suffix.lower() in (".npy", ".mat", ".csv") else _READER_OF[layout]
-    usable = registry().find("dataset", name).signature.names
-    known = trained | {"layout": layout, "size": shape[:2], "color": len(shape) == 3}
-    return {key: value for key, value in known.items() if key in usable} | {"name": name} | shared
+def _signature(reader: str) -> Signature:
+    return registry().find("dataset", reader).signature
 
 
-def read_like(
-    trained: Spec,
-    layout: Layout,
-    shape: tuple[int, ...],
-    source: Path,
-    overrides: Sequence[str],
-    task: str = "classification",
-) -> Samples:
-    settings = with_settings(
-        {"data": _data_for(trained, layout, shape, source)}, parse_overrides(overrides)
-    )
-    if others := settings.keys() - {"data"}:
-        raise UserError(f"only data.* can be set here, not {others.pop()}")
-    if trained.get("boxes") and not settings["data"].get("boxes"):
+def _readers(trained: Trained, source: Path, options: set[str]) -> list[str]:
+    """The model's own reader if it suits, else all that do: first those that can be told the layout."""
+    own = registry().find("dataset", trained.data["name"])
+    has_path = "path" in own.signature.names
+    if has_path and not source.exists():
+        return [own.name]
+    suitable = suitable_readers(source)
+    if has_path and (own.name in suitable or not suitable):
+        return [own.name]
+    if not suitable:
+        return [best_reader(source, suitable)]
+    told = [name for name in suitable if "layout" in _signature(name).names]
+    is_silent = own.cls.suits.__func__ is Dataset.suits.__func__  # type: ignore[attr-defined]
+    if has_path and is_silent:
+        # It may read anything, so it yields only to files made for a reader of plain arrays.
+        return [name for name in told if suitable[name] >= 1] or [own.name]
+    willing = [name for name in suitable if options <= set(_signature(name).names)]
+    return sorted(willing or suitable, key=lambda name: (name not in told, -suitable[name]))
+
+
+def _data_for(reader: str, trained: Trained, source: Path) -> Spec:
+    """The training data's options less those that name its own files, or what another reader can use."""
+    signature = _signature(reader)
+    if reader == trained.data["name"]:
+        options = {key: value for key, value in trained.data.items() if key not in signature.paths}
+    else:
+        known = {
+            "layout": trained.layout,
+            "size": trained.shape[:2],
+            "color": len(trained.shape) == 3,
+            "resample": trained.rate,
+            "optional": [],
+        }
+        if "layout" not in signature.names:  # such files hold more than the signal
+            known["channels"] = trained.channels and list(trained.channels)
+        if "events" not in signature.names:  # `predict` cuts it to the length of training
+            known["window"] = "whole"
+        if "path" not in _signature(trained.data["name"]).names:
+            # A public dataset's options, such as its events and its filter, hold for files too.
+            known |= {key: value for key, value in trained.data.items() if value is not None}
+        options = {key: value for key, value in known.items() if key in signature.names}
+    invalid = trained.data.get("invalid", "error")
+    return options | {"name": reader, "path": str(source), "invalid": invalid, "source": None}
+
+
+def _read(reader: str, trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:
+    settings = {"data": _data_for(reader, trained, source)}
+    data = with_settings(settings, parse_overrides(overrides))["data"]
+    if trained.data.get("boxes") and not data.get("boxes"):
         warn(
             "the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv"
         )
-    return read_samples({"path": str(source)} | settings["data"], task)
+    samples = read_samples({"path": str(source)} | data, trained.task)
+    return with_channels(samples, trained.channels)
+
+
+def read_like(trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:
+    """Of several readers that suit `source`, the first whose samples have the model's size reads it."""
+    given = with_settings({"data": {}}, parse_overrides(overrides))
+    if others := given.keys() - {"data"}:
+        raise UserError(f"only data.* can be set here, not {others.pop()}")
+    if not isinstance(given["data"], dict):
+        raise UserError("set the keys of `data` one by one, as in data.name=csv")
+    options = given["data"].keys() - DataKeys.model_fields.keys()
+    named = given["data"].get("name")
+    readers = [str(named)] if named else _readers(trained, source, options)
+    if len(readers) == 1:
+        return _read(readers[0], trained, source, overrides)
+    problems = []
+    for reader in readers:
+        with warnings.catch_warnings(record=True) as caught:
+            try:
+                samples = _read(reader, trained, source, overrides)
+            except UserError as error:
+                problems.append(f"As {reader}: {str(error).rstrip('.')}.")
+                continue
+        if samples.shape == trained.shape:
+            for warning in caught:
+                warnings.warn(warning.message, stacklevel=2)
+            return samples
+        problems.append(f"As {reader}, it holds {samples.describe_axes()}.")
+    raise UserError(f"the model takes samples of size {trained.shape}. {' '.join(problems)}")

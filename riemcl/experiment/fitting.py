@@ -12,6 +12,7 @@ from riemcl.data.task import Targets, Task
 from riemcl.experiment.branch_fitting import branch_job, fit_head, start_model
 from riemcl.experiment.cautions import warn_about_collapse
 from riemcl.experiment.experiment import Experiment
+from riemcl.model.distance import remembering
 from riemcl.model.model import Model, load
 from riemcl.model.parts import Feeds, copy_of, learners_of, with_new_head
 from riemcl.plugins.registry import pinned
@@ -139,4 +140,5 @@ def fit_model(
         logger.info(
             "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe"
         )
-    return replace(fits[best], alternative=best - 1 if best else None)
+    model = remembering(fits[best].model, samples, fits[best].feeds)
+    return replace(fits[best], model=model, alternative=best - 1 if best else None)

@@ -11,6 +11,7 @@ from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.interfaces.encoder import Encoder
+from riemcl.model.landmarks import Landmarks
 from riemcl.plugins.kinds import Spec
 from riemcl.training.encoding import calibrate
 from riemcl.training.stages import Sizes
@@ -30,6 +31,7 @@ class Branch:
     encoder: Encoder
     dtype: torch.dtype
     weight: float = 1.0
+    landmarks: Landmarks | None = None
 
     @property
     def needs_domains(self) -> bool:

@@ -17,6 +17,7 @@ from riemcl.data.task import Task
 from riemcl.errors import UserError
 from riemcl.model.branch import Branch
 from riemcl.model.format_1 import upgraded_description, upgraded_tensors
+from riemcl.model.landmarks import Landmarks
 from riemcl.model.parts import ModelParts, device_of, shares_of, with_new_head
 from riemcl.plugins.registry import Origin, build, pinned, plugins_in, registry
 from riemcl.storage import FORMAT, new_folder, read_json, write_atomically, write_json
@@ -52,6 +53,11 @@ def _stored_branch(branch: Branch) -> tuple[dict[str, Any], dict[str, Tensor]]:
         "preprocessing": {key: getattr(fitted, key) for key in _PREPROCESSING_KEYS},
         "state": outline,
     }
+    if branch.landmarks:
+        tensors["landmarks"], description["spacing"] = (
+            branch.landmarks.points,
+            branch.landmarks.spacing,
+        )
     return description, tensors
 
 
@@ -71,6 +77,8 @@ def save_model(model: ModelParts, folder: Path) -> None:
         **model.task.stored(),
         "layout": model.layout,
         "shape": model.shape,
+        "channels": model.channels,
+        "lengths": model.lengths,
         "default_domain": model.default_domain,
         "branches": branches,
         "config": model.config.plain(),
@@ -116,8 +124,16 @@ def _restored_branch(
     preprocessing = Preprocessing(
         descriptor, whiteners=whiteners, device=device, **saved["preprocessing"]
     )
+    landmarks = Landmarks(tensors["landmarks"], saved["spacing"]) if "spacing" in saved else None
     return Branch(
-        saved["descriptor"], saved["encoder"], sizes, preprocessing, encoder, dtype, saved["weight"]
+        saved["descriptor"],
+        saved["encoder"],
+        sizes,
+        preprocessing,
+        encoder,
+        dtype,
+        saved["weight"],
+        landmarks,
     )
 
 
@@ -145,6 +161,8 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
         task,
         saved["default_domain"],
         saved["plugins"],
+        channels=saved.get("channels"),
+        lengths=saved.get("lengths"),
     )
     if config.train:
         model = with_new_head(model, Job(0))

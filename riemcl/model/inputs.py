@@ -1,5 +1,6 @@
 """From what a caller gives a model to checked samples, each with its domain."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from riemcl.data.arrays import as_samples
-from riemcl.data.new_files import read_like
+from riemcl.data.matching import in_windows, with_channels
+from riemcl.data.new_files import Trained, read_like
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples, with_labels
 from riemcl.errors import UserError, did_you_mean, listing, warn
 from riemcl.model.parts import ModelParts, main_branch, needs_domains
+
+logger = logging.getLogger("riemcl")
 
 Domain = str | int | Sequence[str | int] | np.ndarray | None
 # A change of unit is a factor of 1000 or more; sessions of one experiment differ by far less.
@@ -20,9 +24,51 @@ _SUSPECT_RATIO = 100
 
 
 def read_files(model: ModelParts, source: Path, overrides: Sequence[str] = ()) -> Samples:
-    return read_like(
-        model.config.data, model.layout, model.shape, source, overrides, model.config.task
+    rate = main_branch(model).sizes.sfreq
+    trained = Trained(
+        model.config.data, model.layout, model.shape, model.channels, rate, model.config.task
     )
+    return read_like(trained, source, overrides)
+
+
+def window_length(model: ModelParts) -> int:
+    """The time points of a usual training sample. Earlier releases kept only the shortest."""
+    return model.lengths[1] if model.lengths else main_branch(model).preprocessing.shortest
+
+
+def _is_continuous(model: ModelParts, samples: Samples) -> np.ndarray:
+    """(N,): true for a signal so much longer than those of training that it is no single sample."""
+    if samples.layout not in ("channels_time", "time_channels"):
+        return np.zeros(len(samples), bool)
+    if not model.lengths:
+        return samples.lengths >= 20 * window_length(model)
+    shortest, _, longest = model.lengths
+    return samples.lengths >= (2 if shortest == longest else 3) * longest
+
+
+def read_windows(
+    model: ModelParts, source: Path, overrides: Sequence[str], step: float | None
+) -> Samples:
+    """Files, with continuous signals cut to the length of training every `step` seconds, or rows."""
+    samples = read_files(model, source, overrides)
+    length, rate = window_length(model), samples.sfreq or main_branch(model).sizes.sfreq
+    if step is None:
+        # An earlier release's model does not know its longest sample, and answers as it always did.
+        is_long = _is_continuous(model, samples) & bool(model.lengths)
+    elif samples.layout not in ("channels_time", "time_channels"):
+        raise UserError(f"--step cuts signals, but this model takes {model.layout}")
+    elif not 0.5 < step * (rate or 1) < 1e12:
+        unit = "seconds" if rate else "time points, as the model knows no rate"
+        raise UserError(f"--step is in {unit}, and must last one time point or more; got {step:g}")
+    else:
+        is_long = samples.lengths > length
+        if not is_long.any() and samples.spans is not None:  # the reader cuts the windows itself
+            return read_files(model, source, [*overrides, f"data.step={step}"])
+    if not is_long.any():
+        return samples
+    rows = length if step is None else round(step * (rate or 1))
+    logger.info("Cutting windows of %d time points, as in training, every %d", length, rows)
+    return in_windows(samples, is_long, length, rows, rate)
 
 
 def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool = False) -> Samples:
@@ -31,7 +77,7 @@ def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool 
     samples = X if isinstance(X, Samples) else as_samples(X, model.layout, y, model.config.task)
     if y is not None and samples is X:
         samples = with_labels(samples, y, model.config.task)
-    branch = main_branch(model)
+    samples, branch = with_channels(samples, model.channels), main_branch(model)
     if samples.shape != model.shape:
         raise UserError(
             f"the model takes samples of size {model.shape}, but got {samples.describe_axes()}"
@@ -47,6 +93,11 @@ def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool 
     if len(short := samples.names[samples.lengths * 3 < shortest]):
         warn(
             f"sample {listing(short)}: far shorter than the {shortest} or more time points of training"
+        )
+    if len(long := samples.names[_is_continuous(model, samples)]):
+        warn(
+            f"sample {listing(long)}: far longer than the {window_length(model)} time points of training, "
+            "and taken as one sample. `riemcl predict --step` and `model.stream` answer for each window"
         )
     return _in_domain(model, samples, domain)
 

@@ -10,6 +10,7 @@ import numpy as np
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.model.adapting import adapted_to
+from riemcl.model.distance import distances_of
 from riemcl.model.files import read_model, save_model
 from riemcl.model.format_1 import upgraded_pickle
 from riemcl.model.inputs import Domain, accept, require_known_domains
@@ -40,6 +41,13 @@ class Model(ModelParts):
     def embed(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The features (N, d) of `X`: the encoder's, or all branches' side by side."""
         return features_of(self, self._checked(X, domain))
+
+    def distance(self, X: Any, domain: Domain = None) -> np.ndarray:
+        """How far (N,) each sample of `X` lies from the nearest training sample, in the model's features.
+
+        About 1 is usual. Where it is well above, the prediction is a guess whatever its probability.
+        """
+        return distances_of(self, self._checked(X, domain))
 
     def adapt(self, X: Any, y: Any = None, domain: Domain = "new") -> Model:
         """A copy that knows the session of `X`, and defaults to it.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
@@ -16,7 +17,7 @@ from riemcl.data.samples import Samples
 from riemcl.data.task import Task
 from riemcl.errors import UserError
 from riemcl.interfaces.dataset import Layout
-from riemcl.interfaces.encoder import Encoder
+from riemcl.interfaces.encoder import Encoder, Encoding
 from riemcl.interfaces.head import Head
 from riemcl.model.branch import Branch
 from riemcl.model.heads import ProductHead, joined
@@ -38,6 +39,8 @@ class ModelParts:
     task: Task
     default_domain: str | None = None
     plugins: list[Origin] = field(default_factory=list)  # those that it was loaded with
+    channels: list[str] | None = None  # the training data's names for them
+    lengths: list[int] | None = None  # of its recordings: the shortest, the median and the longest
 
     @property
     def classes(self) -> np.ndarray:
@@ -130,11 +133,19 @@ def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]
     }
 
 
-def answers_of(model: ModelParts, samples: Samples) -> np.ndarray:
-    """What the task answers: probabilities (N, classes)."""
+def answers_of(
+    model: ModelParts, samples: Samples, watch: Callable[[str, Encoding], None] | None = None
+) -> np.ndarray:
+    """What the task answers: probabilities (N, classes). `watch` sees each branch's encodings go by."""
     shares = shares_of(model)
+
+    def read(name: str, encoding: Encoding) -> torch.Tensor:
+        if watch:
+            watch(name, encoding)
+        return shares[name](encoding)
+
     outputs = [
-        read_all(branch.encoder, _one_pass(branch, samples), None, shares[name])
+        read_all(branch.encoder, _one_pass(branch, samples), None, partial(read, name))
         for name, branch in model.branches.items()
     ]
     return model.task.answers(torch.stack(outputs).sum(0)).cpu().numpy()

@@ -1,0 +1,95 @@
+"""Draws a model's answers along the time of each recording."""
+
+import io
+import warnings
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from riemcl.data.samples import Samples
+from riemcl.errors import warn
+from riemcl.report.figures import BLUE, ORANGE
+
+_MOST_NAMED_RECORDINGS, _MOST_CLASSES, _LONGEST_NAME = 12, 30, 24
+
+
+def _laid_end_to_end(samples: Samples) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
+    """Where each window starts and gives way to the next, and where each recording starts."""
+    assert samples.spans is not None
+    sources = samples.names if samples.sources is None else samples.sources
+    starts, ends = samples.spans.T.copy()
+    origins: dict[str, float] = {}
+    # One recording keeps its own clock, unless that counts from 1970.
+    origin = starts.min() if len(set(sources)) == 1 and starts.min() < 1e6 else 0.0
+    for source in dict.fromkeys(sources.tolist()):
+        rows = np.flatnonzero(sources == source)
+        rows = rows[starts[rows].argsort(kind="stable")]
+        shift = origin - starts[rows[0]]
+        starts[rows], ends[rows] = starts[rows] + shift, ends[rows] + shift
+        origins[source], origin = origin, ends[rows].max()
+        ends[rows[:-1]] = np.minimum(ends[rows[:-1]], starts[rows[1:]])
+    return starts, ends, origins
+
+
+def _with_gaps(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[Any, Any]:
+    """Values (2N − 1, ...) between edges (2N,), with NaN from each window's end to the next start."""
+    order = starts.argsort(kind="stable")
+    spaced = np.full((2 * len(values) - 1, *values.shape[1:]), np.nan)
+    spaced[::2] = values[order]
+    return spaced, np.c_[starts[order], ends[order]].ravel()
+
+
+def _draw_classes(
+    axes: Axes, probabilities: np.ndarray, edges: np.ndarray, classes: np.ndarray
+) -> None:
+    shown = np.sort(np.argsort(-np.nanmax(probabilities, axis=0))[:_MOST_CLASSES])
+    if len(shown) < len(classes):
+        warn(f"the timeline shows the {len(shown)} likeliest of {len(classes)} classes")
+    rows = np.arange(len(shown) + 1) - 0.5
+    mesh = axes.pcolormesh(edges, rows, probabilities[:, shown].T, cmap="Blues", vmin=0, vmax=1)
+    axes.set_yticks(range(len(shown)), [str(name)[:_LONGEST_NAME] for name in classes[shown]])
+    axes.invert_yaxis()
+    axes.figure.colorbar(mesh, ax=axes, label="probability", pad=0.01)
+
+
+def _draw_steps(axes: Axes, values: np.ndarray, edges: np.ndarray, colour: str, label: str) -> None:
+    axes.plot(np.c_[edges[:-1], edges[1:]].ravel(), values.repeat(2), color=colour)
+    axes.set_ylabel(label)
+
+
+def timeline_png(
+    samples: Samples,
+    answers: np.ndarray,
+    classes: np.ndarray,
+    distances: np.ndarray | None,
+    unit: str,
+) -> bytes:
+    """`answers` are probabilities (N, classes) or, without classes, one number for each window."""
+    starts, ends, origins = _laid_end_to_end(samples)
+    heights = [max(0.25 * min(len(classes), _MOST_CLASSES), 1.5)] + [1.0] * (distances is not None)
+    # Names are the user's text: never mathematics, and no complaint where the font lacks a glyph.
+    with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        figure = Figure((9, sum(heights) + 0.9), layout="constrained")
+        panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[
+            :, 0
+        ]
+        if len(classes):
+            _draw_classes(panels[0], *_with_gaps(answers, starts, ends), classes)
+        else:
+            _draw_steps(panels[0], *_with_gaps(answers.ravel(), starts, ends), BLUE, "predicted")
+        if distances is not None:
+            _draw_steps(panels[1], *_with_gaps(distances, starts, ends), ORANGE, "distance")
+            panels[1].axhline(1, color="grey", linewidth=0.7, linestyle=":")
+            panels[1].set_ylim(bottom=0)
+        if 1 < len(origins) <= _MOST_NAMED_RECORDINGS:
+            names = [name.rpartition(":")[2][-12:] for name in origins]
+            panels[0].secondary_xaxis("top").set_xticks(list(origins.values()), names, ha="left")
+        joined = f", of {len(origins)} recordings laid end to end" if len(origins) > 1 else ""
+        panels[-1].set_xlabel(unit + joined)
+        content = io.BytesIO()
+        figure.savefig(content, format="png", dpi=100)
+    return content.getvalue()
