@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,10 +36,8 @@ def predict(
         refuse_existing(path)
     with terminal():
         model = load(folder)
-        if whole:
-            samples = read_files(model, source, overrides)
-        else:
-            samples = read_windows(model, source, overrides, step)
+        read = read_files if whole else partial(read_windows, step=step)
+        samples = read(model, source, overrides)
         samples = accept(model, samples, None, domain)
         require_known_domains(model, samples)
         if timeline and samples.spans is None:

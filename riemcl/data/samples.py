@@ -169,7 +169,9 @@ def _labels(values: Any, count: int) -> np.ndarray:
             )
     if labels.dtype.kind in "fiub":
         return labels.astype(np.int64)
-    return np.where(labels.astype(str) == "-1", "", labels.astype(str))
+    # The last three are what pandas makes of an empty cell among texts.
+    texts = labels.astype(str)
+    return np.where(np.isin(texts, ("-1", "nan", "NaN", "<NA>")), "", texts)
 
 
 def _numbers(values: Any, names: np.ndarray) -> np.ndarray:

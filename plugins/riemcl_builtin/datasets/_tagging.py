@@ -139,10 +139,10 @@ def tagged_data(
 
 
 def _labels(texts: list[str]) -> list[str]:
-    """Empty where unlabelled. Among numbers with fractions, -1 is one of them and a comma is a point."""
+    """Empty where unlabelled. Among fractions or negative numbers, -1 is one of them and a comma is a point."""
     known = {text for text in set(texts) if text.lower() not in UNLABELLED} - set(EMPTY_CELLS)
     numbers = [to_number(text) for text in known]
-    if None not in numbers and any(number and number % 1 for number in numbers):
+    if None not in numbers and any(number and (number % 1 or number < 0) for number in numbers):
         return [text.replace(",", ".") if text in known or text == "-1" else "" for text in texts]
     return [text if text in known else "" for text in texts]
 
