@@ -148,6 +148,10 @@ class Config(Section):
     baseline_metric: Literal["auto", "aim", "lem"] = _key(
         "auto", "`auto` is `aim` unless that would be too slow."
     )
+    explain: bool = _key(
+        False,
+        "Reports which channels, bands and times matter in the first fold. `auto` does, for signals.",
+    )
     monitor: NonNegativeInt = _key(
         0, "Scores the test part every this many epochs, for display only."
     )

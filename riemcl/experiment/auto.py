@@ -29,5 +29,5 @@ def auto_defaults(samples: Samples) -> dict[str, Any]:
     if samples.layout == "spd":
         defaults["alternatives"] = [{"branches.matrix.descriptor": one} for one in _OTHER_READINGS]
     elif samples.layout != "frames":
-        defaults["dtype"] = "float32"
+        defaults |= {"dtype": "float32", "explain": True}
     return defaults

@@ -1,5 +1,6 @@
 """What the report shows of an encoder's features before and after training."""
 
+import logging
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,18 @@ from torch import Tensor
 
 from riemcl.config.schema import Pretrain
 from riemcl.data.feed import Feed
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError
 from riemcl.experiment.fitting import Fitted
 from riemcl.model.branch import Branch
+from riemcl.model.explaining import explain
+from riemcl.model.model import Model
 from riemcl.spd import principal_axes
 from riemcl.training.encoding import encode_views, read_all
 from riemcl.training.job import Job
 from riemcl.training.stages import build_views
+
+logger = logging.getLogger("riemcl")
 
 _MOST_POINTS, _MOST_PAIRS = 600, 128
 
@@ -68,4 +75,20 @@ def diagnose(fitted: Fitted) -> dict[str, Any]:
         found["distances"] = {
             when: _distances(one, settings, feed, some, job) for when, one in branches.items()
         }
+    return found
+
+
+def explanation_of(model: Model, test: Samples) -> dict[str, Any]:
+    """What the report shows of why the model decided, if the config asks for it."""
+    if not model.config.explain:
+        return {}
+    try:
+        found: dict[str, Any] = {"explanation": explain(model, test)}
+    except UserError as error:
+        logger.info("No explanation: %s", error)
+        return {}
+    if test.positions is not None and test.channels:
+        found["positions"] = dict(
+            zip(test.channels, np.nan_to_num(test.positions).tolist(), strict=True)
+        )
     return found

@@ -8,7 +8,7 @@ from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation.folds import Fold
 from riemcl.evaluation.results import BranchResult, FoldResult
 from riemcl.experiment.baselines import Contest
-from riemcl.experiment.diagnostics import diagnose
+from riemcl.experiment.diagnostics import diagnose, explanation_of
 from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.fitting import Fitted, fit_model
 from riemcl.model.adapting import ready_for
@@ -80,7 +80,9 @@ def evaluate_fold(
             started = time.perf_counter()
             answers[spec["name"]] = contest.answers(spec)
             seconds[spec["name"]] = time.perf_counter() - started
-        diagnostics = diagnose(fitted) if fold.number == 0 and not alone else {}
+        diagnostics = {}
+        if fold.number == 0 and not alone:
+            diagnostics = diagnose(fitted) | explanation_of(model, test)
     result = FoldResult(
         number=fold.number,
         train_size=len(train),

@@ -11,6 +11,7 @@ from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.model.adapting import adapted_to
 from riemcl.model.distance import distances_of
+from riemcl.model.explaining import Explanation, explain
 from riemcl.model.files import read_model, save_model
 from riemcl.model.format_1 import upgraded_pickle
 from riemcl.model.inputs import Domain, accept, require_known_domains
@@ -61,12 +62,27 @@ class Model(ModelParts):
         any_unit = main_branch(self).preprocessing.recenter
         return adapted_to(self, accept(self, X, y, domain, any_unit=any_unit))
 
+    def explain(self, X: Any, y: Any = None, domain: Domain = None) -> Explanation:
+        """Which channels, bands and stretches of time its answers on signals rest on.
+
+        Args:
+            X: Samples that it was not trained on.
+            y: (N,) their labels, unless `X` is a path to files that have them.
+            domain: Their session.
+
+        Returns:
+            For "channels", "bands" and "times", a list with the strongest part first. Each has a `name`, and the
+            `mean` and standard `error` of how far that part of another sample moves the answer towards that
+            sample's label: in log-odds or, under regression, in the label's unit.
+        """
+        return explain(self, self._checked(X, domain, y))
+
     def save(self, folder: str | Path) -> None:
         """Writes JSON and safetensors into `folder`, which must be new or empty."""
         save_model(self, Path(folder))
 
-    def _checked(self, X: Any, domain: Domain) -> Samples:
-        samples = accept(self, X, None, domain)
+    def _checked(self, X: Any, domain: Domain, y: Any = None) -> Samples:
+        samples = accept(self, X, y, domain)
         require_known_domains(self, samples)
         return samples
 

@@ -147,3 +147,27 @@ def score_against(
         axes.set_xticks(levels)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
     return _data_url(axes)
+
+
+def scalp(points: np.ndarray, values: np.ndarray, marks: Sequence[str]) -> str:
+    """`points` (C, 2) lie in the unit circle, nose up. A sensor's colour is its value; nothing is interpolated."""
+    axes = Figure((3.4, 3.4)).add_axes((0, 0, 1, 1), xlim=(-1.15, 1.15), ylim=(-1.1, 1.2))
+    axes.set_axis_off()
+    around = np.linspace(0, 2 * np.pi, 120)
+    axes.plot(np.cos(around), np.sin(around), color=GREY)
+    axes.plot([-0.12, 0, 0.12], [0.99, 1.13, 0.99], color=GREY)
+    shades = values.clip(0) / (values.max() if values.max() > 0 else 1)
+    size = float(np.clip(11000 / len(points), 40, 420))
+    axes.scatter(
+        *points.T, s=size, c=shades, cmap="Blues", vmin=0, vmax=1, edgecolors=GREY, linewidths=0.6
+    )
+    for point, shade, mark in zip(points, shades, marks, strict=True):
+        axes.text(
+            *point,
+            mark,
+            ha="center",
+            va="center",
+            fontsize=7,
+            color="white" if shade > 0.55 else _INK,
+        )
+    return _data_url(axes)

@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from riemcl.report import comparison, figures, training
 from riemcl.report.confusion import Confusion
+from riemcl.report.explanation import bars_of, scalp_map
 from riemcl.report.intervals import model_minus
 from riemcl.report.reading import Run, as_text
 from riemcl.report.strips import Strip, StripChart
@@ -47,6 +48,8 @@ def run_page(run: Run) -> str:
         confusion=Confusion(result["confusion"], result["classes"])
         if "confusion" in result
         else None,
+        explanation=bars_of(run),
+        scalp=scalp_map(run),
         embeddings=training.embedding_panels(run),
         class_colours=training.class_colours(run),
         distances=training.distance_panels(run),

@@ -1,7 +1,16 @@
 """Conformance checks for plugin authors. Each takes a built plugin, and raises AssertionError with the reason."""
 
 from riemcl.testing._augmentation import check_augmentation
+from riemcl.testing._fitted import check_baseline, check_descriptor
 from riemcl.testing._metric import check_metric
 from riemcl.testing._modules import check_encoder, check_head, check_loss
 
-__all__ = ["check_augmentation", "check_encoder", "check_head", "check_loss", "check_metric"]
+__all__ = [
+    "check_augmentation",
+    "check_baseline",
+    "check_descriptor",
+    "check_encoder",
+    "check_head",
+    "check_loss",
+    "check_metric",
+]

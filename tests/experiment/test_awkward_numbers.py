@@ -127,11 +127,15 @@ def test_a_nan_loss_names_the_step_and_keeps_the_checkpoint(config, tmp_path):
     assert (tmp_path / "a/folds/0/checkpoints/pretrain.safetensors").exists()
 
 
-def test_a_last_batch_of_one_trains(config):
-    result = riemcl.run(
-        config, ["pretrain.batch_size=31", "encoder.batch_norm=true", "pretrain.losses.rml={}"], "a"
-    )
-    assert result.scores["model"]["accuracy"]["mean"] > 0.8
+def test_a_last_sample_joins_the_batch_before_it(config):
+    """Alone it would have no negatives. Of 32 samples, batches of 31 must train as one batch of 32 does."""
+    losses = [
+        riemcl.run(config, [f"pretrain.batch_size={size}", "encoder.batch_norm=true"], str(size))[
+            "folds"
+        ][0]["history"]
+        for size in (31, 32, 30)
+    ]
+    assert losses[0] == losses[1] != losses[2]
 
 
 @pytest.mark.parametrize("protocol", ["{name: kfold, folds: 3}", "{name: per_class, train: 2}"])

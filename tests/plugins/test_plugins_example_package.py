@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import yaml
 from plugin_helpers import installed, small_config
@@ -14,6 +15,7 @@ from plugin_helpers import installed, small_config
 import riemcl
 from riemcl.cli.listing import print_listing
 from riemcl.plugins.registry import registry
+from riemcl.sweep import run_sweep
 
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "riemcl-example"
 SQUARE_ROOT = {"name": "square_root"}
@@ -97,3 +99,38 @@ def test_a_saved_model_names_the_plugin_that_is_not_installed(run):
 
 def test_its_own_tests_pass(folder):
     python("pytest", "source/tests", folder=folder)
+
+
+@pytest.mark.parametrize("as_branch", [False, True])
+def test_its_fitted_descriptor_and_baseline_work_in_run_fit_load_and_a_sweep(
+    folder, workers, config_for, as_branch
+):
+    rng, y = np.random.default_rng(0), np.arange(36) % 2
+    X = (
+        rng.standard_normal((36, 6, 40))
+        * np.array([[1, 1, 3, 1, 1, 1], [1, 1, 1, 1, 3, 1]])[y, :, None]
+    )
+    config = {
+        "data": config_for(X, y)["data"],
+        "baselines": ["nearest_neighbour"],
+        "pretrain": None,
+    }
+    own = {"descriptor": {"name": "telling_channels"}}
+    config |= (
+        {"branches": {"telling": own}} if as_branch else own | {"train": {"freeze_encoder": True}}
+    )
+    key = "branches.telling." * as_branch + "descriptor.keep"
+    with installed(folder / "site"):
+        scores = riemcl.run(config, out="run").scores
+        assert (
+            scores["model"]["accuracy"]["mean"]
+            == scores["nearest_neighbour"]["accuracy"]["mean"]
+            == 1
+        )
+        model = riemcl.load(riemcl.fit(config, out="fit").folder)
+        (branch,) = model.branches.values()
+        assert sorted(branch.preprocessing.descriptor.channels.tolist()) == [2, 4]
+        assert (model.predict(X) == y).all()
+        swept = run_sweep(config | {"sweep": {"space": {key: [2, 3]}}}, out="sweep")
+    assert [trial["status"] for trial in swept["sweep"]["trials"]] == ["done", "done"]
+    assert swept.scores["nearest_neighbour"]["accuracy"]["mean"] == 1

@@ -2,7 +2,9 @@
 
 import riemcl
 from riemcl_example.channel_gain import ChannelGain
+from riemcl_example.nearest_neighbour import NearestNeighbour
 from riemcl_example.square_root import SquareRoot
+from riemcl_example.telling_channels import TellingChannels
 from riemcl_example.uniformity import AlignUniform
 
 
@@ -11,3 +13,5 @@ def riemcl_register(registry: riemcl.Registry) -> None:
     registry.add("metric", "square_root", SquareRoot)
     registry.add("augmentation", "channel_gain", ChannelGain)
     registry.add("loss", "align_uniform", AlignUniform)
+    registry.add("descriptor", "telling_channels", TellingChannels)
+    registry.add("baseline", "nearest_neighbour", NearestNeighbour)

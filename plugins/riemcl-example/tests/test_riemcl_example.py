@@ -2,13 +2,15 @@ import pytest
 import torch
 
 import riemcl
-from riemcl_example import AlignUniform, ChannelGain, SquareRoot
+from riemcl_example import AlignUniform, ChannelGain, NearestNeighbour, SquareRoot, TellingChannels
 
 
 def test_the_plugins_conform():
     riemcl.testing.check_metric(SquareRoot())
     riemcl.testing.check_augmentation(ChannelGain())
     riemcl.testing.check_loss(AlignUniform())
+    riemcl.testing.check_descriptor(TellingChannels())
+    riemcl.testing.check_baseline(NearestNeighbour())
 
 
 def test_the_distance_is_between_square_roots():
