@@ -68,7 +68,7 @@ class BatchNorm(nn.Module):
         return spd.sym(self._biased(centred)).to(X.dtype).reshape(X.shape)
 
     def _biased(self, centred: Tensor) -> Tensor:
-        inverse_bias = bounded_exp(-self.log_bias.to(centred.dtype), self.log_limit)
+        inverse_bias = bounded_exp(-spd.sym(self.log_bias.to(centred.dtype)), self.log_limit)
         return self.metric.recenter(centred, inverse_bias)
 
     @torch.no_grad()

@@ -67,8 +67,7 @@ def definite_tensor(layer: nn.Module, X: Matrices) -> Tensor:
 
 
 def bounded_exp(logarithm: Tensor, limit: float) -> Tensor:
-    """exp(sym(logarithm)), after scaling down a logarithm whose eigenvalues pass ±limit."""
-    logarithm = spd.sym(logarithm)
+    """exp of symmetric matrices, after scaling down any whose eigenvalues pass ±limit."""
     if limit < torch.inf and logarithm.detach().norm() > limit:
         largest = torch.linalg.matrix_norm(logarithm, 2, keepdim=True)
         logarithm = logarithm * (limit / largest.clamp_min(limit))

@@ -75,7 +75,8 @@ class SPDMLR(nn.Module):
         return logits.reshape(*leading_axes(X), len(self.points))
 
     def _curved_hyperplanes(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        return bounded_exp(self.points.to(dtype), self.log_limit), spd.sym(self.normals.to(dtype))
+        logs, A = spd.sym(self.points.to(dtype)), spd.sym(self.normals.to(dtype))
+        return bounded_exp(logs, self.log_limit), A
 
     @torch.no_grad()
     def hyperplanes(self) -> tuple[Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, StrictStr
 from torch import Tensor, nn
 
-from riemcl import MAX_MATRIX_SIZE, Encoder, Encoding, spd
+from riemcl import MAX_MATRIX_SIZE, Encoder, Encoding, UserError, spd
 
 Network = Literal["EEGSPDNet", "Green", "MAtt", "PhaseSPDNet", "TensorCSPNet"]
 Whole = Annotated[int, Field(ge=0, le=4096)]
@@ -108,7 +108,8 @@ class SPDLearn(Encoder):
 
     def _trial_length(self) -> int:
         """Enough time points for any of the network's filters and patches."""
-        given = {"kernel_width_s": 0.5, "sfreq": 0, "order": 1, "lag": 1} | self.arguments
+        given: dict[str, Any] = {"kernel_width_s": 0.5, "sfreq": 0, "order": 1, "lag": 1}
+        given |= self.arguments
         kernels = [given.get(key, 0) for key in ("filter_time_length", "temporal_kernel_size")]
         spans = [given["kernel_width_s"] * given["sfreq"], given["order"] * given["lag"], *kernels]
         return (int(max(spans)) + 128) * given.get("n_patches", 1)
@@ -136,8 +137,8 @@ class SPDLearn(Encoder):
         except (torch.linalg.LinAlgError, torch.OutOfMemoryError):
             raise
         except RuntimeError as error:
-            raise ValueError(
-                f"{self.name} cannot take {x.shape[1]} time points: {error}"
+            raise UserError(
+                f"{self.name} cannot take {x.shape[1]} time points, of a recording or its view: {error}"
             ) from error
         # The library's logarithm tolerates singular matrices, and ours needs a floor for them.
         floor = torch.finfo(x.dtype).eps * spd.trace(matrices.detach()).amax(1)

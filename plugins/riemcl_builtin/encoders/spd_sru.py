@@ -5,7 +5,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import riemcl.nn
-from riemcl import Encoder, Encoding, spd
+from riemcl import Encoder, Encoding, UserError, spd
 
 Scale = Annotated[float, Field(gt=0, le=1)]
 _START = 1e-5  # times I, the state before the first window
@@ -92,8 +92,8 @@ class SPDSRU(Encoder):
         """Signals (B, T, C) to [[S + mmᵀ, m], [mᵀ, 1]] of each window, with m its weighted mean."""
         length = x.shape[1]
         if length < 2 * self.windows:
-            raise ValueError(
-                f"{self.windows} windows need 2 time points each, but all have {length}"
+            raise UserError(
+                f"{self.windows} windows need 2 time points each, but a recording or its view has {length}"
             )
         # Windows overlap by a point where that is needed to cover the recording.
         width = -(-length // self.windows)
