@@ -1,0 +1,224 @@
+"""The descriptors of signals, against plain NumPy."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.linalg import block_diag, eigh, logm, subspace_angles
+from scipy.signal.windows import tukey
+
+import riemcl
+from riemcl import spd
+
+NAMES = ["gaussian", "time_basis", "delays", "pyramid", "bands", "random_filters", "erp"]
+RIDGE = 1e-2
+
+
+def recordings(count=12, length=48, channels=3):
+    rng = np.random.default_rng(0)
+    return rng.standard_normal((count, length, channels)) @ rng.standard_normal((channels,) * 2) + 2
+
+
+def sets_of(X):
+    return spd.Sets.of([torch.from_numpy(np.array(x)) for x in X])
+
+
+def fitted(name, X, **options):
+    torch.manual_seed(0)
+    descriptor = riemcl.create("descriptor", name, ridge=RIDGE, **options)
+    descriptor.fit(sets_of(X), torch.arange(len(X)) % 2)
+    return descriptor
+
+
+def matrices(descriptor, X):
+    return descriptor.pool(sets_of(X).map_dense(descriptor.prepare)).dense().numpy()
+
+
+def standard(X):
+    return (X - X.mean((0, 1))) / X.std((0, 1))
+
+
+def ridged(moment):
+    return moment + RIDGE * np.trace(moment) / len(moment) * np.eye(len(moment))
+
+
+def moment(*columns):
+    vectors = np.column_stack(columns)
+    return ridged(vectors.T @ vectors / len(vectors))
+
+
+def cosines(count, length=48):
+    waves = np.sqrt(2) * np.cos(np.pi * np.outer(np.arange(length) + 0.5, range(count)) / length)
+    waves[:, 0] = 1
+    return waves
+
+
+def test_gaussian_holds_the_mean_and_the_covariance():
+    X = recordings()
+    x = standard(X)[0]
+    mean, covariance = x.mean(0)[:, None], np.cov(x.T, bias=True)
+    expected = np.block([[covariance + mean @ mean.T, mean], [mean.T, np.ones((1, 1))]])
+    assert np.allclose(matrices(fitted("gaussian", X), X)[0], ridged(expected))
+
+
+def test_time_basis():
+    X = recordings()
+    found = matrices(fitted("time_basis", X, waves=5), X)[0]
+    assert np.allclose(found, moment(standard(X)[0], cosines(5)))
+
+
+def test_delays():
+    X = recordings()
+    x = standard(X)[0] - standard(X)[0].mean(0)
+    copies = [x[lag : 40 + lag, channel] for channel in range(3) for lag in (0, 4, 8)]
+    assert np.allclose(matrices(fitted("delays", X, lags=3, spacing=4), X)[0], moment(*copies))
+
+
+def test_pyramid():
+    X = recordings()
+    x = standard(X)[0]
+    steps = np.diff(x, axis=0, prepend=x[:1]) / np.sqrt(np.mean(np.diff(standard(X), axis=1) ** 2))
+    blocks = [moment(x[at : at + 24], steps[at : at + 24], np.ones(24)) for at in (0, 12, 24)]
+    assert np.allclose(matrices(fitted("pyramid", X), X)[0], block_diag(*blocks))
+
+
+def test_bands_are_the_mean_cross_spectra():
+    X = recordings()
+    x = standard(X)[0] - standard(X)[0].mean(0)
+    spectrum = np.fft.rfft(x * tukey(97, 0.25)[1::2, None], axis=0, norm="ortho")
+    blocks = [
+        ridged((spectrum[bins].conj().T @ spectrum[bins]).real / len(bins))
+        for bins in (np.arange(3, 6), np.arange(8, 20))
+    ]
+    torch.manual_seed(0)
+    descriptor = riemcl.create("descriptor", "bands", sfreq=48, bands=[[2.5, 5.5], [7.5, 19.5]])
+    descriptor.fit(sets_of(X), torch.zeros(12))
+    assert np.allclose(matrices(descriptor, X)[0], block_diag(*blocks))
+
+
+def test_bands_in_hertz_need_a_rate_that_holds_them():
+    with pytest.raises(riemcl.UserError, match="sampling rate"):
+        riemcl.create("descriptor", "bands", bands=[[8, 12]])
+    with pytest.raises(riemcl.UserError, match="end by 10 Hz"):
+        riemcl.create("descriptor", "bands", sfreq=20, bands=[[8, 12]])
+
+
+def test_random_filters_are_dilated_convolutions_with_thresholds_inside_their_range():
+    X = recordings()
+    descriptor = fitted("random_filters", X, dilation=3, draws=2, filters=5, waves=2)
+    weights = descriptor.weights.numpy().reshape(10, 3, 7)
+    times = np.clip(np.arange(48)[:, None] + 3 * np.arange(-3, 4), 0, 47)
+    sums = np.einsum("ntkc,fck->ntf", standard(X)[:, times], weights) + descriptor.biases.numpy().T
+    blocks = [moment(np.tanh(sums[0, :, at : at + 5]), cosines(2)) for at in (0, 5)]
+    assert np.allclose(matrices(descriptor, X)[0], block_diag(*blocks))
+    assert np.allclose(sums.std((0, 1)), 2, rtol=0.15)
+    assert (abs((sums > 0).mean((0, 1)) - 0.5) < 0.45).all()
+
+
+def test_erp_finds_the_xdawn_filter_and_the_planted_waveform():
+    X, wave = recordings(200, channels=4), np.sin(np.arange(48) / 48 * 4 * np.pi)
+    X[1::2] += 2 * np.outer(wave, [1, -1, 0.5, 0])
+    descriptor = fitted("erp", X, filters=1, prototypes=1)
+    x = standard(X) - standard(X).mean(1, keepdims=True)
+    evoked, noise = x[1::2].mean(0) - x[::2].mean(0), np.cov(x.reshape(-1, 4).T)
+    best = eigh(evoked.T @ evoked, noise + 1e-3 * np.trace(noise) / 4 * np.eye(4))[1][:, -1:]
+    assert subspace_angles(descriptor.spatial.numpy().T, best)[0] < 1e-3
+    assert abs(np.corrcoef(descriptor.waveforms[0], wave)[0, 1]) > 0.99
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_units_and_offsets_of_channels_do_not_matter(name):
+    X = recordings()
+    other = X * [1e-6, 1, 1e5] + [0, 1e3, -7]
+    found, expected = matrices(fitted(name, other), other), matrices(fitted(name, X), X)
+    assert np.allclose(abs(found), abs(expected), atol=1e-6)  # an axis may turn round
+
+
+AWKWARD = {
+    "ragged": lambda: [x[: 2 + 4 * at] for at, x in enumerate(recordings())],
+    "one channel": lambda: recordings(channels=1),
+    "two time points": lambda: recordings(length=2),
+    "300 channels": lambda: recordings(length=8, channels=300),
+    "a flat channel": lambda: recordings() * [1, 0, 1] + 0.1,
+    "complex": lambda: recordings() + 1j * recordings()[::-1],
+}
+
+
+@pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.parametrize("name", NAMES)
+def test_awkward_signals_give_positive_matrices_that_ignore_their_batch(name, case):
+    X = AWKWARD[case]()
+    descriptor = fitted(name, X)
+    found = matrices(descriptor, X)
+    assert found.shape[-1] <= 256 and np.linalg.eigvalsh(found).min() > 0
+    assert np.allclose(matrices(descriptor, X[1:2])[0], found[1])
+
+
+def blocks(count=20, seed=0):
+    rows = torch.randn(count, 3, 5, 8, generator=torch.Generator().manual_seed(seed)).double()
+    return spd.Blocks(rows @ rows.mT)
+
+
+def test_blocks_act_as_their_dense_matrices():
+    batch, W = blocks(), torch.linalg.qr(torch.randn(15, 4).double()).Q
+    dense = torch.stack([torch.block_diag(*one) for one in batch.blocks])
+    rows = torch.tensor([3, 1])
+    assert torch.allclose(spd.logm(batch[rows]), spd.logm(dense[rows]))
+    assert torch.allclose(batch.project(W).dense(), W.mT @ dense @ W)
+    assert torch.allclose(batch.clamp(2.0).dense(), spd.reeig(dense, 2.0))
+    assert torch.allclose(batch.trace(), spd.trace(dense))
+
+
+@pytest.mark.parametrize("top", [0.02, 1.0, 1e3])
+def test_the_log_by_squaring_keeps_its_stated_error(top):
+    values = torch.tensor(np.geomspace(0.01, top, 24))
+    axes = torch.linalg.qr(torch.randn(5, 24, 24, dtype=torch.float64)).Q
+    missed = spd.log_by_squaring(spd.compose(values, axes), 0.01) - spd.compose(values.log(), axes)
+    assert torch.linalg.matrix_norm(missed, 2).max() < 5e-4
+
+
+def tangent(batch, domains, **options):
+    encoder = riemcl.create("encoder", "tangent", size=batch.size, **options)
+    encoder.initialize(lambda: [(batch, domains)])
+    encoder.calibrate(lambda: [(batch, domains)])
+    return encoder
+
+
+def test_tangent_features_are_the_blocks_whitened_logarithms_in_either_precision():
+    batch, domains = blocks(), torch.zeros(20, dtype=torch.long)
+    batch.blocks[0] *= 1e7  # beyond float32's series
+    encoder = tangent(batch, domains)
+    features = encoder(batch, domains).features
+    expected = 0
+    for X, mean in zip(batch.blocks[1].numpy(), encoder.means[0].numpy(), strict=True):
+        expected += np.sum(logm(np.linalg.solve(mean, X) + 1e-2 * np.eye(5)).diagonal())
+    assert features.shape == (20, 45)
+    assert np.isclose(features[1] @ spd.vectorize(torch.eye(5).double()).repeat(3), expected)
+    single = encoder(batch.to(torch.float32), domains).features
+    assert torch.allclose(single.double(), features, atol=1e-3)
+
+
+def test_an_artefact_hardly_moves_the_tangent_point():
+    batch, domains = blocks(200), torch.zeros(200, dtype=torch.long)
+    clean = tangent(batch, domains).means
+    batch.blocks[0, :, 0, 0] += 1e5
+    assert (tangent(batch, domains).means - clean).norm() < 0.1 * clean.norm()
+
+
+def test_tangent_recentres_the_domains_that_it_is_shown_and_pools_for_others():
+    same = blocks()
+    batch = spd.Blocks.joined([same, same.scaled(torch.full((20,), 50.0))])
+    domains = torch.arange(40) // 20
+    encoder = tangent(batch, domains, recenter=True)
+    before = encoder(batch, domains).features
+    assert torch.allclose(before[:20], before[20:])
+    encoder.calibrate(lambda: [(blocks(seed=1), torch.full((20,), 3))])
+    assert encoder(batch, domains).features.equal(before)
+    pooled = tangent(batch, domains)(batch, domains).features
+    for unknown in (-1, 2, 9):
+        assert torch.allclose(encoder(batch, torch.full((40,), unknown)).features, pooled)
+
+
+@pytest.mark.parametrize("recenter", [False, True])
+def test_tangent_conforms(recenter):
+    encoder = riemcl.create("encoder", "tangent", size=5, recenter=recenter)
+    riemcl.testing.check_encoder(encoder, size=5)
