@@ -45,14 +45,10 @@ def _as_real(z: Tensor, descriptor: Descriptor) -> Tensor:
     )
 
 
-def _recordings(samples: Samples, index: np.ndarray) -> spd.Sets:
+def _is_array_of_signals(samples: Samples) -> bool:
     held = samples.recordings
     is_signal = samples.layout in ("channels_time", "time_channels")
-    if not (is_signal and isinstance(held, np.ndarray) and held.dtype.kind in "fiu"):
-        return spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
-    signals = held[samples.rows[index]]
-    signals = signals.swapaxes(1, 2) if samples.layout == "channels_time" else signals
-    return spd.Sets.of(torch.from_numpy(np.array(signals, dtype=float, order="C")))
+    return is_signal and isinstance(held, np.ndarray) and held.dtype.kind in "fiu"
 
 
 def _learns(descriptor: Descriptor) -> bool:
@@ -134,10 +130,18 @@ class Preprocessing:
         self, samples: Samples, index: np.ndarray, dtype: torch.dtype = torch.float64
     ) -> spd.Sets:
         """Scaled recordings: in float64, unless the descriptor can do with `dtype`."""
-        sets = _recordings(samples, index)
+        single = dtype == torch.float32 and self.descriptor.single_precision
+        if single and _is_array_of_signals(samples):
+            # Such descriptors work channel by channel, so that order in memory is kept.
+            signals = samples.recordings[samples.rows[index]]
+            scaled = np.empty(signals.shape, np.float32)
+            np.multiply(signals, self.scale, out=scaled, dtype=float)
+            values = torch.from_numpy(scaled).to(self.device)
+            return spd.Sets.of(values.mT if samples.layout == "channels_time" else values)
+        sets = spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
         values = sets.values.mul_(self.scale)
-        if self.descriptor.single_precision and not values.is_complex():
-            values = values.to(dtype)
+        if single and not values.is_complex():
+            values = values.float()
         return spd.Sets(values.to(self.device), sets.lengths.to(self.device))
 
     @torch.no_grad()

@@ -73,7 +73,7 @@ def with_recentring_chosen(
     judges = {name: one for name, one in pooled.items() if not one.preprocessing.uses_labels}
     if not judges or not _could_help(feed.samples, targets):
         return branches
-    whole = problem_of(targets, feed.samples.groups, job, feed.device)
+    whole = problem_of(targets, feed.samples, job, feed.device)
     rows = whole.some_rows(_MOST_SAMPLES)
     problem, index = whole.on(rows), targets.labelled[rows.cpu().numpy()]
     if not problem.members:

@@ -93,5 +93,8 @@ class Job:
         with torch.random.fork_rng(
             devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []
         ):
-            torch.manual_seed(self._seed_for(f"global {purpose}", epoch))
+            # Before CUDA starts, torch.manual_seed keeps a formatted stack trace of every call.
+            on_cuda = torch.cuda.is_initialized()
+            seed = torch.manual_seed if on_cuda else torch.default_generator.manual_seed
+            seed(self._seed_for(f"global {purpose}", epoch))
             yield

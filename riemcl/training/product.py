@@ -108,7 +108,7 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
         fit = train_head("train", list(learners.values()), targets, job, frozen=True)
         return replace(fit, weights=dict.fromkeys(learners, 1 / len(learners)))
     feed = next(iter(learners.values())).feed
-    problem = problem_of(targets, feed.samples.groups, job, feed.device)
+    problem = problem_of(targets, feed.samples, job, feed.device)
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
     together = {name: one for name, one in learners.items() if name not in apart}
     products = [_fit_together(together, targets.labelled, problem)] if together else []

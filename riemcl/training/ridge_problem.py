@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
 from riemcl.training.job import Job
 
@@ -142,15 +143,13 @@ def validation_folds(
     return folds[group]
 
 
-def problem_of(
-    targets: Targets, groups: np.ndarray | None, job: Job, device: torch.device
-) -> Problem:
-    """The labelled samples' problem. `groups` has an entry for every sample."""
+def problem_of(targets: Targets, samples: Samples, job: Job, device: torch.device) -> Problem:
+    """The labelled samples' problem."""
     index = targets.labelled
     values, has_classes = targets.values[index], targets.values.dtype.kind != "f"
     folds = validation_folds(
         values if has_classes else None,
-        index if groups is None else groups[index],
+        samples[index].units(),
         job.rng("validation folds"),
     )
     weights = np.ones(len(index)) if targets.weights is None else targets.weights[index]

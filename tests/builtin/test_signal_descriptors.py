@@ -106,8 +106,11 @@ def test_random_filters_are_dilated_convolutions_with_thresholds_inside_their_ra
     X = recordings()
     descriptor = fitted("random_filters", X, dilation=3, draws=2, filters=5, waves=2)
     weights = descriptor.weights.numpy().reshape(10, 3, 7)
-    times = np.clip(np.arange(48)[:, None] + 3 * np.arange(-3, 4), 0, 47)
-    sums = np.einsum("ntkc,fck->ntf", standard(X)[:, times], weights) + descriptor.biases.numpy().T
+    times = np.clip(np.arange(48)[:, None] + np.arange(-10, 11), 0, 47).reshape(48, 7, 3)
+    sums = (
+        np.einsum("ntkc,fck->ntf", standard(X)[:, times].mean(3), weights)
+        + descriptor.biases.numpy().T
+    )
     blocks = [moment(np.tanh(sums[0, :, at : at + 5]), cosines(2)) for at in (0, 5)]
     assert np.allclose(matrices(descriptor, X)[0], block_diag(*blocks))
     assert np.allclose(sums.std((0, 1)), 2, rtol=0.15)

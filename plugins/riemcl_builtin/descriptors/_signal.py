@@ -56,7 +56,7 @@ class SignalDescriptor(Descriptor):
 
     layouts = ("channels_time", "time_channels")
     uses_labels = False
-    enough_to_fit: int | None = 256
+    enough_to_fit: int | None = 128
 
     def __init__(self, *, axes: int, ridge: float, blocks: int = 1) -> None:
         super().__init__(ridge=ridge, center=False)
@@ -77,8 +77,7 @@ class SignalDescriptor(Descriptor):
         lengths = recordings.lengths.to(x)
         means = x.sum(1) / lengths[:, None]
         rough = means.median(0).values
-        centred = recordings.with_values(x - rough).values
-        power = centred.square().sum(1) / lengths[:, None]
+        power = recordings.with_values(x - rough).values.square_().sum(1) / lengths[:, None]
         weights = quiet_weights((power / power.mean(0)).nan_to_num(0).mean(1))
         weights = weights / weights.sum()
         self.level = weights @ means
@@ -99,7 +98,10 @@ class SignalDescriptor(Descriptor):
         if not len(self.level):
             raise ValueError("this descriptor learns its channels' scales: call `fit` first")
         x = _real_channels(x)
-        return self.mixing.to(x) @ (x - self.level.to(x)).mT
+        centred, mixing = (x - self.level.to(x)).mT, self.mixing.to(x)
+        if len(mixing) == x.shape[-1]:
+            return centred.contiguous().mul_(mixing.diagonal()[:, None])
+        return torch.bmm(mixing.expand(len(x), -1, -1), centred)
 
     def prepare(self, x: Tensor) -> Tensor:
         return self.rows(self._standardised(x)).flatten(1, 2).mT

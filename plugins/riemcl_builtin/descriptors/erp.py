@@ -15,6 +15,7 @@ from riemcl_builtin.descriptors._signal import (
 )
 
 _NOISE_RIDGE = 1e-3
+_ROUNDING = 1e-6
 
 
 class ERP(SignalDescriptor):
@@ -60,7 +61,8 @@ class ERP(SignalDescriptor):
         axes = spd.eigh(torch.einsum("kct,kdt->cd", evoked, evoked))[1]
         axes = axes.flip(1)[:, : self.filters].mT
         self.spatial = axes @ whitener
-        waveforms = torch.linalg.svd((axes @ evoked).flatten(0, 1), full_matrices=False).Vh
+        _, sizes, waveforms = torch.linalg.svd((axes @ evoked).flatten(0, 1), full_matrices=False)
+        waveforms = waveforms[sizes > _ROUNDING * sizes[0]]
         self.waveforms = x.new_zeros(self.prototypes, length)
         self.waveforms[: len(waveforms)] = waveforms[: self.prototypes] * length**0.5
 

@@ -13,15 +13,16 @@ _CHANNEL_SHARE = 0.3
 _QUANTILES = (0.1, 0.9)
 _STEEPNESS = 2.0
 # Thresholds are read from this many time points of the training part.
-_FITTED_POINTS = 1024
+_FITTED_POINTS, _BOX_POINTS = 512, 32
 # Longer recordings are read in strides, of at most the dilation.
-_ENOUGH_POINTS = 128
+_ENOUGH_POINTS = 64
 
 
 class RandomFilters(SignalDescriptor):
     """The second moment of random filters' outputs and of cosines: local shapes, and their timing.
 
-    A filter w has 7 taps over about 30% of the channels, which sum to zero in every other draw. Its
+    A filter w has 7 taps over about 30% of the channels, which sum to zero in every other draw. Each
+    tap reads the mean of `dilation` time points, so a wide filter sees no fine detail or noise. Its
     output is tanh(2(w∗x − b)/σ), where σ is the spread of w∗x in training and b a random quantile of
     it. The filters follow ROCKET (Dempster et al. 2020), which keeps no products of two outputs.
 
@@ -76,14 +77,26 @@ class RandomFilters(SignalDescriptor):
         lengths = signals.lengths[chosen]
         centres = (torch.rand(_FITTED_POINTS, 1).to(device) * lengths).long()
         offsets = self.dilation * (torch.arange(_TAPS, device=device) - _TAPS // 2)
-        times = (centres + offsets).clamp_min(0).minimum(lengths - 1)
-        return signals.values[chosen, times].mT.flatten(1)
+        box = torch.arange(self.dilation, device=device) - self.dilation // 2
+        if len(box) > _BOX_POINTS:
+            box = box[torch.linspace(0, len(box) - 1, _BOX_POINTS).long()]
+        times = ((centres + offsets)[..., None] + box).clamp_min(0).minimum(lengths[..., None] - 1)
+        return signals.values[chosen[..., None], times].mean(2).mT.flatten(1)
+
+    def _smoothed(self, signals: Tensor) -> Tensor:
+        """Means of `dilation` points, continued with the first and last value as far as the taps reach."""
+        width, reach = self.dilation, self.dilation * (_TAPS // 2)
+        if width == 1:
+            return pad(signals, (reach, reach), mode="replicate")
+        sides = (reach + width // 2 + 1, reach + (width - 1) // 2)
+        sums = pad(signals, sides, mode="replicate").cumsum(-1)
+        return (sums[..., width:] - sums[..., :-width]).div_(width)
 
     def rows(self, signals: Tensor) -> Tensor:
-        reach = self.dilation * (_TAPS // 2)
-        padded = pad(signals, (reach, reach), mode="replicate")
-        windows = padded.unfold(-1, signals.shape[-1], self.dilation)[..., :: self.stride]
-        outputs = self.weights.to(signals) @ windows.flatten(1, 2)
-        outputs = outputs.add_(self.biases.to(signals)).tanh_().unflatten(1, (self.blocks, -1))
+        windows = self._smoothed(signals).unfold(-1, signals.shape[-1], self.dilation)
+        windows = windows[..., :: self.stride].flatten(1, 2)
+        weights = self.weights.to(signals).expand(len(signals), -1, -1)
+        outputs = torch.baddbmm(self.biases.to(signals), weights, windows)
+        outputs = outputs.tanh_().unflatten(1, (self.blocks, -1))
         waves = cosines(self.waves, outputs).expand(len(outputs), self.blocks, -1, -1)
         return torch.cat([outputs, waves], 2)
