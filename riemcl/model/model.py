@@ -16,6 +16,7 @@ from riemcl.model.files import read_model, save_model
 from riemcl.model.format_1 import upgraded_pickle
 from riemcl.model.inputs import Domain, accept, require_known_domains
 from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
+from riemcl.model.stream import Stream
 
 
 class Model(ModelParts):
@@ -76,6 +77,28 @@ class Model(ModelParts):
             sample's label: in log-odds or, under regression, in the label's unit.
         """
         return explain(self, self._checked(X, domain, y))
+
+    def stream(
+        self,
+        step: float | None = None,
+        *,
+        window: float | None = None,
+        follow: float | None = None,
+        domain: str | int | None = None,
+    ) -> Stream:
+        """For a live signal: `push(chunk)` takes (T, C) and answers for the windows that it completed.
+
+        Times are in seconds, or in samples if the model knows no rate.
+
+        Args:
+            step: From one window's start to the next. The default is `window`.
+            window: A window's length. The default is that of the median training sample.
+            follow: The half-life of a running mean that takes slow drift out of the channels' gains.
+            domain: The session, as for `predict`.
+        """
+        return Stream(
+            self, lambda X: answers_of(self, self._checked(X, domain)), step, window, follow
+        )
 
     def save(self, folder: str | Path) -> None:
         """Writes JSON and safetensors into `folder`, which must be new or empty."""

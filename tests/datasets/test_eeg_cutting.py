@@ -138,7 +138,7 @@ def test_a_model_of_trials_gives_one_row_a_window(tmp_path, cli):
     noise().save(tmp_path / "a_raw.fif")
     noise(labels=["start"]).save(tmp_path / "long_raw.fif")
     data = {"name": "mne", "path": "a_raw.fif", "events": ["left", "right"], "tmin": 1, "tmax": 3}
-    riemcl.fit({"data": data, "descriptor": "covariance", "pretrain": None}, out="model")
+    riemcl.fit({"data": data, "encoder": "tangent", "pretrain": None}, out="model")
 
     def rows(*arguments):
         code, output, errors = cli("predict", "model", *arguments)
