@@ -91,6 +91,7 @@ def test_the_option_overrides_the_configs_metric_with_the_same_numbers(name):
     assert_close(answers(name, "bures_wasserstein", identical), np.full((40, 3), 1 / 3), 1e-6)
 
 
+@pytest.mark.slow
 def test_in_a_run(config):
     config["baselines"] = [
         {"name": "mdm", "metric": "stein"},

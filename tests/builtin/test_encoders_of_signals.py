@@ -123,6 +123,11 @@ def test_a_wrapped_network_pretrains_trains_and_predicts_the_same_after_load(net
     assert (probabilities.argmax(1) == signals[1]).mean() > 0.8
 
 
+def test_tensorcspnet_takes_a_length_whose_remainder_would_fill_a_patch():
+    net, x = riemcl.create("encoder", "spd_learn", size=2, network="TensorCSPNet"), normal(3, 15, 2)
+    assert net.eval()(x).features.equal(net(x[:, :12]).features)
+
+
 @pytest.mark.parametrize(
     ("encoder", "message"),
     [

@@ -120,6 +120,9 @@ class SPDLearn(Encoder):
 
         signals, seen = x.mT.contiguous(), []
         if self.name == "TensorCSPNet":
+            # The library drops what is left after its patches, but fails if that would fill another.
+            patches: Any = self.network.n_patches
+            signals = signals[..., : x.shape[1] - x.shape[1] % patches]
             signals = signals.unflatten(1, (self.arguments["n_freqs"], -1))
         for part in self.network.modules():  # `to` does not reach the precision that these keep
             if isinstance(part, WaveletConv):
