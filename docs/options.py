@@ -26,6 +26,7 @@ print(
 print("\n## Config keys")
 _keys("Top level", schema.Config, _BY_THE_DATA)
 _keys("`data`, beside the dataset's options", schema.DataKeys, set())
+_keys("`protocol`, beside the plugin's options", schema.ProtocolKeys, set())
 _keys("`pretrain`", schema.Pretrain, _BY_THE_DATA_IN_PRETRAINING)
 _keys("`train`", schema.Train, _BY_THE_DATA)
 _keys("`optimizer`, in `pretrain` and `train`", schema.Optimizer, set())

@@ -6,8 +6,8 @@ from typing import Any
 from pydantic import NonNegativeFloat, ValidationError
 
 from riemcl.config.reading import KEYED_BY_NAME, ON_DEFAULTS
-from riemcl.config.schema import BranchKeys, Config, DataKeys, Pretrain, Section, Spec
-from riemcl.errors import UserError
+from riemcl.config.schema import BranchKeys, Config, DataKeys, Pretrain, ProtocolKeys, Section, Spec
+from riemcl.errors import UnknownKey, UserError
 from riemcl.plugins.options import explain
 from riemcl.plugins.registry import as_spec, registry, resolve
 
@@ -107,6 +107,27 @@ def resolve_data(data: Any) -> Spec:
     return shared.model_dump() | resolve("dataset", own, "data")
 
 
+def split_protocol(spec: Spec, key: str = "protocol") -> tuple[Spec, ProtocolKeys]:
+    """The plugin's own spec, and the keys that every protocol takes unless it has its own."""
+    plugins = registry().plugins("protocol")
+    claimed = {p.name: p.signature.names for p in plugins}.get(str(spec.get("name")), [])
+    shared = {k: v for k, v in spec.items() if k in ProtocolKeys.model_fields and k not in claimed}
+    own = {name: value for name, value in spec.items() if name not in shared}
+    if isinstance(shared.get("only"), str | int):
+        shared["only"] = [shared["only"]]
+    return own, checked(ProtocolKeys, shared, key)
+
+
+def resolve_protocol(spec: Spec, key: str = "protocol") -> Spec:
+    """Shared keys are left out at their defaults, as in the configs stored before there were any."""
+    own, shared = split_protocol(spec, key)
+    try:
+        return resolve("protocol", own, key) | shared.model_dump(exclude_defaults=True)
+    except UnknownKey as error:
+        error.args = (f"{error} Every protocol also takes {', '.join(ProtocolKeys.model_fields)}.",)
+        raise
+
+
 def _resolve_set(specs: dict[str, Spec], kind: str, key: str) -> dict[str, Spec]:
     resolved = {}
     for name, options in specs.items():
@@ -160,6 +181,8 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
                     "encoder: `from` takes no other options, since the saved model fixes them"
                 )
             section[key] = {"from": str(Path(str(value["from"])).expanduser().absolute())}
+        elif key == "protocol" and "name" in value:
+            section[key] = resolve_protocol(value, prefix + key)
         elif key in _PLUGIN_KEYS and "name" in value:
             section[key] = resolve(_PLUGIN_KEYS[key], value, prefix + key)
         elif key in _KIND_IN and value != "shared":

@@ -40,6 +40,18 @@ class DataKeys(Section):
     )
 
 
+class ProtocolKeys(Section):
+    """The keys that `protocol` takes beside its plugin's options."""
+
+    within: Literal["group", "domain"] | None = _key(
+        None, "Trains and scores one model for each group or domain, on its samples alone."
+    )
+    only: Annotated[list[str], Field(min_length=1)] | None = _key(
+        None, "The groups to use, by name. The others neither train nor test."
+    )
+    ignore_groups: bool = _key(False, "Splits samples as if they had no groups.")
+
+
 class Optimizer(Section):
     name: Literal["adam", "sgd"] = _key(
         "adam", "The Riemannian form of Adam, or of SGD with momentum 0.9."

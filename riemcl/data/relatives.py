@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 # Windows that only touch may overlap by this much, through rounding.
 _SLACK = 1e-6
-_LARGEST_SHARE = 1 / 4
+_LARGEST_SHARE = 1 / 10
 _BLOCKS = 20
 
 

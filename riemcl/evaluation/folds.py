@@ -1,13 +1,22 @@
 """Splits samples into folds under a protocol, and guards what every protocol must respect."""
 
-from dataclasses import dataclass
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riemcl.config.schema import Spec
+from riemcl.config.resolving import split_protocol
+from riemcl.config.schema import ProtocolKeys, Spec
+from riemcl.data.relatives import originals
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError
+from riemcl.errors import UserError, collected_warnings, did_you_mean, listing, warn
+from riemcl.evaluation.leaks import apart_from, copies_across, warn_about_copies
+from riemcl.evaluation.ordering import in_natural_order
+from riemcl.interfaces.protocol import Protocol
 from riemcl.plugins.registry import build
+
+logger = logging.getLogger("riemcl")
 
 
 @dataclass(frozen=True)
@@ -15,42 +24,173 @@ class Fold:
     number: int
     train: np.ndarray
     test: np.ndarray
+    within: str | None = None  # the group or domain whose own model it trains
+    warnings: tuple[str, ...] = ()  # about all folds, kept by the first
 
 
-def _fold(
-    number: int, samples: Samples, train: np.ndarray, test: np.ndarray, spare: np.ndarray
-) -> Fold:
-    if not len(train) or not len(test):
+def strata_of(samples: Samples) -> np.ndarray:
+    """What a protocol spreads evenly over its folds: the classes, or nothing under regression."""
+    return np.zeros(len(samples), dtype=np.int64) if samples.has_numbers else samples.labels
+
+
+def selected(samples: Samples, keys: ProtocolKeys, key: str = "protocol") -> np.ndarray:
+    """The indices of the samples that `only` keeps."""
+    if keys.only is None:
+        return np.arange(len(samples))
+    if samples.groups is None:
+        raise UserError(f"{key}.only names groups, but the data has none")
+    for name in keys.only:
+        if name not in samples.groups:
+            hint = did_you_mean(name, set(samples.groups.tolist()))
+            raise UserError(f"{key}.only: there is no group '{name}'. {hint}")
+    return np.flatnonzero(np.isin(samples.groups, keys.only))
+
+
+def parts_of(
+    samples: Samples, within: str | None, key: str = "protocol"
+) -> dict[str | None, np.ndarray]:
+    """The indices of the samples that each model may see, by the name of their group or domain."""
+    if within is None:
+        return {None: np.arange(len(samples))}
+    names = samples.groups if within == "group" else samples.domains
+    if names is None or (len(names) and (names == "").all()):
         raise UserError(
-            f"fold {number} has no labelled {'test' if len(train) else 'training'} samples"
+            f"{key}.within needs {within}s in the data: a {within}s array, or a {{{within}}} in data.pattern"
         )
-    if len(shared := np.intersect1d(train, test)):
-        raise UserError(f"sample {samples.names[shared[0]]} is on both sides of fold {number}")
-    if samples.groups is not None:
-        if len(shared := np.intersect1d(samples.groups[train], samples.groups[test])):
-            raise UserError(
-                f"group '{shared[0]}' is on both sides of fold {number}; groups are never split"
+    if within == "domain" and samples.groups is not None:
+        pairs = np.char.add(np.char.add(samples.groups, "/"), names)
+        if len(np.unique(pairs)) > len(np.unique(names)):  # each subject has its own "day1"
+            names = pairs
+    return {name: np.flatnonzero(names == name) for name in in_natural_order(names)}
+
+
+def _time_order(samples: Samples) -> np.ndarray:
+    """Recordings stay in the order in which they were read, and their windows follow the clock."""
+    if samples.sources is None or samples.spans is None:
+        return np.arange(len(samples))
+    _, first, source = np.unique(samples.sources, return_index=True, return_inverse=True)
+    return np.lexsort((samples.spans[:, 0], first[source]))
+
+
+def _several(names: np.ndarray | None) -> np.ndarray | None:
+    return names if names is not None and len(np.unique(names)) > 1 else None
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    protocol: Protocol
+    samples: Samples
+    groups: np.ndarray | None  # of all samples, as the protocol should see them
+    validating: bool
+    rng: np.random.Generator
+
+    def _groups_to_show(self, rows: np.ndarray) -> np.ndarray | None:
+        groups = None if self.groups is None else _several(self.groups[rows])
+        if groups is not None or not self.protocol.takes_blocks:
+            return groups
+        known = replace(self.samples[rows], groups=None)
+        blocks = known.units() if self.validating else known.blocks()
+        return blocks if len(np.unique(blocks)) < len(blocks) else None
+
+    def _guarded(self, fold: Fold, spare: np.ndarray) -> Fold:
+        samples, number, train, test = self.samples, fold.number, fold.train, fold.test
+        if len(shared := np.intersect1d(train, test)):
+            raise UserError(f"sample {samples.names[shared[0]]} is on both sides of fold {number}")
+        groups = None if self.protocol.splits_groups else self.groups
+        if groups is not None and _several(groups[np.r_[train, test]]) is not None:
+            if len(shared := np.intersect1d(groups[train], groups[test])):
+                raise UserError(
+                    f"group '{shared[0]}' is on both sides of fold {number}; groups are never split, "
+                    "unless protocol.within=group or protocol.ignore_groups=true"
+                )
+            spare = spare[~np.isin(groups[spare], groups[test])]
+        if len(test) > len(train) and not self.protocol.follows_given_split:
+            test = apart_from(samples, test, train)
+        else:
+            train = apart_from(samples, train, test)
+        if not len(train) or not len(test):
+            cause = ", once overlapping windows are left out" * bool(
+                len(fold.train) and len(fold.test)
             )
-        spare = spare[~np.isin(samples.groups[spare], samples.groups[test])]
-    return Fold(number, np.union1d(train, spare), np.sort(test))
+            side = "test" if len(train) else "training"
+            raise UserError(f"fold {number} has no labelled {side} samples{cause}")
+        train = np.union1d(train, apart_from(samples, spare, test))
+        return replace(fold, train=train, test=np.sort(test))
+
+    def folds(self, rows: np.ndarray, within: str | None, first: int) -> Iterator[Fold]:
+        """Of the samples `rows`, numbered from `first`."""
+        samples, protocol = self.samples, self.protocol
+        if not samples.has_numbers and len(samples[rows].classes) < 2:
+            raise UserError(f"it needs two or more classes, but {samples[rows].describe_labels()}")
+        if protocol.in_time_order:
+            rows = rows[_time_order(samples[rows])]
+        labelled, spare = rows[samples.labelled[rows]], rows[~samples.labelled[rows]]
+        if not len(labelled):
+            raise UserError("there are no labels")
+        if protocol.follows_given_split and samples.is_train is not None:
+            spare = spare[samples.is_train[spare]]
+        known, groups = samples[labelled], self._groups_to_show(labelled)
+        splits = protocol.split(strata_of(known), groups, known.is_train, self.rng)
+        for number, (train, test) in enumerate(splits, first):
+            fold = Fold(number, labelled[train], labelled[test], within)
+            allowed = self._before(rows, fold.test) if protocol.in_time_order else rows
+            yield self._guarded(fold, np.intersect1d(spare, allowed))
+
+    def _before(self, rows: np.ndarray, test: np.ndarray) -> np.ndarray:
+        """The `rows`, which are in time order, that precede every test sample of their group."""
+        groups = np.zeros(len(rows)) if self.groups is None else self.groups[rows]
+        tested, early = np.isin(rows, test), np.ones(len(rows), dtype=bool)
+        for group in np.unique(groups[tested]):
+            early[groups == group] = tested[groups == group].cumsum() == 0
+        return rows[early]
+
+
+def _folds_of_parts(splitter: _Splitter, keys: ProtocolKeys, key: str) -> list[Fold]:
+    """A group or domain that cannot be split is left out, unless none can."""
+    rows = selected(splitter.samples, keys, key)
+    folds: list[Fold] = []
+    refusals: dict[str | None, str] = {}
+    for name, own in parts_of(splitter.samples[rows], keys.within, key).items():
+        try:
+            folds += list(splitter.folds(rows[own], name, len(folds)))
+        except ValueError as error:
+            refusals[name] = f"within {keys.within} '{name}', {error}" if name else str(error)
+    reason = next(iter(refusals.values()), "it gave no folds")
+    if not folds:
+        raise UserError(f"{key}: {reason}")
+    if refusals:
+        warn(f"{key} leaves out the {keys.within}(s) {listing(refusals)}: {reason}")
+    return folds
 
 
 def make_folds(
-    spec: Spec, samples: Samples, rng: np.random.Generator, key: str = "protocol"
+    spec: Spec,
+    samples: Samples,
+    rng: np.random.Generator,
+    key: str = "protocol",
+    *,
+    validating: bool = False,
 ) -> list[Fold]:
-    """Unlabelled samples train in every fold that does not test their group."""
-    protocol = build("protocol", spec, key)
-    if len(samples.classes) < 2:
+    """The folds of a run or, if `validating`, of one training part, where copies stay together too.
+
+    Unlabelled samples train in every fold that does not test their group. Of windows that overlap
+    across a fold, the larger side loses its own; a given test part stays whole.
+    """
+    own, keys = split_protocol(spec, key)
+    protocol = build("protocol", own, key)
+    if not samples.has_numbers and len(samples.classes) < 2:
         raise UserError(f"scoring needs two or more classes, but {samples.describe_labels()}")
-    labelled, spare = np.flatnonzero(samples.labelled), np.flatnonzero(~samples.labelled)
-    if protocol.follows_given_split and samples.is_train is not None:
-        spare = spare[samples.is_train[spare]]
-    known = samples[labelled]
-    try:
-        splits = protocol.split(known.labels, known.groups, known.is_train, rng)
-        return [
-            _fold(k, samples, labelled[train], labelled[test], spare)
-            for k, (train, test) in enumerate(splits)
-        ]
-    except ValueError as error:
-        raise UserError(f"{key}: {error}") from error
+    groups = None if keys.ignore_groups else samples.groups
+    if protocol.across_domains:
+        groups = samples.domains
+    with collected_warnings() as warnings:
+        folds = _folds_of_parts(_Splitter(protocol, samples, groups, validating, rng), keys, key)
+        if not validating:
+            first, copies = originals(samples.magnitudes, samples.recording), {}
+            for fold in folds:
+                copies |= copies_across(first, fold.train[samples.labelled[fold.train]], fold.test)
+            warn_about_copies(samples, copies)
+    if keys.within and not validating:
+        count = len({fold.within for fold in folds})
+        logger.info("Within each %s: %d of them get a model of their own", keys.within, count)
+    return [replace(folds[0], warnings=tuple(warnings)), *folds[1:]]

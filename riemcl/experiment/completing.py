@@ -14,6 +14,7 @@ from riemcl.config.schema import Config
 from riemcl.data.reading import read_samples, with_reader
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
+from riemcl.evaluation.default_protocol import protocol_for
 from riemcl.experiment.auto import auto_branches, auto_defaults
 from riemcl.experiment.cautions import warn_about_labels
 from riemcl.experiment.compatibility import check_regression
@@ -114,6 +115,7 @@ def _usual(samples: Samples) -> Usual:
 def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
     """The config without its alternatives, and whether its head is validated."""
     settings = with_branches_settled(settings)
+    settings |= {"protocol": protocol_for(settings.get("protocol"), samples)}
     if not samples.labelled.any():
         # Without labels there is only pretraining, whatever the recipe would do with them.
         settings |= {"pretrain": settings.get("pretrain") or {}, "train": None, "alternatives": []}

@@ -28,19 +28,6 @@ def default_descriptor(samples: Samples) -> Spec:
     return {"name": "covariance"}
 
 
-def _default_protocol(samples: Samples) -> Spec:
-    if samples.is_train is not None and len(np.unique(samples.is_train[samples.labelled])) == 2:
-        return {"name": "given"}
-    smallest_class = min(
-        np.unique(samples.labels[samples.labelled], return_counts=True)[1], default=5
-    )
-    smallest_class = samples.labelled.sum() // 2 if samples.has_numbers else smallest_class
-    groups = 0 if samples.groups is None else len(np.unique(samples.groups[samples.labelled]))
-    if 2 <= groups <= 20:
-        return {"name": "groups"}
-    return {"name": "kfold", "folds": int(np.clip(smallest_class, 2, 5))}
-
-
 def _default_pretraining(samples: Samples) -> dict[str, Any]:
     halves = {"subsample" if samples.layout == "frames" else "crop": {"disjoint": True}}
     sessions = np.unique(samples.domains, return_counts=True)[1]
@@ -65,7 +52,6 @@ def shared_defaults(samples: Samples) -> dict[str, Any]:
     """Those that one network and several branches have alike."""
     baselines = {"baselines": ["tangent"]} if samples.has_numbers else {}
     return baselines | {
-        "protocol": _default_protocol(samples),
         "pretrain": _default_pretraining(samples),
         "train": {"head": DEFAULT_HEAD},
     }

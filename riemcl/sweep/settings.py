@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt
 
-from riemcl.config.resolving import checked
+from riemcl.config.resolving import checked, resolve_protocol
 from riemcl.config.schema import Auto, Section, Spec
-from riemcl.plugins.registry import as_spec, resolve
+from riemcl.plugins.registry import as_spec
 from riemcl.sweep.space import flatten
 
 
@@ -36,5 +36,5 @@ def read_sweep(section: Spec | None) -> Sweep:
         spec = as_spec(given["validation"], "sweep.validation")
         given["validation"] = {"name": "kfold"} | spec
     sweep = checked(Sweep, given, "sweep")
-    validation = resolve("protocol", sweep.validation, "sweep.validation")
+    validation = resolve_protocol(sweep.validation, "sweep.validation")
     return sweep.model_copy(update={"space": flatten(sweep.space), "validation": validation})

@@ -36,7 +36,9 @@ def validation_of(experiment: Experiment, fold: Fold, spec: Spec) -> Validation:
     labels = _visible_labels(experiment, fold, job)
     visible = replace(experiment.samples, labels=labels)[fold.train]
     try:
-        splits = make_folds(spec, visible, job.rng("validation"), "sweep.validation")
+        splits = make_folds(
+            spec, visible, job.rng("validation"), "sweep.validation", validating=True
+        )
     except UserError as error:
         hidden = visible.labelled.sum() < experiment.samples.labelled[fold.train].sum()
         hint = ", and only the labels that train.labels_per_class keeps" if hidden else ""

@@ -24,7 +24,7 @@ class Groups(Protocol):
 
         if groups is None:
             raise UserError(
-                "`groups` needs groups in the data: a groups array, or a {group} in data.pattern"
+                "`groups` needs two or more groups in the data: a groups array, or a {group} in data.pattern"
             )
         require_groups(groups, self.folds or 2)
         return list(

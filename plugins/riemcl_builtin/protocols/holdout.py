@@ -10,6 +10,8 @@ from riemcl_builtin.protocols.splitting import Splits, require_groups, require_p
 class Holdout(Protocol):
     """Tests on a random share `test` of each class or, with groups, of the groups."""
 
+    takes_blocks = True
+
     def __init__(
         self, *, test: Annotated[float, Field(gt=0, lt=1)] = 0.25, repeats: PositiveInt = 5
     ) -> None:

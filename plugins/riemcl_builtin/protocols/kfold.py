@@ -10,6 +10,8 @@ from riemcl_builtin.protocols.splitting import Splits, require_groups, require_p
 class KFold(Protocol):
     """Stratified cross-validation in `folds` parts that keeps each group whole."""
 
+    takes_blocks = True
+
     def __init__(self, *, folds: Annotated[int, Field(ge=2)] = 5) -> None:
         self.folds = folds
 

@@ -18,7 +18,9 @@ def require_per_class(labels: np.ndarray, needed: int, what: str = "samples") ->
 
 def require_groups(groups: np.ndarray, needed: int) -> None:
     if (count := len(np.unique(groups))) < needed:
-        raise UserError(f"the data has {count} labelled group(s), but the protocol needs {needed}")
+        raise UserError(
+            f"the data has {count} labelled group(s), or runs of overlapping windows, but the protocol needs {needed}"
+        )
 
 
 def seed_from(rng: np.random.Generator) -> int:
