@@ -4,7 +4,7 @@ Each run is kept as it ends, so running this again continues where it stopped.
 """
 
 import argparse
-import csv
+import json
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,18 +66,25 @@ def _run(path: Path, case: Case, seed: int, baselines: list[str], out: Path) -> 
     return riemcl.run(config, out=folder, resume=folder.exists())
 
 
+def _answers(result: riemcl.Result, method: str) -> tuple[np.ndarray, np.ndarray]:
+    """The test part's probabilities, and its labels as their columns."""
+    fold = json.loads((result.folder / "folds/0/fold.json").read_text("utf-8"))["fold"]
+    return np.array(fold["probabilities"][method]), np.searchsorted(fold["classes"], fold["labels"])
+
+
 def _score(result: riemcl.Result, method: str, case: Case) -> float:
-    return 100 * result.scores[method]["roc_auc" if case.positive else "accuracy"]["mean"]
+    answers, labels = _answers(result, method)
+    if case.positive:
+        return 100 * roc_auc_score(labels, answers[:, 1])
+    return 100 * np.mean(answers.argmax(1) == labels)
 
 
 def _calibration_error(result: riemcl.Result) -> float:
     """How far the top class's probability is from its accuracy, over ten bins of equal count."""
-    with (result.folder / "predictions.csv").open(encoding="utf-8", newline="") as file:
-        rows = list(csv.DictReader(file))
-    sure = np.array([max(float(row[f"p_{one}"]) for one in result["classes"]) for row in rows])
-    right = np.array([row["model"] == row["label"] for row in rows])
+    answers, labels = _answers(result, "model")
+    sure, right = answers.max(1), answers.argmax(1) == labels
     bins = np.array_split(sure.argsort(), 10)
-    return sum(abs((sure - right)[members].sum()) for members in bins) / len(rows)
+    return sum(abs((sure - right)[members].sum()) for members in bins) / len(labels)
 
 
 def _mean_and_spread(scores: np.ndarray) -> str:

@@ -9,13 +9,15 @@ from riemcl.training.ridge_problem import Problem
 _FACTORS = (1e-2, 1e2)
 _UNVALIDATED = 2.0
 _BISECTIONS = 24
+# The squared z-score that chance often reaches, and that is taken off the evidence.
+_LUCK = 3.0
 
 
 def sharpness(held_out: Tensor, problem: Problem, trust: float = 1.0) -> float:
     """The factor on class scores under which their softmax is calibrated on held-out samples.
 
     Labels are softened by one sample's worth (Platt 1999), so that a few samples without an error
-    do not make it certain.
+    do not make it certain, and by as much as their agreement with the scores could be chance.
 
     Args:
         held_out: (N, classes) scores, each from a fit that did not see its sample.
@@ -25,7 +27,9 @@ def sharpness(held_out: Tensor, problem: Problem, trust: float = 1.0) -> float:
     if not problem.members:
         return _UNVALIDATED
     count, classes = held_out.shape
-    kept = trust * count / (count + 2)
+    skill = problem.skill(held_out)
+    evidence = count * (classes - 1) * skill / max(1 - skill, 1e-12)  # a squared z-score
+    kept = trust * max(0.0, 1 - _LUCK / max(evidence, _LUCK)) * count / (count + 2)
     wanted = problem.weights @ ((kept * problem.targets + (1 - kept) / classes) * held_out).sum(1)
     low, high = _FACTORS
     for _ in range(_BISECTIONS):  # the likelihood is concave in the factor
