@@ -1,9 +1,12 @@
 """The built-in descriptors, by the name that a config gives them."""
 
+from riemcl_builtin.descriptors.backbone import Backbone
 from riemcl_builtin.descriptors.bands import Bands
+from riemcl_builtin.descriptors.convolutions import Convolutions
 from riemcl_builtin.descriptors.covariance import Covariance
 from riemcl_builtin.descriptors.delay_embedding import DelayEmbedding
 from riemcl_builtin.descriptors.delays import Delays
+from riemcl_builtin.descriptors.edges import Edges
 from riemcl_builtin.descriptors.erp import ERP
 from riemcl_builtin.descriptors.filter_bank import FilterBank
 from riemcl_builtin.descriptors.gaussian import Gaussian
@@ -18,6 +21,9 @@ PLUGINS: dict[str, type] = {
     "pixel_features": PixelFeatures,
     "filter_bank": FilterBank,
     "delay_embedding": DelayEmbedding,
+    "convolutions": Convolutions,
+    "edges": Edges,
+    "backbone": Backbone,
     "precomputed": Precomputed,
     "gaussian": Gaussian,
     "time_basis": TimeBasis,

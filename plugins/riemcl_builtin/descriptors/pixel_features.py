@@ -3,6 +3,7 @@ from pydantic import PositiveFloat
 from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage, spd
+from riemcl_builtin.descriptors._pictures import FrameCount, Side, small_frames, spaced
 
 _ORDERS = [(0, 1), (1, 0), (0, 2), (2, 0), (1, 1)]
 _CHUNK_PIXELS = 50_000
@@ -30,9 +31,14 @@ class PixelFeatures(Descriptor):
     the centre, and the absolute first and second Gaussian derivatives at each of `sigmas`.
 
     `signed` adds the derivatives with their signs. The size does not depend on the image's.
+    `thumbnail` first shrinks larger frames to that many pixels a side, and `max_frames` keeps that
+    many evenly spaced frames of a longer set.
     """
 
     layouts = ("frames",)
+    # What a descriptor that was pickled without these options had.
+    thumbnail: int | None = None
+    max_frames: int | None = None
     unbiased = False
 
     def __init__(
@@ -40,21 +46,25 @@ class PixelFeatures(Descriptor):
         *,
         sigmas: tuple[PositiveFloat, ...] = (0.7, 1.5, 3.0),
         signed: bool = True,
+        thumbnail: Side | None = None,
+        max_frames: FrameCount | None = None,
         ridge: PositiveFloat = 1e-6,
         ridge_absolute: PositiveFloat | None = None,
         shrinkage: Shrinkage = 0.0,
     ) -> None:
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)
         self.sigmas, self.signed = sigmas, signed
+        self.thumbnail, self.max_frames = thumbnail, max_frames
 
     def prepare(self, x: Tensor) -> Tensor:
         """Each frame as n + 1 vectors with the mean and covariance of its pixels, which is all that pooling needs."""
+        x = small_frames(x, spaced(x.shape[1], self.max_frames), self.thumbnail).movedim(2, -1)
         height, width = x.shape[2:4]
         filters = [
             (_gaussian_derivatives(height, sigma, x), _gaussian_derivatives(width, sigma, x))
             for sigma in self.sigmas
         ]
-        frames = x.reshape(-1, height, width, x[0, 0, 0, 0].numel())
+        frames = x.flatten(0, 1)
         chunks = frames.split(max(1, _CHUNK_PIXELS // (height * width)))
         return torch.cat(
             [self._summary(self._features(chunk, filters)) for chunk in chunks]
