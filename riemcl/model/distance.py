@@ -11,11 +11,13 @@ from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.interfaces.encoder import Encoding
 from riemcl.model.landmarks import Landmarks, sketch
-from riemcl.model.parts import AnyModel, Feeds, ModelParts, answers_of
+from riemcl.model.parts import AnyModel, Feeds, ModelParts, answers_of, main_branch
+from riemcl.model.texture import Texture
 from riemcl.training.encoding import read_all
 
 _MOST_LANDMARKS = 512
 _MOST_BRANCHES = 3
+_TEXTURE_SHARE = 0.25
 
 
 def _spread_over_classes(samples: Samples) -> np.ndarray:
@@ -37,15 +39,21 @@ def remembering(model: AnyModel, samples: Samples, feeds: Feeds) -> AnyModel:
         branches[name] = replace(branches[name], landmarks=Landmarks.of(points, groups))
     lengths = np.quantile(samples.lengths, [0, 0.5, 1], method="lower").tolist()
     channels = list(samples.channels) if samples.channels else None
-    return replace(model, branches=branches, channels=channels, lengths=lengths)
+    texture = Texture.of(samples[index], main_branch(model).preprocessing.magnitude)
+    return replace(model, branches=branches, channels=channels, lengths=lengths, texture=texture)
 
 
 def _landmarks_of(model: ModelParts) -> dict[str, Landmarks]:
     return {name: branch.landmarks for name, branch in model.branches.items() if branch.landmarks}
 
 
-def _combined(distances: list[Tensor]) -> np.ndarray:
-    return torch.stack(distances).square().mean(0).sqrt().numpy()
+def _combined(model: ModelParts, samples: Samples, distances: list[Tensor]) -> np.ndarray:
+    """The branches' root mean square, in a geometric mean with the texture's distance, whose tail is long."""
+    distance = torch.stack(distances).square().mean(0).sqrt()
+    if model.texture:
+        texture = model.texture.distance(samples, main_branch(model).preprocessing.magnitude)
+        distance = distance ** (1 - _TEXTURE_SHARE) * texture**_TEXTURE_SHARE
+    return distance.numpy()
 
 
 def distances_of(model: ModelParts, samples: Samples) -> np.ndarray:
@@ -62,7 +70,7 @@ def distances_of(model: ModelParts, samples: Samples) -> np.ndarray:
         distances.append(read_all(branch.encoder, feed, None, read))
     if not distances:
         raise UserError("this model holds no record of its training samples: fit it again")
-    return _combined(distances)
+    return _combined(model, samples, distances)
 
 
 def answers_and_distances(
@@ -76,4 +84,6 @@ def answers_and_distances(
             found[name].append(landmarks[name].distance(sketch(encoding.features)))
 
     answers = answers_of(model, samples, measure)
-    return answers, _combined([torch.cat(own) for own in found.values()]) if found else None
+    if not found:
+        return answers, None
+    return answers, _combined(model, samples, [torch.cat(own) for own in found.values()])

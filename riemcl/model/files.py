@@ -19,6 +19,7 @@ from riemcl.model.branch import Branch
 from riemcl.model.format_1 import upgraded_description, upgraded_tensors
 from riemcl.model.landmarks import Landmarks
 from riemcl.model.parts import ModelParts, device_of, shares_of, with_new_head
+from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned, plugins_in, registry
 from riemcl.storage import FORMAT, new_folder, read_json, write_atomically, write_json
 from riemcl.training.job import Job, to_bytes
@@ -69,6 +70,7 @@ def save_model(model: ModelParts, folder: Path) -> None:
         if model.head is not None:
             own |= with_prefix("head.", shares_of(model)[name].state_dict())
         tensors |= with_prefix(f"branch.{number}.", own)
+    tensors |= with_prefix("texture.", model.texture.tensors() if model.texture else {})
     weights = to_bytes(tensors)
     description = {
         "format": FORMAT,
@@ -163,6 +165,7 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
         saved["plugins"],
         channels=saved.get("channels"),
         lengths=saved.get("lengths"),
+        texture=Texture.restored(without_prefix("texture.", tensors)),
     )
     if config.train:
         model = with_new_head(model, Job(0))

@@ -23,11 +23,13 @@ def _hashing(size: int) -> tuple[Tensor, Tensor]:
 
 def sketch(features: Tensor) -> Tensor:
     """(N, at most 256) on the CPU, with nearly the distances of `features` (N, d): a count sketch."""
-    features = features.detach().cpu().double()
+    features = features.detach().cpu()
     if features.shape[1] <= _SKETCH_SIZE:
-        return features
+        return features.double()
     buckets, signs = _hashing(features.shape[1])
-    return features.new_zeros(len(features), _SKETCH_SIZE).index_add_(1, buckets, features * signs)
+    # Each bucket is a row, so that whole rows are added.
+    sums = features.new_zeros(_SKETCH_SIZE, len(features))
+    return sums.index_add_(0, buckets, (features * signs.to(features)).T.contiguous()).T.double()
 
 
 @dataclass(frozen=True, eq=False)

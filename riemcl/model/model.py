@@ -45,7 +45,7 @@ class Model(ModelParts):
         return features_of(self, self._checked(X, domain))
 
     def distance(self, X: Any, domain: Domain = None) -> np.ndarray:
-        """How far (N,) each sample of `X` lies from the nearest training sample, in the model's features.
+        """How far (N,) each sample of `X` lies from the nearest training sample.
 
         About 1 is usual. Where it is well above, the prediction is a guess whatever its probability.
         """

@@ -21,6 +21,7 @@ from riemcl.interfaces.encoder import Encoder, Encoding
 from riemcl.interfaces.head import Head
 from riemcl.model.branch import Branch
 from riemcl.model.heads import ProductHead, joined
+from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned
 from riemcl.training.encoding import read_all
 from riemcl.training.job import Job
@@ -41,6 +42,7 @@ class ModelParts:
     plugins: list[Origin] = field(default_factory=list)  # those that it was loaded with
     channels: list[str] | None = None  # the training data's names for them
     lengths: list[int] | None = None  # of its recordings: the shortest, the median and the longest
+    texture: Texture | None = None
 
     @property
     def classes(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 from PIL import Image
+from scipy.signal import lfilter
 from scipy.spatial.distance import cdist, pdist
 
 import riemcl
@@ -87,13 +88,23 @@ def test_a_model_of_cut_samples_answers_for_each_window(cli, signals, on_arrays,
     assert "cut samples" in cli("predict", "fit", "train.npz", "--timeline", "t.png")[2]
 
 
-def test_the_distance_is_to_the_nearest_training_sample(signals, on_arrays):
-    noise = signals[0].std() * np.random.default_rng(1).normal(size=(5, 6, 40))
-    known = on_arrays.embed(signals[0])
-    spacing = np.sort(np.sort(cdist(known, known))[:, 1])[23]
-    expected = cdist(on_arrays.embed(noise), known).min(1) / spacing
-    np.testing.assert_allclose(on_arrays.distance(noise), expected, rtol=1e-5)
-    assert expected.min() > 1.5
+def test_the_distance_is_to_the_nearest_training_sample(matrices):
+    X, y = matrices
+    np.savez("train.npz", X=X[:40], y=y[:40])
+    config = {"data": {"path": "train.npz"}, "descriptor": "precomputed", "pretrain": None}
+    model = riemcl.fit(config, out="fit").model
+    known = model.embed(X[:40])
+    spacing = np.sort(np.sort(cdist(known, known))[:, 1])[19]
+    expected = cdist(model.embed(X[40:]), known).min(1) / spacing
+    np.testing.assert_allclose(model.distance(X[40:]), expected, rtol=1e-5)
+
+
+def test_white_noise_stands_out_although_its_covariance_is_familiar():
+    rng = np.random.default_rng(0)
+    X = lfilter([1], [1, -0.9], rng.normal(size=(60, 3, 200)))
+    np.savez("train.npz", X=X[:40], y=np.arange(40) % 2)
+    model, noise = fit(path="train.npz"), rng.permuted(X[40:], axis=2)
+    assert np.median(model.distance(noise)) > 1.3 * np.median(model.distance(X[40:]))
 
 
 def test_a_sketch_keeps_distances():

@@ -1,0 +1,58 @@
+"""Each channel's level and roughness, in which noise stands out even where a model's features blur it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.data.samples import Samples
+from riemcl.model.landmarks import Landmarks, sketch
+
+_LEAST_SPREAD = 0.05  # so that a figure that never varied in training cannot decide alone
+_FLAT = 1e-6  # of the channels' mean variance
+
+
+def _figures(samples: Samples, magnitude: float) -> Tensor:
+    """(N, 2C): the logarithm of each channel's variance, and of its differences' share of that."""
+    rows = []
+    for index in range(len(samples)):
+        x = samples.recording(index) / magnitude
+        variance = x.var(0)
+        floor = _FLAT * variance.mean()
+        rows.append(
+            np.r_[variance + floor, (np.diff(x, axis=0).var(0) + floor) / (variance + floor)]
+        )
+    return torch.from_numpy(np.log(rows))
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    """Landmarks of those figures, each divided by its `spread` (2C,) in training."""
+
+    spread: Tensor
+    landmarks: Landmarks
+
+    @staticmethod
+    def of(samples: Samples, magnitude: float) -> Texture | None:
+        if samples.layout not in ("channels_time", "time_channels"):
+            return None
+        figures = _figures(samples, magnitude)
+        spread = figures.std(0, correction=0) + _LEAST_SPREAD
+        landmarks = Landmarks.of(sketch(figures / spread), samples.groups)
+        return landmarks and Texture(spread, landmarks)
+
+    def distance(self, samples: Samples, magnitude: float) -> Tensor:
+        return self.landmarks.distance(sketch(_figures(samples, magnitude) / self.spread))
+
+    def tensors(self) -> dict[str, Tensor]:
+        spacing = torch.tensor([self.landmarks.spacing], dtype=torch.float64)
+        return {"spread": self.spread, "points": self.landmarks.points, "spacing": spacing}
+
+    @staticmethod
+    def restored(tensors: dict[str, Tensor]) -> Texture | None:
+        if not tensors:
+            return None
+        return Texture(tensors["spread"], Landmarks(tensors["points"], float(tensors["spacing"])))
