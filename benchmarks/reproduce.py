@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 from experiments import GROUPS
 from figures import draw_all
+from suite import CASES, table
 from tables import Results, markdown
 
 from riemcl.config.reading import read_config
@@ -56,10 +57,18 @@ def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict
     return results
 
 
+def _suite(data: Path, options: argparse.Namespace) -> str:
+    wanted = [name for name in CASES if any(part in f"suite/{name}" for part in options.only)]
+    names = [name for name in wanted if (data / "suite" / f"{name}.npz").exists()]
+    if not names:
+        return ""
+    return f"\n## suite\n\n{table(data / 'suite', options.out / 'suite', names)}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, help="holds virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz"
+        "data", type=Path, help="holds suite/, virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz"
     )
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
     parser.add_argument(
@@ -89,7 +98,7 @@ def main() -> None:
             for key, futures in pending.items()
             for variant in futures[0].result()
         }
-    write_atomically(options.out / "tables.md", markdown(results))
+    write_atomically(options.out / "tables.md", markdown(results) + _suite(data, options))
     draw_all(results, options.out)
     print(options.out / "tables.md")
 
