@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,10 +44,13 @@ def refuse_existing(path: Path, *, for_folder: bool = False) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """A folder to fill, which takes its name only once it is whole."""
     refuse_existing(path, for_folder=True)
-    partial = partial_path(path.absolute())
+    path = path.resolve()  # a link to an empty folder stays a link
+    partial = partial_path(path)
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     yield partial
+    if path.exists():
+        path.rmdir()  # Windows renames onto nothing that exists
     partial.replace(path)
 
 
@@ -61,7 +65,7 @@ def read_json(path: Path, newest_format: int = FORMAT) -> dict[str, Any]:
         found = int(content["format"])
     except FileNotFoundError:
         raise UserError(f"{path} is missing") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise UserError(f"{path} is truncated or damaged") from None
     if found > newest_format:
         raise UserError(
@@ -82,6 +86,9 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
 
     text = io.StringIO()
     header, *body = ([inert(cell) for cell in row] for row in rows)
-    csv.writer(text, lineterminator="\n").writerow(header)
+    # A spreadsheet may split a bare cell at a semicolon, and run what follows.
+    is_plain = all(re.fullmatch(r"[\w .-]*", str(cell)) for cell in header)
+    quoting = csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL
+    csv.writer(text, lineterminator="\n", quoting=quoting).writerow(header)
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(body)
     return text.getvalue()

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
 import errno
+import io
 import os
 import sys
 from pathlib import Path
@@ -39,19 +40,30 @@ ModelFolder = Annotated[Path, typer.Argument(metavar="MODEL_DIR", help="A model'
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A file or folder, read as the training data was.")
 ]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Address = Annotated[str | None, typer.Option(help="A Ray cluster to use instead of this machine.")]
 Domain = Annotated[str | None, typer.Option(help="The session that INPUT belongs to.")]
 
 
 @app.command()
 def run(
-    config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False
+    config: Config,
+    overrides: Overrides = None,
+    out: Out = None,
+    resume: Resume = False,
+    address: Address = None,
 ) -> None:
     """Evaluate a config under its protocol, beside the baselines."""
     from riemcl.cli.display import print_result, terminal
     from riemcl.experiment import runs
 
     with terminal() as progress:
-        result = runs.run(config, overrides or [], out, resume, progress=progress)
+        if address is None:
+            result = runs.run(config, overrides or [], out, resume, progress=progress)
+        else:
+            from riemcl.sweep.running import run_on_cluster
+
+            result = run_on_cluster(config, overrides or [], out, resume, address, progress)
     print_result(result)
 
 
@@ -74,9 +86,7 @@ def sweep(
     overrides: Overrides = None,
     out: Out = None,
     resume: Resume = False,
-    address: Annotated[
-        str | None, typer.Option(help="A Ray cluster to use instead of this machine.")
-    ] = None,
+    address: Address = None,
 ) -> None:
     """Choose settings on validation folds with Ray Tune, then evaluate."""
     from riemcl.cli.display import print_result, terminal
@@ -120,12 +130,21 @@ def predict(
     timeline: Annotated[
         Path | None, typer.Option(help="A new PNG file that shows the windows along time.")
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Write the prediction for each sample, or each window of a long signal, as CSV."""
     from riemcl.cli import inference
 
     inference.predict(
-        model, source, overrides or [], domain, out, step=step, whole=whole, timeline=timeline
+        model,
+        source,
+        overrides or [],
+        domain,
+        out,
+        device,
+        step=step,
+        whole=whole,
+        timeline=timeline,
     )
 
 
@@ -136,11 +155,12 @@ def embed(
     out: Annotated[Path, typer.Option(help="A new .npz file.")],
     overrides: DataOverrides = None,
     domain: Domain = None,
+    device: Device = "auto",
 ) -> None:
     """Write each sample's features and output matrix."""
     from riemcl.cli import inference
 
-    inference.embed(model, source, overrides or [], domain, out)
+    inference.embed(model, source, overrides or [], domain, out, device)
 
 
 @app.command("list")
@@ -185,6 +205,9 @@ def report(
 def main() -> None:
     # Idle OpenMP threads spin for milliseconds, on the cores that the eigensolver's workers need.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a terminal may lack × or θ
     try:
         app()
     except (UserError, TrainingError, OSError) as error:

@@ -23,6 +23,7 @@ def predict(
     overrides: Sequence[str],
     domain: str | None,
     out: Path | None,
+    device: str,
     *,
     step: float | None = None,
     whole: bool = False,
@@ -35,7 +36,7 @@ def predict(
     for path in filter(None, (out, timeline)):
         refuse_existing(path)
     with terminal():
-        model = load(folder)
+        model = load(folder, device)
         read = read_files if whole else partial(read_windows, step=step)
         samples = read(model, source, overrides)
         samples = accept(model, samples, None, domain)
@@ -66,13 +67,13 @@ def predict(
 
 
 def embed(
-    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path
+    folder: Path, source: Path, overrides: Sequence[str], domain: str | None, out: Path, device: str
 ) -> None:
     if out.suffix.lower() != ".npz":
         raise UserError(f"--out must name an .npz file, not {out}")
     refuse_existing(out)
     with terminal():
-        model = load(folder)
+        model = load(folder, device)
         samples = accept(model, read_files(model, source, overrides), None, domain)
         require_known_domains(model, samples)
         features, matrices = (

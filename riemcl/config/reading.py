@@ -11,6 +11,7 @@ import yaml
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from riemcl.config.references import escaped, refuse_exploding
 from riemcl.errors import UserError, did_you_mean
 from riemcl.plugins.registry import spec_of
 
@@ -20,6 +21,7 @@ KEYED_BY_NAME = ("augmentations", "losses")
 ON_DEFAULTS = "+defaults"
 _MAX_BYTES = 2**20
 _MAX_VALUES = 100_000
+_MAX_DEPTH = 32
 
 
 class _Loader(yaml.SafeLoader):
@@ -64,17 +66,26 @@ def _parse(text: str, where: str) -> Any:
         hint = " (indent with spaces, not tabs)" if "'\\t'" in str(error.problem) else ""
         hint += " (the text holds non-breaking spaces: retype them)" if "\xa0" in text else ""
         raise UserError(f"{where}{line}: {error.problem}{hint}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except RecursionError:
+        raise UserError(f"{where:.80} is nested more than {_MAX_DEPTH} deep") from None
+    except (
+        yaml.YAMLError,
+        ValueError,
+        KeyError,
+        AttributeError,
+    ) as error:  # the last three from a tag such as !!int
         raise UserError(f"{where} is not valid YAML: {str(error).splitlines()[0]}") from None
 
 
-def _plain(value: Any, budget: Iterator[int]) -> Any:
+def _plain(value: Any, budget: Iterator[int], depth: int = 0) -> Any:
+    if depth > _MAX_DEPTH:
+        raise UserError(f"the config contains itself, or is nested more than {_MAX_DEPTH} deep")
     if next(budget, None) is None:
         raise UserError(f"a config may hold at most {_MAX_VALUES} values")
     if isinstance(value, Mapping):
-        return {str(key): _plain(inner, budget) for key, inner in value.items()}
+        return {str(key): _plain(inner, budget, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(inner, budget) for inner in value]
+        return [_plain(inner, budget, depth + 1) for inner in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, Path):
@@ -84,10 +95,7 @@ def _plain(value: Any, budget: Iterator[int]) -> Any:
 
 def plain(value: Any) -> Any:
     """Only dicts, lists and Python scalars."""
-    try:
-        return _plain(value, iter(range(_MAX_VALUES)))
-    except RecursionError:
-        raise UserError("the config contains itself") from None
+    return _plain(value, iter(range(_MAX_VALUES)))
 
 
 def _read_file(source: str | Path) -> Any:
@@ -129,6 +137,8 @@ def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -
     given: set[str] = set()
     for key, value in settings:
         *parents, last = key.split(".")
+        if len(parents) > _MAX_DEPTH:
+            raise UserError(f"the key {key:.40}… has more than {_MAX_DEPTH} parts")
         node = config
         for part in parents:
             if (part, node.get(part)) == ("branches", "auto") or node.get(part) == "shared":
@@ -156,7 +166,8 @@ def read_config(source: Source, overrides: Sequence[str] = ()) -> dict[str, Any]
         content = OmegaConf.to_container(source)
     else:
         content = source if isinstance(source, Mapping) else _read_file(source)
-    config = with_settings(plain(content), parse_overrides(overrides))
+    config = plain(with_settings(plain(content), parse_overrides(overrides)))
+    refuse_exploding(config)
     try:
         return plain(OmegaConf.to_container(OmegaConf.create(config), resolve=True))
     except OmegaConfBaseException as error:
@@ -165,4 +176,4 @@ def read_config(source: Source, overrides: Sequence[str] = ()) -> dict[str, Any]
 
 def to_yaml(config: Mapping[str, Any]) -> str:
     """Text that `read_config` reads back as the same values."""
-    return OmegaConf.to_yaml(dict(config)).replace("${", "\\${")
+    return OmegaConf.to_yaml(escaped(plain(config)))

@@ -3,10 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-from pydantic import NonNegativeFloat, ValidationError
+from pydantic import ValidationError
 
 from riemcl.config.reading import KEYED_BY_NAME, ON_DEFAULTS
-from riemcl.config.schema import BranchKeys, Config, DataKeys, Pretrain, ProtocolKeys, Section, Spec
+from riemcl.config.schema import (
+    BranchKeys,
+    Config,
+    DataKeys,
+    NonNegative,
+    Pretrain,
+    ProtocolKeys,
+    Section,
+    Spec,
+)
 from riemcl.errors import UnknownKey, UserError
 from riemcl.plugins.options import explain
 from riemcl.plugins.registry import as_spec, registry, resolve
@@ -21,7 +30,7 @@ _KIND_IN = {"augmentations": "augmentation", "losses": "loss"}
 
 
 class _Weight(Section):
-    weight: NonNegativeFloat = 1.0
+    weight: NonNegative = 1.0
 
 
 def checked(model: type[Section], values: Any, key: str = "") -> Any:

@@ -6,10 +6,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
 )
 
 from riemcl.plugins.kinds import Spec as Spec
@@ -18,6 +14,11 @@ from riemcl.plugins.options import STRICT
 Auto = Literal["auto"]
 DEFAULT_HEAD = {"name": "logeig"}
 Shared = Literal["shared"]
+# Bounds lie far beyond any use, so that a slip is refused and does not hang.
+Count = Annotated[int, Field(gt=0, le=10**9)]
+Epochs = Annotated[int, Field(ge=0, le=10**6)]
+Positive = Annotated[float, Field(gt=0, le=1e12)]
+NonNegative = Annotated[float, Field(ge=0, le=1e12)]
 
 
 def _key(default: Any, meaning: str) -> Any:
@@ -31,7 +32,7 @@ class Section(BaseModel):
 class DataKeys(Section):
     """The keys that `data` takes beside its dataset's options."""
 
-    sfreq: PositiveFloat | None = _key(
+    sfreq: Positive | None = _key(
         None, "A signal's sampling rate in Hz, where the files do not give it."
     )
     source: str | None = _key(None, "Where to get the data, said when `path` does not exist.")
@@ -56,21 +57,21 @@ class Optimizer(Section):
     name: Literal["adam", "sgd"] = _key(
         "adam", "The Riemannian form of Adam, or of SGD with momentum 0.9."
     )
-    lr: PositiveFloat = _key(1e-3, "The learning rate of ordinary parameters.")
-    manifold_lr: PositiveFloat | Auto = _key(
+    lr: Positive = _key(1e-3, "The learning rate of ordinary parameters.")
+    manifold_lr: Positive | Auto = _key(
         "auto",
         "The angle by which Adam turns a BiMap's columns in one step, at any size. `auto` is 10 × `lr`.",
     )
     amsgrad: bool = _key(False, "Use Adam's AMSGrad variant.")
-    weight_decay: NonNegativeFloat = _key(0.0, "Applied to ordinary parameters only.")
+    weight_decay: NonNegative = _key(0.0, "Applied to ordinary parameters only.")
 
 
 class Schedule(Section):
-    epochs: NonNegativeInt | Auto = _key(
+    epochs: Epochs | Auto = _key(
         "auto", "Passes over the data. `auto` ties them to the data's size."
     )
-    batch_size: Annotated[int, Field(ge=2)] = _key(32, "Samples in a step.")
-    domains_per_batch: PositiveInt | None = _key(None, "Draw each batch from this many domains.")
+    batch_size: Annotated[int, Field(ge=2, le=10**9)] = _key(32, "Samples in a step.")
+    domains_per_batch: Count | None = _key(None, "Draw each batch from this many domains.")
     optimizer: Optimizer = _key(Optimizer(), "See `optimizer`.")
     augmentations: dict[str, Spec] = _key({}, "Keyed by name; within a stage, applied in order.")
     losses: dict[str, Spec] = _key({}, "Keyed by name, and summed by each one's `weight`.")
@@ -87,21 +88,21 @@ class Train(Schedule):
     freeze_encoder: bool | Auto = _key(
         "auto", "`auto` freezes a pretrained encoder; false fine-tunes it."
     )
-    penalty: PositiveFloat | Auto = _key(
+    penalty: Positive | Auto = _key(
         "auto",
         "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels.",
     )
-    copies: Annotated[int, Field(ge=2)] = _key(
+    copies: Annotated[int, Field(ge=2, le=10**4)] = _key(
         16, "The views of each sample that `augmentations` draw for a head fitted to convergence."
     )
-    invariance: NonNegativeFloat = _key(
+    invariance: NonNegative = _key(
         0.0,
         "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart.",
     )
     class_weight: Literal["none", "balanced"] = _key(
         "none", "`balanced` weighs each class alike, however rare."
     )
-    labels_per_class: PositiveInt | None = _key(
+    labels_per_class: Count | None = _key(
         None, "Hides the other labels; their samples still pretrain."
     )
     label_noise: Annotated[float, Field(ge=0, le=1)] = _key(
@@ -118,14 +119,14 @@ class BranchKeys(Section):
     augmentations: dict[str, Spec] | Shared = _key(
         "shared", "Its own, in place of `train.augmentations`."
     )
-    invariance: NonNegativeFloat | Shared = _key(
-        "shared", "Its own, in place of `train.invariance`."
-    )
+    invariance: NonNegative | Shared = _key("shared", "Its own, in place of `train.invariance`.")
 
 
 class Config(Section):
     version: Literal[1] = _key(1, "The config format.")
-    seed: NonNegativeInt = _key(0, "Every random draw derives from it, the fold and the epoch.")
+    seed: Annotated[int, Field(ge=0, le=2**128)] = _key(
+        0, "Every random draw derives from it, the fold and the epoch."
+    )
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = _key(
         "auto", "`auto`, `cpu` or `cuda`."
     )
@@ -164,9 +165,7 @@ class Config(Section):
         False,
         "Reports which channels, bands and times matter in the first fold. `auto` does, for signals.",
     )
-    monitor: NonNegativeInt = _key(
-        0, "Scores the test part every this many epochs, for display only."
-    )
+    monitor: Epochs = _key(0, "Scores the test part every this many epochs, for display only.")
     sweep: Spec | None = _key(None, "Read by `riemcl sweep` only.")
 
     def pretrain_of(self, branch: str) -> Pretrain | None:

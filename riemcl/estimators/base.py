@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from riemcl.config.reading import Source, plain, read_config, with_settings
 from riemcl.config.recipe import with_branches_settled
+from riemcl.config.references import escaped
 from riemcl.data.arrays import as_samples
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
@@ -90,7 +91,9 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
             pairs.append(("seed", self.random_state.randint(2**31)))
         elif self.random_state is not None:
             pairs.append(("seed", self.random_state))
-        settings = read_config(with_settings(read_config(self.config or {}), pairs), self.overrides)
+        settings = read_config(
+            with_settings(escaped(read_config(self.config or {})), pairs), self.overrides
+        )
         data = {"name": "arrays", "layout": samples.layout, "sfreq": plain(samples.sfreq)}
         return with_branches_settled(settings) | {"data": data, "sweep": None, "task": self._task}
 

@@ -1,11 +1,14 @@
 """Warnings about labels and numbers that would spoil a fit."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 
 from riemcl.data.feed import Feed
 from riemcl.data.samples import Samples
-from riemcl.errors import warn
+from riemcl.errors import TrainingError, warn
 from riemcl.interfaces.encoder import Encoder
 from riemcl.spd.holding import condition_numbers
 from riemcl.training.encoding import read_all
@@ -52,3 +55,13 @@ def warn_about_labels(samples: Samples) -> None:
             f"{counts.sum()} labels fall into {len(classes)} classes. If they are numbers to predict, "
             "use task=regression or SPDRegressor"
         )
+
+
+@contextmanager
+def naming_breakdowns() -> Iterator[None]:
+    try:
+        yield
+    except (torch.linalg.LinAlgError, np.linalg.LinAlgError) as error:
+        raise TrainingError(
+            f"a matrix could not be decomposed: {error} Try dtype=float64, a larger ridge or `scale: auto`."
+        ) from error

@@ -134,7 +134,6 @@ def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
         raise UserError("pretrain and train are both null, so there is nothing to do")
     if config.task == "regression":
         check_regression(config)
-    device_of(config.device)
     plans = {name: branch.plan for name, branch in tried.items()}
     experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
     return experiment, try_training(experiment, tried)
@@ -191,10 +190,12 @@ def _advise_on_recentring(config: Config, samples: Samples) -> None:
         logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
 
 
-def prepare(settings: Settings) -> Experiment:
-    """Checks the keys, reads the data, and completes the config."""
+def prepare(settings: Settings, *, runs_here: bool = True) -> Experiment:
+    """Checks the keys, reads the data, and completes the config. A cluster's head need not have the device."""
     settings = with_branches_settled(settings)
     given = resolve_config(settings, {})
+    if runs_here:
+        device_of(given.device)
     data = resolve_data(with_reader(given.data))
     with collected_warnings() as warnings:
         samples = read_samples(data, given.task)

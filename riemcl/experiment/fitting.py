@@ -10,7 +10,7 @@ from riemcl.config.schema import Config
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.experiment.branch_fitting import branch_job, fit_head, start_model
-from riemcl.experiment.cautions import warn_about_collapse
+from riemcl.experiment.cautions import naming_breakdowns, warn_about_collapse
 from riemcl.experiment.experiment import Experiment
 from riemcl.model.distance import remembering
 from riemcl.model.model import Model, load
@@ -118,6 +118,7 @@ def _fit_recipe(
     return Fitted(experiment, model, start, samples, feeds, targets, job, history, head_fit)
 
 
+@naming_breakdowns()
 def fit_model(
     experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None = None
 ) -> Fitted:

@@ -8,6 +8,7 @@ from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation.folds import Fold
 from riemcl.evaluation.results import BranchResult, FoldResult
 from riemcl.experiment.baselines import Contest
+from riemcl.experiment.cautions import naming_breakdowns
 from riemcl.experiment.diagnostics import diagnose, explanation_of
 from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.fitting import Fitted, fit_model
@@ -51,6 +52,7 @@ def fit_everything(experiment: Experiment, job: Job) -> tuple[FoldResult, Model]
     return result, fitted.model
 
 
+@naming_breakdowns()
 def evaluate_fold(
     experiment: Experiment, fold: Fold, job: Job, *, alone: bool = False
 ) -> tuple[FoldResult, Model]:

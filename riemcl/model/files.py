@@ -174,7 +174,7 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
     return model
 
 
-def read_model(folder: Path, device: str) -> ModelParts:
+def read_model(folder: Path, device: str | torch.device) -> ModelParts:
     if (folder / "model" / _DESCRIPTION).exists():
         folder /= "model"
     if not (folder / _DESCRIPTION).is_file():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
@@ -119,11 +120,11 @@ class Model(ModelParts):
         vars(self).update(state if "branches" in state else vars(upgraded_pickle(state)))
 
 
-def load(folder: str | Path, device: str = "auto") -> Model:
+def load(folder: str | Path, device: str | torch.device = "auto") -> Model:
     """Opens a model, whatever device and release it was trained with.
 
     Args:
         folder: A model's folder, or the output folder of `fit` or `adapt`.
-        device: "auto", "cpu", "cuda" or "cuda:N".
+        device: "auto", "cpu", "cuda", "cuda:N" or a `torch.device`.
     """
     return Model(**vars(read_model(Path(folder), device)))

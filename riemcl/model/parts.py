@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
@@ -63,9 +64,14 @@ class ModelParts:
 AnyModel = TypeVar("AnyModel", bound=ModelParts)
 
 
-def device_of(name: str) -> torch.device:
+def device_of(device: str | torch.device) -> torch.device:
+    name = str(device)
     if name == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    if not re.fullmatch(r"(cpu|cuda)(:\d{1,2})?", name):
+        raise UserError(
+            f"device: {name} is not supported, since riemcl needs float64; use cpu, cuda or auto"
+        )
     if name.startswith("cuda") and (torch.device(name).index or 0) >= torch.cuda.device_count():
         raise UserError(f"device: {name} is not available here; use cpu or auto")
     return torch.device(name)

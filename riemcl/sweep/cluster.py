@@ -55,6 +55,7 @@ def check_address(address: str | None) -> None:
 
 def _start_local(scratch: Path, stack: ExitStack) -> None:
     import ray
+    import torch
     from ray._private import ray_constants
     from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
@@ -76,6 +77,7 @@ def _start_local(scratch: Path, stack: ExitStack) -> None:
     ):
         ray.init(
             "local",
+            num_gpus=torch.cuda.device_count(),  # Ray also counts those that torch cannot use
             include_dashboard=False,
             configure_logging=False,
             log_to_driver=False,

@@ -32,9 +32,15 @@ class Dispatcher:
         self._asked: set[FitId] = set()
         self._losses: Counter[FitId] = Counter()
         self._ledger.load()
+        # A fold's own files say whether it is finished, also where a run began without Ray.
         for task in [task for task in self._ledger.entries if task.split is None]:
             if folder.finished_fold(task.fold) is None:
                 del self._ledger.entries[task]
+        for selection in plan.selections:
+            if not selection.splits and folder.finished_fold(selection.fold):
+                self._ledger.entries.setdefault(
+                    FitId(selection.fold, None, selection.points[0].id), Entry()
+                )
         self._awaited: dict[Iterator[list[FitId]], set[FitId]] = {
             plan.steps(f.number): set() for f in plan.folds
         }

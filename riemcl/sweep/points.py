@@ -86,7 +86,7 @@ class Points:
             self._settings, sorted(values.items(), key=lambda pair: pair[0].count("."))
         )
         if (data := digest(settings["data"])) not in self._by_data:
-            self._by_data[data] = prepare(settings)
+            self._by_data[data] = prepare(settings, runs_here=False)
         read = self._by_data[data]
         experiment = complete(settings | {"data": read.config.data}, read.samples)
         _require_same_task(experiment, self._base)

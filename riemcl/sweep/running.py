@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from riemcl.config.reading import Source, read_config, to_yaml
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
+from riemcl.evaluation.results import FoldResult
 from riemcl.experiment.completing import prepare
 from riemcl.experiment.folder import RunFolder, choose_folder, claim, settings_for
 from riemcl.experiment.runs import Result
@@ -17,7 +19,7 @@ from riemcl.sweep.cluster import check_address, connected
 from riemcl.sweep.dispatch import Dispatcher
 from riemcl.sweep.ledger import Ledger
 from riemcl.sweep.plan import Plan
-from riemcl.sweep.settings import read_sweep
+from riemcl.sweep.settings import Sweep, read_sweep
 from riemcl.sweep.table import tabulate, trials_csv
 from riemcl.training.job import Progress
 
@@ -42,11 +44,8 @@ def run_sweep(
     path = choose_folder(out, config, resume)
     check_address(address)
     settings = settings_for(path, settings) | {"sweep": None}
-    base = prepare(settings)
-    if base.config.device.startswith("cuda:"):
-        raise UserError(
-            "device: Ray hands each trial its GPU, so use cuda, and choose with CUDA_VISIBLE_DEVICES"
-        )
+    base = prepare(settings, runs_here=address is None)
+    _check_device(base.config.device, sweep)
     plan = Plan(settings, base, sweep, Ledger(path))
     for point in plan.selections[0].points:
         if point.experiment is None:
@@ -59,6 +58,44 @@ def run_sweep(
         if not dispatcher.finished:
             _execute(dispatcher, plan, address)
         return _finish(plan, folder)
+
+
+def run_on_cluster(
+    config: Source,
+    overrides: Sequence[str],
+    out: str | Path | None,
+    resume: bool,
+    address: str,
+    progress: Progress,
+) -> Result:
+    """`riemcl run` with one fold to a worker: a sweep that has nothing to choose, and says nothing of it."""
+    path = choose_folder(out, config, resume)
+    check_address(address)
+    settings, sweep = (
+        settings_for(path, read_config(config, overrides)) | {"sweep": None},
+        read_sweep(None),
+    )
+    experiment = prepare(settings, runs_here=False)
+    _check_device(experiment.config.device, sweep)
+    with claim(path, experiment, "run", resume) as folder, TemporaryDirectory() as scratch:
+        plan = Plan(settings, experiment, sweep, Ledger(Path(scratch)))
+        dispatcher = Dispatcher(plan, folder, progress)
+        if not dispatcher.finished:
+            _execute(dispatcher, plan, address)
+        return Result(path, folder.finish(_fold_results(plan, folder)))
+
+
+def _check_device(device: str, sweep: Sweep) -> None:
+    if device.startswith("cuda:"):
+        raise UserError(
+            "device: Ray hands each trial its GPU, so use cuda, and choose with CUDA_VISIBLE_DEVICES"
+        )
+    if device == "cuda" and sweep.gpus == 0:
+        raise UserError("sweep.gpus is 0, but device is cuda")
+
+
+def _fold_results(plan: Plan, folder: RunFolder) -> list[FoldResult]:
+    return [saved for fold in plan.folds if (saved := folder.finished_fold(fold.number))]
 
 
 def _execute(dispatcher: Dispatcher, plan: Plan, address: str | None) -> None:
@@ -75,8 +112,7 @@ def _finish(plan: Plan, folder: RunFolder) -> Result:
     assert best.experiment is not None
     write_atomically(folder.path / "trials.csv", trials_csv(summary))
     write_atomically(folder.path / "best.yaml", to_yaml(best.experiment.config.plain()))
-    results = [saved for fold in plan.folds if (saved := folder.finished_fold(fold.number))]
-    result = Result(folder.path, folder.finish(results, sweep=summary))
+    result = Result(folder.path, folder.finish(_fold_results(plan, folder), sweep=summary))
     plan.ledger.drop_pretrainings()
     if best.values:
         counts = Counter(trial["status"] for trial in summary["trials"])

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from riemcl.config.resolving import checked, resolve_protocol
 from riemcl.config.schema import Auto, Section, Spec
@@ -12,7 +12,7 @@ from riemcl.sweep.space import flatten
 
 class Sweep(Section):
     space: dict[str, Any] = Field({}, description="Dotted keys, each with a list or a range.")
-    trials: PositiveInt | None = Field(
+    trials: Annotated[int, Field(gt=0, le=10**6)] | None = Field(
         None, description="Points that Optuna tries in each fold; null is the grid."
     )
     validation: Spec = Field(
@@ -24,7 +24,9 @@ class Sweep(Section):
     early_stopping: Literal["asha"] | None = Field(
         None, description="Drops weak points after a few splits."
     )
-    threads: PositiveInt = Field(1, description="CPU threads of one trial.")
+    threads: Annotated[int, Field(gt=0, le=4096)] = Field(
+        1, description="CPU threads of one trial."
+    )
     gpus: Annotated[float, Field(ge=0, le=1)] | Auto = Field(
         "auto", description="One trial's share of a GPU."
     )

@@ -1,5 +1,6 @@
 """The Tune trial that works through a batch. It imports torch only once it runs, so that it starts fast."""
 
+import os
 import pickle
 import socket
 from collections.abc import Iterator
@@ -54,6 +55,10 @@ class BatchTrainable(tune.Trainable):
             return {"outcome": pickle.dumps(fault)}
 
     def _begin(self, worker: str) -> Iterator[Any]:
+        if not ray.get_gpu_ids():
+            os.environ["CUDA_VISIBLE_DEVICES"] = (
+                ""  # Ray leaves all GPUs visible to a trial that has none
+            )
         import torch
         from threadpoolctl import threadpool_limits
 

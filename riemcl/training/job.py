@@ -1,5 +1,6 @@
 """What one fit needs from outside: its randomness, its checkpoints and whoever watches it."""
 
+import hashlib
 import json
 import zlib
 from collections.abc import Iterator
@@ -26,6 +27,11 @@ def to_bytes(tensors: dict[str, Tensor]) -> bytes:
     )
 
 
+def _checksum(tensors: dict[str, Tensor]) -> Tensor:
+    digest = hashlib.sha256(to_bytes(tensors)).digest()
+    return torch.frombuffer(bytearray(digest), dtype=torch.uint8)
+
+
 class Checkpoints:
     """The latest state of each stage: in a folder after every epoch, or in memory after the last one."""
 
@@ -38,22 +44,29 @@ class Checkpoints:
         if self.folder is None and not last:
             return
         text = torch.frombuffer(bytearray(json.dumps(notes).encode()), dtype=torch.uint8)
-        content = to_bytes(tensors | {"notes": text})
+        tensors = tensors | {"notes": text}
+        content = to_bytes(tensors | {"checksum": _checksum(tensors)})
         if self.folder is None:
             self.held[stage] = content
         else:
             write_atomically(self.folder / f"{stage}.safetensors", content)
 
     def load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-        content = self.held.get(stage)
+        content, path = self.held.get(stage), None
         if self.folder and (path := self.folder / f"{stage}.safetensors").exists():
             content = path.read_bytes()
         if content is None:
             return None
+        damaged = UserError(
+            f"{path or f'the stored {stage}'} is damaged: delete it to repeat that stage"
+        )
         try:
             tensors = safetensors.torch.load(content)
         except safetensors.SafetensorError:
-            raise UserError(f"{path} is damaged: delete it to repeat that stage") from None
+            raise damaged from None
+        checksum = tensors.pop("checksum", None)  # format 1 has none
+        if checksum is not None and not torch.equal(checksum, _checksum(tensors)):
+            raise damaged
         notes = json.loads(tensors.pop("notes").numpy().tobytes())
         return tensors, notes
 

@@ -53,14 +53,18 @@ def _epoch(
     for step, batch in enumerate(batches, start=1):
         try:
             losses = loop.objective(batch, generator)
-            values = {name: loss.item() for name, loss in losses.items()}
+            optimizer.zero_grad()
+            each = torch.stack(list(losses.values()))
+            each.sum().backward()
+            gradients = [
+                p.grad.sum().to(each) for p in loop.modules.parameters() if p.grad is not None
+            ]
+            # One transfer, since each waits for the GPU.
+            numbers = torch.stack([*each.detach(), *gradients]).tolist()
+            values = dict(zip(losses, numbers, strict=False))
             if broken := [name for name, value in values.items() if not np.isfinite(value)]:
                 raise FloatingPointError(f"the loss {broken[0]} is {values[broken[0]]}")
-            optimizer.zero_grad()
-            torch.stack(list(losses.values())).sum().backward()
-            if not all(
-                p.grad is None or p.grad.sum().isfinite() for p in loop.modules.parameters()
-            ):
+            if not np.isfinite(numbers).all():
                 raise FloatingPointError("a gradient is not finite")
         except (FloatingPointError, torch.linalg.LinAlgError) as error:
             raise TrainingError(

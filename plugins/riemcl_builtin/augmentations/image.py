@@ -1,7 +1,7 @@
 from typing import Annotated
 
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import affine_grid, grid_sample
 
@@ -30,7 +30,7 @@ class Image(SetAugmentation):
         *,
         flips: bool = True,
         quarter_turns: bool = False,
-        shift: NonNegativeInt = 1,
+        shift: Annotated[int, Field(ge=0, le=4096)] = 1,
         degrees: Annotated[float, Field(ge=0, le=180)] = 0.0,
         per_frame: bool = False,
     ) -> None:

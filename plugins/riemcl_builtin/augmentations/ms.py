@@ -1,8 +1,8 @@
 import torch
-from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from riemcl import Augmentation, spd
+from riemcl_builtin._bounds import Strength
 from riemcl_builtin.augmentations.noise import normal
 
 
@@ -12,7 +12,7 @@ class MatrixScaling(Augmentation):
     stage = "spd"
     low_rank = True
 
-    def __init__(self, *, sigma: NonNegativeFloat = 0.3) -> None:
+    def __init__(self, *, sigma: Strength = 0.3) -> None:
         self.sigma = sigma
 
     def __call__(

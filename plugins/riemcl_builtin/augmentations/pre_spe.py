@@ -1,7 +1,7 @@
 import torch
-from pydantic import NonNegativeFloat
 
 from riemcl import spd
+from riemcl_builtin._bounds import Amount
 from riemcl_builtin.augmentations.noise import normal
 from riemcl_builtin.augmentations.on_sets import SetAugmentation
 
@@ -9,7 +9,7 @@ from riemcl_builtin.augmentations.on_sets import SetAugmentation
 class PreSPE(SetAugmentation):
     """SymCL's Pre-SPE: Gaussian noise on the vectors before pooling, `sigma` times their spread."""
 
-    def __init__(self, *, sigma: NonNegativeFloat = 0.1) -> None:
+    def __init__(self, *, sigma: Amount = 0.1) -> None:
         self.sigma = sigma
 
     def change(self, sets: spd.Sets, generator: torch.Generator) -> spd.Sets:

@@ -1,8 +1,8 @@
 import torch
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 
 from riemcl import Augmentation, spd
+from riemcl_builtin._bounds import Amount, Width
 from riemcl_builtin.augmentations.noise import normal
 
 
@@ -15,7 +15,7 @@ class RandomPerturbation(Augmentation):
     stage = "spd"
     low_rank = True
 
-    def __init__(self, *, sigma: NonNegativeFloat = 0.1, rank: PositiveInt | None = 8) -> None:
+    def __init__(self, *, sigma: Amount = 0.1, rank: Width | None = 8) -> None:
         self.sigma, self.rank = sigma, rank
 
     def __call__(self, x: Tensor | spd.Batch, *, generator: torch.Generator) -> Tensor | spd.Batch:

@@ -1,10 +1,10 @@
 from typing import Literal
 
 import torch
-from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from riemcl import Augmentation, spd
+from riemcl_builtin._bounds import Strength
 from riemcl_builtin.augmentations.noise import normal
 
 
@@ -19,7 +19,7 @@ class TangentPerturbation(Augmentation):
     low_rank = True
 
     def __init__(
-        self, *, sigma: NonNegativeFloat = 0.1, support: Literal["signal", "full"] = "signal"
+        self, *, sigma: Strength = 0.1, support: Literal["signal", "full"] = "signal"
     ) -> None:
         self.sigma, self.support = sigma, support
 

@@ -4,10 +4,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-Count = Annotated[int, Field(gt=0)]
-Hertz = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Seconds = Annotated[float, Field(allow_inf_nan=False)]
-Size = Count | Annotated[list[Count], Field(min_length=2, max_length=2)]
+from riemcl_builtin._bounds import Hertz as Hertz
+
+Count = Annotated[int, Field(gt=0, le=10**9)]
+Code = Annotated[int, Field(ge=-(2**63), le=2**63)]
+Seconds = Annotated[float, Field(ge=-1e9, le=1e9)]
+Side = Annotated[int, Field(gt=0, le=2**14)]
+Size = Side | Annotated[list[Side], Field(min_length=2, max_length=2)]
 Band = Annotated[list[Hertz], Field(min_length=2, max_length=2)]
 Channels = Annotated[list[str], Field(min_length=1)]
-Events = list[str | int] | dict[str | int, str | int]
+Events = list[str | Code] | dict[str | Code, str | Code]

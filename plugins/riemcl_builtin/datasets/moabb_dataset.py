@@ -17,7 +17,7 @@ from ._eeg.cutting import Baseline, Cutter, Duration, Rate, Reject, Time, Trial,
 from ._eeg.events import Marks, annotated_events, select, sort_marks
 from ._eeg.recordings import Recording, passing_on_warnings
 from ._guards import MemoryBudget, import_extra, reading
-from ._options import Band, Channels
+from ._options import Band, Channels, Code
 from ._tagging import tagged_data
 from .mne_files import MneFiles
 
@@ -36,8 +36,8 @@ class MoabbDataset(Dataset):
         self,
         *,
         dataset: str,
-        subjects: list[int] | None = None,
-        events: list[str | int] | None = None,
+        subjects: list[Code] | None = None,
+        events: list[str | Code] | None = None,
         tmin: Time = 0.0,
         tmax: Time | None = None,
         window: Duration | None = None,

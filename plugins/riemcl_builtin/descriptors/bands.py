@@ -2,10 +2,11 @@ import math
 from typing import Annotated, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, PositiveFloat
+from pydantic import Field
 from torch import Tensor
 
 from riemcl import spd
+from riemcl_builtin._bounds import Amount, Hertz
 from riemcl_builtin.descriptors._signal import Axes, Ridge, SignalDescriptor
 
 # The default bands start at this many cycles in a typical recording.
@@ -33,9 +34,7 @@ class Bands(SignalDescriptor):
         *,
         sfreq: float | None = None,
         bands: Annotated[int, Field(ge=1, le=256)]
-        | Annotated[
-            list[tuple[NonNegativeFloat, PositiveFloat]], Field(min_length=1, max_length=256)
-        ] = 8,
+        | Annotated[list[tuple[Amount, Hertz]], Field(min_length=1, max_length=256)] = 8,
         spacing: Literal["log", "linear"] = "log",
         axes: Axes = 32,
         ridge: Ridge = 1e-2,

@@ -1,8 +1,8 @@
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from riemcl import Descriptor, Shrinkage
+from riemcl_builtin._bounds import PositiveAmount, Width
 
 
 class Covariance(Descriptor):
@@ -16,9 +16,9 @@ class Covariance(Descriptor):
         self,
         *,
         velocity: bool = False,
-        thumbnail: PositiveInt | None = None,
-        ridge: PositiveFloat = 1e-3,
-        ridge_absolute: PositiveFloat | None = None,
+        thumbnail: Width | None = None,
+        ridge: PositiveAmount = 1e-3,
+        ridge_absolute: PositiveAmount | None = None,
         shrinkage: Shrinkage = 0.0,
         center: bool = True,
     ) -> None:

@@ -1,7 +1,7 @@
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage
+from riemcl_builtin._bounds import PositiveAmount, Steps, Width
 
 
 class DelayEmbedding(Descriptor):
@@ -15,11 +15,11 @@ class DelayEmbedding(Descriptor):
     def __init__(
         self,
         *,
-        window: PositiveInt = 4,
-        delay: PositiveInt = 1,
-        hop: PositiveInt = 1,
-        ridge: PositiveFloat = 1e-3,
-        ridge_absolute: PositiveFloat | None = None,
+        window: Width = 4,
+        delay: Steps = 1,
+        hop: Steps = 1,
+        ridge: PositiveAmount = 1e-3,
+        ridge_absolute: PositiveAmount | None = None,
         shrinkage: Shrinkage = 0.0,
         center: bool = True,
     ) -> None:

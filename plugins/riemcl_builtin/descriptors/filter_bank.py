@@ -1,11 +1,13 @@
 from itertools import pairwise
+from typing import Annotated
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage
+from riemcl_builtin._bounds import Amount, Hertz, PositiveAmount
 
 
 def _default_bands(sfreq: float, channels: int) -> list[tuple[float, float]]:
@@ -28,11 +30,11 @@ class FilterBank(Descriptor):
         *,
         sfreq: float,
         channels: int = 1,
-        bands: list[tuple[PositiveFloat, PositiveFloat]] | None = None,
-        order: PositiveInt = 4,
-        skip: NonNegativeFloat = 0.0,
-        ridge: PositiveFloat = 1e-3,
-        ridge_absolute: PositiveFloat | None = None,
+        bands: Annotated[list[tuple[Hertz, Hertz]], Field(max_length=256)] | None = None,
+        order: Annotated[int, Field(gt=0, le=64)] = 4,
+        skip: Amount = 0.0,
+        ridge: PositiveAmount = 1e-3,
+        ridge_absolute: PositiveAmount | None = None,
         shrinkage: Shrinkage = 0.0,
     ) -> None:
         from scipy.signal import butter

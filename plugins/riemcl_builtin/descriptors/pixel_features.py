@@ -1,8 +1,8 @@
 import torch
-from pydantic import PositiveFloat
 from torch import Tensor
 
 from riemcl import Descriptor, Shrinkage, spd
+from riemcl_builtin._bounds import PositiveAmount, PositiveStrength
 from riemcl_builtin.descriptors._pictures import FrameCount, Side, small_frames, spaced
 
 _ORDERS = [(0, 1), (1, 0), (0, 2), (2, 0), (1, 1)]
@@ -44,12 +44,12 @@ class PixelFeatures(Descriptor):
     def __init__(
         self,
         *,
-        sigmas: tuple[PositiveFloat, ...] = (0.7, 1.5, 3.0),
+        sigmas: tuple[PositiveStrength, ...] = (0.7, 1.5, 3.0),
         signed: bool = True,
         thumbnail: Side | None = None,
         max_frames: FrameCount | None = None,
-        ridge: PositiveFloat = 1e-6,
-        ridge_absolute: PositiveFloat | None = None,
+        ridge: PositiveAmount = 1e-6,
+        ridge_absolute: PositiveAmount | None = None,
         shrinkage: Shrinkage = 0.0,
     ) -> None:
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)

@@ -1,8 +1,8 @@
 import torch
-from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from riemcl import Descriptor, spd
+from riemcl_builtin._bounds import Amount
 
 # A matrix whose eigenvalues spread less than this is a multiple of I, so nothing would be left of it.
 _FLAT = 1e-6
@@ -22,8 +22,8 @@ class Precomputed(Descriptor):
         *,
         strip_ridge: bool = False,
         normalize: bool = False,
-        ridge: NonNegativeFloat = 1e-6,
-        ridge_absolute: NonNegativeFloat | None = None,
+        ridge: Amount = 1e-6,
+        ridge_absolute: Amount | None = None,
     ) -> None:
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute)
         self.strip_ridge, self.normalize = strip_ridge, normalize

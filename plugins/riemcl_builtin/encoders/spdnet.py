@@ -3,10 +3,10 @@ from itertools import pairwise
 from typing import Literal
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from riemcl import Encoder, Encoding, Inputs, Metric, spd, warn
+from riemcl_builtin._bounds import PositiveAmount, Width
 from riemcl_builtin.encoders.batch_norm import BatchNorm
 from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
 
@@ -30,8 +30,8 @@ class SPDNet(Encoder):
         self,
         *,
         size: int,
-        dims: list[PositiveInt] | Literal["full"] | None = None,
-        threshold: PositiveFloat = 1e-4,
+        dims: list[Width] | Literal["full"] | None = None,
+        threshold: PositiveAmount = 1e-4,
         final_reeig: bool = True,
         batch_norm: Metric | bool = False,
         whiten: bool = False,

@@ -1,11 +1,12 @@
 from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from riemcl import Encoder, Encoding, Inputs, Metric, spd
+from riemcl_builtin._bounds import PositiveAmount, Width
 from riemcl_builtin.encoders.batch_norm import DomainBatchNorm
 from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
 
@@ -34,11 +35,11 @@ class TSMNet(Encoder):
         self,
         *,
         size: int,
-        temporal_filters: PositiveInt = 4,
-        kernel: PositiveInt = 25,
-        spatial_filters: PositiveInt = 40,
-        output_size: PositiveInt = 20,
-        threshold: PositiveFloat = 1e-4,
+        temporal_filters: Annotated[int, Field(gt=0, le=1024)] = 4,
+        kernel: Width = 25,
+        spatial_filters: Width = 40,
+        output_size: Width = 20,
+        threshold: PositiveAmount = 1e-4,
         momentum: Annotated[float, Field(gt=0, le=1)] = 0.2,
         metric: Metric | str = "aim",
     ) -> None:

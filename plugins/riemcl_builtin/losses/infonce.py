@@ -1,9 +1,9 @@
 from typing import Literal
 
-from pydantic import PositiveFloat
 from torch import Tensor
 
 from riemcl import Loss, LossBatch, nn
+from riemcl_builtin._bounds import PositiveStrength
 
 
 class InfoNCE(nn.InfoNCE, Loss):
@@ -18,7 +18,7 @@ class InfoNCE(nn.InfoNCE, Loss):
     def __init__(
         self,
         *,
-        temperature: PositiveFloat = 0.2,
+        temperature: PositiveStrength = 0.2,
         negatives: Literal["anchors", "views"] = "anchors",
         center: bool = False,
     ) -> None:

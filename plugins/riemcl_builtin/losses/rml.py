@@ -1,9 +1,9 @@
 from typing import Any, Literal
 
-from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from riemcl import Encoding, Loss, LossBatch, Metric, nn, spd
+from riemcl_builtin._bounds import Amount
 
 
 class RML(nn.RML, Loss):
@@ -20,8 +20,8 @@ class RML(nn.RML, Loss):
     def __init__(
         self,
         *,
-        positive_margin: NonNegativeFloat = 0.1,
-        negative_margin: NonNegativeFloat = 10.0,
+        positive_margin: Amount = 0.1,
+        negative_margin: Amount = 10.0,
         space: Literal["output", "projected_log"] = "output",
         metric: Metric | str = "lem",
     ) -> None:

@@ -3,7 +3,7 @@ from functools import partial
 from torch import Tensor
 
 from riemcl import Metric, spd
-from riemcl_builtin.metrics.parameters import Alpha, Theta
+from riemcl_builtin.metrics.parameters import Alpha, Beta, Theta
 
 
 class AffineInvariant(Metric):
@@ -15,7 +15,7 @@ class AffineInvariant(Metric):
     # Whitened matrices are handled through a factor F of FFᵀ, which has half the condition number's digits.
 
     def __init__(
-        self, *, theta: Theta = 1.0, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1
+        self, *, theta: Theta = 1.0, alpha: Alpha = 1.0, beta: Beta = 0.0, size: int = 1
     ) -> None:
         self.theta, self.alpha, self.beta = theta, alpha, beta
         self.check_size(size)

@@ -1,7 +1,7 @@
 from torch import Tensor
 
 from riemcl import PullbackMetric, spd
-from riemcl_builtin.metrics.parameters import Alpha
+from riemcl_builtin.metrics.parameters import Alpha, Beta
 
 
 class LogEuclidean(PullbackMetric):
@@ -10,7 +10,7 @@ class LogEuclidean(PullbackMetric):
     onto = True
     low_rank = True
 
-    def __init__(self, *, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1) -> None:
+    def __init__(self, *, alpha: Alpha = 1.0, beta: Beta = 0.0, size: int = 1) -> None:
         self.alpha, self.beta = alpha, beta
         self.check_size(size)
 

@@ -11,5 +11,6 @@ def _nonzero(theta: float) -> float:
     return theta
 
 
-Theta = Annotated[float, AfterValidator(_nonzero)]
-Alpha = Annotated[float, Field(gt=0)]
+Theta = Annotated[float, Field(ge=-100, le=100), AfterValidator(_nonzero)]
+Alpha = Annotated[float, Field(gt=0, le=1e12)]
+Beta = Annotated[float, Field(ge=-1e12, le=1e12)]

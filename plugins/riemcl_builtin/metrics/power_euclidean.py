@@ -2,7 +2,7 @@ import torch
 from torch import Tensor
 
 from riemcl import PullbackMetric, spd
-from riemcl_builtin.metrics.parameters import Alpha, Theta
+from riemcl_builtin.metrics.parameters import Alpha, Beta, Theta
 
 
 class PowerEuclidean(PullbackMetric):
@@ -11,7 +11,7 @@ class PowerEuclidean(PullbackMetric):
     low_rank = True
 
     def __init__(
-        self, *, theta: Theta = 0.5, alpha: Alpha = 1.0, beta: float = 0.0, size: int = 1
+        self, *, theta: Theta = 0.5, alpha: Alpha = 1.0, beta: Beta = 0.0, size: int = 1
     ) -> None:
         self.theta, self.alpha, self.beta = theta, alpha, beta
         self.check_size(size)

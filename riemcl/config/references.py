@@ -1,0 +1,74 @@
+"""`${other.key}` in a config: refusing references that would explode, and keeping text from becoming one."""
+
+import re
+from typing import Any
+
+from riemcl.errors import UserError
+
+_MOST_STEPS = 20_000
+_LONGEST_CHAIN = 32
+_REFERENCE = re.compile(r"(?<!\\)(?:\\\\)*\$\{\s*((?:[^${}]|\$(?!\{))*)(\}|\$\{)")
+Path = tuple[str, ...]
+
+
+def _children(value: Any) -> dict[str, Any]:
+    if isinstance(value, list):
+        return {str(position): inner for position, inner in enumerate(value)}
+    return value if isinstance(value, dict) else {}
+
+
+def _target(text: str, path: Path) -> Path | None:
+    """The key that a reference at `path` names, or None for an environment variable."""
+    resolver, colon, arguments = text.partition(":")
+    if colon and resolver == "oc.env":
+        return None
+    if colon and resolver != "oc.select":
+        raise UserError(
+            f"{'.'.join(path)}: a reference is ${{other.key}} or ${{oc.env:NAME}}, not ${{{text}}}"
+        )
+    key = (arguments.split(",")[0] if colon else text).strip(" '\"")
+    levels_up = len(key) - len(key.lstrip("."))
+    return (*(path[:-levels_up] if levels_up else ()), *re.findall(r"[^.\[\]]+", key))
+
+
+def refuse_exploding(config: dict[str, Any]) -> None:
+    """Follows the references as resolving would, for a bounded number of steps."""
+    left = _MOST_STEPS
+
+    def follow(target: Path, chain: tuple[Path, ...]) -> None:
+        value: Any = config
+        reached: Path = ()
+        for part in target:
+            if isinstance(value, str):  # a key inside a value that is itself a reference
+                break
+            value, reached = _children(value).get(part), (*reached, part)
+        visit(value, reached, chain)
+
+    def visit(value: Any, path: Path, chain: tuple[Path, ...]) -> None:
+        nonlocal left
+        left -= bool(chain) * (1 + (len(value) // 100 if isinstance(value, str) else 0))
+        if left < 0 or len(chain) > _LONGEST_CHAIN:
+            raise UserError(
+                f"{'.'.join(chain[0])}: its ${{...}} references lead in a circle, or to too many values"
+            )
+        for key, inner in _children(value).items():
+            visit(inner, (*path, key), chain)
+        for text, end in _REFERENCE.findall(value) if isinstance(value, str) else ():
+            if end != "}" and not text.startswith("oc.env:"):
+                raise UserError(f"{'.'.join(path)}: a reference cannot hold another")
+            if (target := _target(text, path)) is not None:
+                follow(target, (*chain, path))
+        if isinstance(value, str):
+            for text in re.findall(r"\$\{oc\.env:[^${}]*\$\{(.*)", value):  # a variable's default
+                visit("${" + text, path, (*chain, path))
+
+    visit(config, (), ())
+
+
+def escaped(value: Any) -> Any:
+    """The value with its text made literal, so that reading it back expands nothing."""
+    if isinstance(value, dict):
+        return {key: escaped(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [escaped(inner) for inner in value]
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if isinstance(value, str) else value
