@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo test lint docs bench reproduce
+.PHONY: demo quick test lint docs bench reproduce
 
 demo: .venv/base
 	$(BIN)/riemcl run quickstart
 
+quick: .venv/test
+	$(PYTEST) -m "not slow"
+
 test: .venv/test
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+	$(PYTEST)
 
 lint: .venv/lint
 	$(BIN)/ruff check .
@@ -16,8 +20,10 @@ lint: .venv/lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/base
+docs: .venv/docs
 	$(BIN)/python docs/options.py > docs/options.md
+	$(BIN)/python docs/gallery.py > docs/gallery.md
+	$(BIN)/mkdocs build --strict --quiet
 
 # With DATA=DIR, the baselines are timed on DIR/virus too.
 bench: export GOMP_SPINCOUNT ?= 3000
@@ -28,7 +34,7 @@ bench: .venv/test
 	$(BIN)/python benchmarks/scale.py
 	$(BIN)/python benchmarks/sweep_overhead.py
 
-reproduce: .venv/base
+reproduce: .venv/test
 	$(if $(DATA),,$(error name the data's folder: make reproduce DATA=DIR))
 	$(BIN)/python benchmarks/reproduce.py "$(DATA)"
 
@@ -41,6 +47,6 @@ $(BIN)/python:
 	$(INSTALL) --editable .
 	touch $@
 
-.venv/test .venv/lint: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/test .venv/lint .venv/docs: .venv/%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[$*]"
 	touch $@ .venv/base

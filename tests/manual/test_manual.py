@@ -1,12 +1,16 @@
 """The manual's examples run, and it names all that is public."""
 
+import inspect
 import re
+import runpy
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+import torch
+from PIL import Image
 
 import riemcl
 from riemcl.config.reading import read_config
@@ -50,16 +54,71 @@ def test_commands_run(page, cli, face_folder):
             assert code == 0, (line, errors)
 
 
-def test_the_options_page_is_current():
-    generated = subprocess.run(
-        [sys.executable, ROOT / "docs/options.py"], capture_output=True, check=True
-    ).stdout
-    assert generated == (ROOT / "docs/options.md").read_bytes(), "run make docs"
+@pytest.mark.parametrize("name", ["options", "gallery"])
+def test_a_generated_page_is_current(name, capsys):
+    runpy.run_path(str(ROOT / f"docs/{name}.py"))
+    assert capsys.readouterr().out == (ROOT / f"docs/{name}.md").read_text("utf-8"), "run make docs"
 
 
-def test_every_public_name_is_in_the_manual():
-    words = set(re.findall(r"\w+", "".join(page.read_text("utf-8") for page in PAGES)))
-    assert {*riemcl.__all__, *riemcl.spd.__all__, *riemcl.testing.__all__} - words == set()
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script", sorted(ROOT.glob("examples/*.py")), ids=lambda script: script.stem
+)
+def test_an_example_draws_its_picture(script, monkeypatch):
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    with torch.random.fork_rng():
+        runpy.run_path(str(script), run_name="__main__")
+    assert np.asarray(Image.open(f"{script.stem}.png").convert("L")).std() > 5
+
+
+def public_names():
+    for module in (riemcl, riemcl.spd, riemcl.nn, riemcl.testing, riemcl.sweep):
+        for name in module.__all__:
+            yield f"{module.__name__}.{name}", getattr(module, name)
+
+
+def test_every_public_name_is_in_the_reference_or_shown_as_code():
+    listed = re.findall(r"^::: (\S+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.M)
+    code = re.findall(
+        r"`(?:riemcl\.)?(\w+)`|@riemcl\.(\w+)", "".join(page.read_text("utf-8") for page in PAGES)
+    )
+    shown = {f"riemcl.{word}" for words in code for word in words}
+    missing = []
+    for name, value in public_names():
+        is_referenced = name in listed or name.rpartition(".")[0] in listed
+        needs_reference = inspect.isfunction(value) or inspect.isclass(value)
+        if (
+            not is_referenced
+            and (needs_reference or name not in shown)
+            and value is not riemcl.sweep
+        ):
+            missing.append(name)
+    assert missing == []
+
+
+def test_every_public_docstring_names_its_arguments():
+    faults = []
+    for name, value in public_names():
+        if not (inspect.isfunction(value) or inspect.isclass(value)):
+            continue
+        own, context = {name: value}, ""
+        if inspect.isclass(value):
+            context = inspect.getdoc(value) or ""
+            own = {
+                f"{name}.{key}": member
+                for key, member in vars(value).items()
+                if inspect.isfunction(member)
+            }
+            faults += [] if value.__doc__ else [name]
+        for key, function in own.items():
+            member = key.rpartition(".")[2]
+            if member.startswith("_") and member != "__init__":
+                continue
+            text = inspect.getdoc(getattr(value, member, function)) or ""
+            arguments = set(inspect.signature(function).parameters) - {"self", "cls"}
+            if not text or (arguments := arguments - set(re.findall(r"\w+", text + " " + context))):
+                faults.append(f"{key}: {sorted(arguments)}")
+    assert not faults, "\n".join(faults)
 
 
 def test_links_lead_somewhere():

@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field
 
+from riemcl_builtin._bounds import Count as Count
 from riemcl_builtin._bounds import Hertz as Hertz
 
-Count = Annotated[int, Field(gt=0, le=10**9)]
 Code = Annotated[int, Field(ge=-(2**63), le=2**63)]
 Seconds = Annotated[float, Field(ge=-1e9, le=1e9)]
 Side = Annotated[int, Field(gt=0, le=2**14)]

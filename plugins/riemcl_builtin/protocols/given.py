@@ -1,7 +1,7 @@
 import numpy as np
-from pydantic import PositiveInt
 
 from riemcl import Protocol, UserError
+from riemcl_builtin._bounds import Repeats
 from riemcl_builtin.protocols.splitting import Splits
 
 
@@ -10,7 +10,7 @@ class Given(Protocol):
 
     follows_given_split = True
 
-    def __init__(self, *, repeats: PositiveInt = 1) -> None:
+    def __init__(self, *, repeats: Repeats = 1) -> None:
         self.repeats = repeats
 
     def split(

@@ -10,7 +10,7 @@ from riemcl_builtin.protocols.splitting import Splits, require_groups
 class Groups(Protocol):
     """Tests on groups, such as subjects, that training never saw: one at a time, or in `folds` parts."""
 
-    def __init__(self, *, folds: Annotated[int, Field(ge=2)] | None = None) -> None:
+    def __init__(self, *, folds: Annotated[int, Field(ge=2, le=10**5)] | None = None) -> None:
         self.folds = folds
 
     def split(

@@ -1,9 +1,10 @@
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from riemcl import Protocol
+from riemcl_builtin._bounds import Repeats
 from riemcl_builtin.protocols.splitting import Splits, require_groups, require_per_class, seed_from
 
 
@@ -13,7 +14,7 @@ class Holdout(Protocol):
     takes_blocks = True
 
     def __init__(
-        self, *, test: Annotated[float, Field(gt=0, lt=1)] = 0.25, repeats: PositiveInt = 5
+        self, *, test: Annotated[float, Field(gt=0, lt=1)] = 0.25, repeats: Repeats = 5
     ) -> None:
         self.test, self.repeats = test, repeats
 

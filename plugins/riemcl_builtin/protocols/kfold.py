@@ -12,7 +12,7 @@ class KFold(Protocol):
 
     takes_blocks = True
 
-    def __init__(self, *, folds: Annotated[int, Field(ge=2)] = 5) -> None:
+    def __init__(self, *, folds: Annotated[int, Field(ge=2, le=10**5)] = 5) -> None:
         self.folds = folds
 
     def split(

@@ -1,7 +1,7 @@
 import numpy as np
-from pydantic import PositiveInt
 
 from riemcl import Protocol, UserError
+from riemcl_builtin._bounds import Count, Repeats
 from riemcl_builtin.protocols.splitting import Splits, require_per_class
 
 
@@ -11,9 +11,7 @@ class PerClass(Protocol):
     With groups, it counts and draws whole groups, each of which must hold one class.
     """
 
-    def __init__(
-        self, *, train: PositiveInt, test: PositiveInt | None = None, repeats: PositiveInt = 10
-    ) -> None:
+    def __init__(self, *, train: Count, test: Count | None = None, repeats: Repeats = 10) -> None:
         self.train, self.test, self.repeats = train, test, repeats
 
     def split(

@@ -22,7 +22,7 @@ Time = Annotated[float, Field(ge=-_WEEK, le=_WEEK)]
 Duration = Annotated[float, Field(gt=0, le=_WEEK)]
 Rate = Annotated[float, Field(gt=0, le=1e6)]
 Baseline = Annotated[list[Time | None], Field(min_length=2, max_length=2)]
-Amplitude = Annotated[float, Field(gt=0)]
+Amplitude = Annotated[float, Field(gt=0, le=1e30)]
 Reject = Amplitude | dict[ChannelType, Amplitude]
 
 
