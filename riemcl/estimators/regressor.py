@@ -25,7 +25,7 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
         return answers_of(*self._adapted(X, None, domains))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
-        """R² on the samples of `X` that `y` labels, weighted by `sample_weight`."""
+        """R² on the samples of `X` that `y` labels, weighted by `sample_weight`, in the sessions `domains`."""
         model, samples = self._adapted(X, y, domains)
         known = samples.labelled
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]

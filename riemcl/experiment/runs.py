@@ -21,7 +21,7 @@ class Result(Mapping[str, Any]):
     """The content of result.json, as a mapping.
 
     Attributes:
-        folder: The run's folder.
+        folder: The run's folder, whose `summary` this is.
     """
 
     def __init__(self, folder: Path, summary: Summary) -> None:
@@ -114,7 +114,7 @@ def fit(
 ) -> Result:
     """Trains one model on all the data, and writes it to `out`/model. Data without labels gets no head.
 
-    The arguments are those of `run`. The result's `model` is the model.
+    `config`, `overrides`, `out`, `resume` and `progress` are as for `run`. The result's `model` is the model.
     """
     settings = read_config(config, overrides)
     path = choose_folder(out, config, resume)

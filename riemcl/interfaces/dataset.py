@@ -17,18 +17,24 @@ Layout = Literal["spd", "channels_time", "time_channels", "frames"]
 class Data:
     """N recordings and what is known about each. Provisional.
 
-    One recording is (n, n) under `spd`, (C, T) under `channels_time`, (T, C) under `time_channels`,
-    and (T, H, W) or (T, H, W, 3) under `frames`. T may differ between recordings. Frames of 8 or 16
-    unsigned bits are read as fractions of their range. `recordings` may load on access.
-
-    A label of -1 or "" means unlabelled. `names` identify samples in messages and CSV files; the
-    default is the index. `settled` holds options that reading decided, such as an image size or
-    channel names: a model saves them, so that later input is read the same way.
-
-    `channels` names a signal's C channels, and `positions` (C, 3) places them on the head, in metres.
-    Samples that were cut from longer recordings have `sources`, the name of each one's recording, and
-    `spans` (N, 2), its start and end there: in seconds where the rate is known, else in rows.
-    `notes` are lines for `riemcl check`, by their heading.
+    Attributes:
+        recordings: N arrays, which may load on access. Their lengths T may differ. Frames of 8 or 16
+            unsigned bits are read as fractions of their range.
+        layout: One recording is (n, n) under `spd`, (C, T) under `channels_time`, (T, C) under
+            `time_channels`, and (T, H, W) or (T, H, W, 3) under `frames`.
+        labels: (N,), with -1 or "" for none. Under regression, NaN is none.
+        names: (N,) for messages and CSV files; the default is the index.
+        groups: (N,). A group, such as a subject, stays on one side of a split.
+        domains: (N,) each sample's session; the default is its group.
+        is_train: (N,) the data's own split.
+        sfreq: A signal's sampling rate in Hz.
+        settled: Options that reading decided, such as an image size. A model saves them, so that
+            later input is read the same way.
+        channels: The names of a signal's C channels.
+        positions: (C, 3) their places on the head, in metres.
+        sources: (N,) the name of the longer recording that each sample was cut from.
+        spans: (N, 2) its start and end there: in seconds where the rate is known, else in rows.
+        notes: Lines for `riemcl check`, by their heading.
     """
 
     recordings: Sequence[np.ndarray] | np.ndarray
@@ -65,4 +71,5 @@ class Dataset(ABC):
         return 0
 
     @abstractmethod
-    def read(self) -> Data: ...
+    def read(self) -> Data:
+        """The recordings, with all that is known of them. Bad files raise `riemcl.UserError`."""

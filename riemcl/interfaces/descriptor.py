@@ -68,23 +68,24 @@ class Descriptor(ABC):
 
     @abstractmethod
     def prepare(self, x: Tensor) -> Tensor:
-        """Recordings (B, T, C) or (B, T, H, W) to vectors (B, T', n), which may be complex.
+        """Recordings `x` (B, T, C) or (B, T, H, W) to vectors (B, T', n), which may be complex.
 
         Return (B, T', K, n) where each frame gives K vectors, so that views keep or drop whole frames.
         """
 
     def recenter(self, samples: Tensor, whiteners: Tensor) -> Tensor:
-        """Prepared samples under each one's symmetric whitener (B, n, n)."""
+        """Prepared `samples` (B, T, n), each under its one of the symmetric `whiteners` (B, n, n)."""
         return (samples.flatten(1, -2) @ whiteners).reshape(samples.shape)
 
     def ridge_for(self, mean_eigenvalue: Tensor) -> Tensor:
+        """The ridge (B,) of matrices with this `mean_eigenvalue` (B,)."""
         if self.ridge_absolute is not None:
             return torch.full_like(mean_eigenvalue, self.ridge_absolute)
         # A view may be constant where its sample is not. Scaled data has eigenvalues near 1.
         return self.ridge * mean_eigenvalue.masked_fill(mean_eigenvalue <= 0, 1)
 
-    def pool(self, samples: spd.Sets) -> spd.Dense | spd.LowRank:
-        """The covariance of each set, plus the ridge."""
+    def pool(self, samples: spd.Sets) -> spd.Batch:
+        """The covariance of each set of prepared `samples`, plus the ridge."""
         samples = samples.vectors()
         rows = _centred_rows(samples) if self.center else samples.values
         degrees = (samples.lengths - int(self.center and self.unbiased)).clamp_min(1).to(rows.dtype)

@@ -115,7 +115,7 @@ class RML(nn.Module):
         return self.of_views(between, self.metric.paired(X, definite(self, target)))
 
     def of_views(self, between: Tensor, to_views: Tensor) -> Tensor:
-        """The loss, from squared distances between the samples (B, B) and to their views (B,)."""
+        """The loss, from squared distances `between` the samples (B, B) and `to_views` of them (B,)."""
         return self._hinges(to_views, between[_off_diagonal(between)])
 
     def of_classes(self, between: Tensor, labels: Tensor) -> Tensor:

@@ -64,7 +64,7 @@ class SPDMLR(nn.Module):
 
     @without_autocast
     def forward(self, X: Matrices) -> Tensor:
-        """Matrices (..., n, n) to logits (..., classes)."""
+        """Matrices `X` (..., n, n) to logits (..., classes)."""
         check_matrices(self, X, self.points.shape[-1])
         if self.linear:
             coordinates = self._flat.coordinates(definite(self, X))

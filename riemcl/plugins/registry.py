@@ -73,7 +73,7 @@ class Registry:
                 self.problems.append(_clash(rivals))
 
     def load(self, entry: EntryPoint) -> None:
-        """Loads one package on its own, so that a broken one stops no other."""
+        """Loads the package of an `entry` point on its own, so that a broken one stops no other."""
         outside = self._origin
         self._origin = (entry.dist.name, entry.dist.version) if entry.dist else (entry.value, "")
         try:
@@ -92,6 +92,7 @@ class Registry:
             self._origin = outside
 
     def plugins(self, kind: str) -> list[Plugin]:
+        """All of one `kind`, by name."""
         return [
             plugin
             for (of, _), claims in sorted(self._claims.items())
@@ -100,6 +101,7 @@ class Registry:
         ]
 
     def find(self, kind: str, name: str) -> Plugin:
+        """The plugin of this `kind` and `name`. An unknown or disputed name is refused."""
         claims = self._claims.get((known_kind(kind), name))
         if not claims:
             hint = did_you_mean(name, (plugin.name for plugin in self.plugins(kind)))
@@ -112,7 +114,7 @@ class Registry:
         return claims[0]
 
     def has(self, origin: Origin) -> bool:
-        """A package may have been renamed, but a built-in plugin never stands in for a stranger's."""
+        """Whether the plugin of a saved `origin` is here. A built-in one never stands in for a stranger's."""
         claims = self._claims.get((origin["kind"], origin["name"]), [])
         built_in = origin["package"] == _BUILT_IN
         return any((claim.package == _BUILT_IN) == built_in for claim in claims)

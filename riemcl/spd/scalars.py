@@ -29,7 +29,7 @@ class ScalarFunction(ABC):
 
     @abstractmethod
     def curvature(self, x: Tensor) -> Tensor:
-        """The second derivative."""
+        """The second derivative at `x`."""
 
     def pairwise(self, x: Tensor) -> Tensor:
         """(..., n) to the (..., n, n) matrix of f[x_i, x_j]."""

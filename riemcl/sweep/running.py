@@ -37,6 +37,7 @@ def run_sweep(
 ) -> Result:
     """In each fold, picks a point of `sweep.space` on validation splits, refits it, and scores the test part once.
 
+    `config`, `overrides`, `out`, `resume` and `progress` are as for `riemcl.run`.
     Ray starts on this machine alone, unless `address` names a running cluster.
     """
     settings = read_config(config, overrides)

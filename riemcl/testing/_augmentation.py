@@ -15,7 +15,7 @@ _COUNT, _LENGTH = 8, 32
 def check_augmentation(augmentation: Augmentation, *, size: int = 6) -> None:
     """Checks that views are valid, differ from the input, depend on the generator alone, and leave the input as it is.
 
-    `size` is the number of channels, the side of a frame, or the size of a matrix.
+    `augmentation` is built. `size` is the number of channels, the side of a frame, or the size of a matrix.
     """
     check = Checker(augmentation, Augmentation)
     stage = getattr(augmentation, "stage", None)

@@ -97,7 +97,7 @@ def check_encoder(encoder: Encoder, *, size: int) -> None:
 def check_loss(loss: Loss, *, size: int = 4) -> None:
     """Checks for a finite scalar with finite gradients, in pretraining and, unless `needs_two_views`, with labels.
 
-    `size` is the size of the encoder's output. Each tap in `needs` is given as SPD matrices of that size.
+    `loss` is built for an encoder's output of `size`. Each tap in `needs` is given as SPD matrices of that size.
     """
     check = Checker(loss, Loss)
     loss = _copy(check, loss)
@@ -120,7 +120,10 @@ def check_loss(loss: Loss, *, size: int = 4) -> None:
 
 
 def check_head(head: Head, *, size: int, classes: int) -> None:
-    """Checks the logits' shape and gradients, that they depend on their own sample alone, and `linear`'s promises."""
+    """Checks the logits' shape and gradients, that they depend on their own sample alone, and `linear`'s promises.
+
+    `head` is built for matrices of `size` and for `classes` classes.
+    """
     check = Checker(head, Head)
     head = _copy(check, head)
     X = check.matrices(_COUNT, size)
