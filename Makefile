@@ -25,10 +25,11 @@ docs: .venv/docs
 	$(BIN)/python docs/gallery.py > docs/gallery.md
 	$(BIN)/mkdocs build --strict --quiet
 
-# With DATA=DIR, the baselines are timed on DIR/virus too.
+# With DATA=DIR, whole jobs and the baselines are timed on real data too.
 bench: export GOMP_SPINCOUNT ?= 3000
 bench: .venv/test
 	$(BIN)/python benchmarks/compare.py
+	$(if $(DATA),$(BIN)/python benchmarks/whole_jobs.py "$(DATA)")
 	$(if $(DATA),$(BIN)/python benchmarks/baselines.py "$(DATA)/virus")
 	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/scale.py

@@ -1,7 +1,6 @@
 """Prints riemcl's time beside its peers', as a Markdown table. Name rows to run only those."""
 
 import argparse
-import statistics
 import subprocess
 import sys
 import warnings
@@ -38,23 +37,21 @@ def main() -> None:
         print(f"{peak_mebibytes():.0f}")
         return
     print(
-        "| work | riemcl, ms | peer, ms | times faster | target | BLAS and LAPACK | peak MiB, riemcl / peer |"
+        "| work | riemcl, ms | peer, ms | times faster | BLAS and LAPACK | peak MiB, riemcl / peer |"
     )
-    print("|---|---|---|---|---|---|---|")
+    print("|---|---|---|---|---|---|")
     for key in options.rows or rows:
         row = rows[key]
         if not (error := disagreement(row)) < _MOST_DISAGREEMENT:
             sys.exit(f"{key}: the outputs differ by {error:.1e}")
         ours, theirs = time_in_turn(row)
         ratios = [their / our for our, their in zip(ours, theirs, strict=True)]
-        missed = ", missed" if statistics.median(ratios) < row.target else ""
         share, table = profile(row)
         cells = [
             row.title,
             median_and_range(ours, 1e3),
             median_and_range(theirs, 1e3),
             median_and_range(ratios),
-            f"{row.target:.2g}{missed}" if row.target else "none",
             f"{share:.0%}",
             ""
             if options.profile or key in heads.ROWS

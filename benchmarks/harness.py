@@ -29,7 +29,6 @@ class Row:
     """`ours` and `peer` build their side when called. `outputs` gives one result from each."""
 
     title: str
-    target: float
     ours: Callable[[], Side]
     peer: Callable[[], Callable[[], object]]
     outputs: Callable[[], tuple[torch.Tensor, torch.Tensor]]
@@ -72,6 +71,27 @@ def time_in_turn(row: Row) -> tuple[list[float], list[float]]:
     return ours[1:], theirs[1:]
 
 
+def _seconds_in_blas(profiler: torch.profiler.profile) -> float:
+    events = profiler.key_averages()
+    return (
+        sum(e.self_cpu_time_total for e in events if any(name in e.key for name in _LINEAR_ALGEBRA))
+        / 1e6
+    )
+
+
+def blas_share(work: Callable[[], object]) -> float:
+    """The share of the work's time in torch's BLAS and LAPACK, on one thread. The whole is timed unprofiled."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    began = time.perf_counter()
+    work()
+    whole = time.perf_counter() - began
+    with torch.profiler.profile() as profiler:
+        work()
+    torch.set_num_threads(threads)
+    return _seconds_in_blas(profiler) / whole
+
+
 def profile(row: Row) -> tuple[float, str]:
     """The share of one round spent in BLAS and LAPACK, on one thread so that the profiler sees it all."""
     threads, side, profiler = torch.get_num_threads(), row.ours(), torch.profiler.profile()
@@ -88,10 +108,7 @@ def profile(row: Row) -> tuple[float, str]:
     side(3, lap)
     torch.set_num_threads(threads)
     events = profiler.key_averages()
-    inside = sum(
-        e.self_cpu_time_total for e in events if any(name in e.key for name in _LINEAR_ALGEBRA)
-    )
-    return inside / 1e6 / (marks[2] - marks[1]), events.table(
+    return _seconds_in_blas(profiler) / (marks[2] - marks[1]), events.table(
         sort_by="self_cpu_time_total", row_limit=15
     )
 

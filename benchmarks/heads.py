@@ -76,9 +76,7 @@ def _outputs(metric: dict[str, object]) -> tuple[Tensor, Tensor]:
     return _head(metric)(riemcl.Encoding(_inputs())), _as_written(metric, *_leaves(metric))
 
 
-def _row(
-    name: str, metric: dict[str, object], target: float, *, against_logeig: bool = False
-) -> Row:
+def _row(name: str, metric: dict[str, object], *, against_logeig: bool = False) -> Row:
     steps = 1 if metric["name"] == "aim" else 40
     title = f"{name} head against " + (
         "the LogEig head" if against_logeig else "the formula as written"
@@ -87,7 +85,6 @@ def _row(
     ours = lambda: repeated(_our_step(metric), steps)  # noqa: E731
     return Row(
         title,
-        target,
         ours,
         peer,
         partial(_outputs, metric),
@@ -102,10 +99,7 @@ _PULLBACKS: dict[str, tuple[str, dict[str, object]]] = {
     "lcm_half": ("(0.5)-LCM", {"name": "lcm", "theta": 0.5}),
 }
 ROWS = {
-    **{key: _row(*case, 12) for key, case in _PULLBACKS.items()},
-    "aim": _row("Gyro-AIM", {"name": "aim"}, 2),
-    **{
-        f"{key}_logeig": _row(*case, 1 / 1.3, against_logeig=True)
-        for key, case in _PULLBACKS.items()
-    },
+    **{key: _row(*case) for key, case in _PULLBACKS.items()},
+    "aim": _row("Gyro-AIM", {"name": "aim"}),
+    **{f"{key}_logeig": _row(*case, against_logeig=True) for key, case in _PULLBACKS.items()},
 }

@@ -68,7 +68,9 @@ def _suite(data: Path, options: argparse.Namespace) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", type=Path, help="holds suite/, virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz"
+        "data",
+        type=Path,
+        help="holds suite/, virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz",
     )
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
     parser.add_argument(

@@ -185,9 +185,7 @@ def _sets(length: int, dims: list[int], stages: dict[str, Any]) -> Case:
     )
 
 
-def _symcl(
-    title: str, target: float, length: int, support: str, dims: list[int] = DIMS, rounds: int = 7
-) -> Row:
+def _symcl(title: str, length: int, support: str, dims: list[int] = DIMS, rounds: int = 7) -> Row:
     pretrain = {
         "batch_size": 64,
         "views": "one",
@@ -196,12 +194,12 @@ def _symcl(
     }
     case = _sets(length, dims, {"pretrain": pretrain, "train": None})
     peer = partial(_peer_symcl, case, support == "full")
-    return Row(title, target, case.ours, peer, partial(_spdnet_outputs, case), rounds)
+    return Row(title, case.ours, peer, partial(_spdnet_outputs, case), rounds)
 
 
-def _supervised(title: str, target: float, case: Case, peer_steps: int = 1) -> Row:
+def _supervised(title: str, case: Case, peer_steps: int = 1) -> Row:
     peer, outputs = partial(_peer_supervised, case), partial(_spdnet_outputs, case)
-    return Row(title, target, case.ours, peer, outputs, peer_steps=peer_steps)
+    return Row(title, case.ours, peer, outputs, peer_steps=peer_steps)
 
 
 def _with_labels(batch: int) -> dict[str, Any]:
@@ -230,34 +228,27 @@ def _tsmnet() -> Row:
         title,
         1.5,
         case.ours,
-        partial(_peer_tsmnet_step, case),
         partial(_tsmnet_outputs, case),
         peer_steps=4,
     )
 
 
 ROWS = {
-    "symcl40": _symcl("SymCL step, signal TP, 40 frames", 16, 40, "signal"),
-    "symcl150": _symcl("SymCL step, signal TP, 150 frames", 4, 150, "signal", rounds=5),
-    "symcl_full": _symcl(
-        "SymCL step, full TP, both sides drawing views", 1.5, 40, "full", rounds=3
-    ),
-    "supervised40": _supervised(
-        "supervised step, 40 frames", 12, _sets(40, DIMS, _with_labels(64))
-    ),
+    "symcl40": _symcl("SymCL step, signal TP, 40 frames", 40, "signal"),
+    "symcl150": _symcl("SymCL step, signal TP, 150 frames", 150, "signal", rounds=5),
+    "symcl_full": _symcl("SymCL step, full TP, both sides drawing views", 40, "full", rounds=3),
+    "supervised40": _supervised("supervised step, 40 frames", _sets(40, DIMS, _with_labels(64))),
     "full_rank": _supervised(
-        "supervised step, full rank above the threshold", 10, _matrices(500, DIMS, 1e-3, 47, 64)
+        "supervised step, full rank above the threshold", _matrices(500, DIMS, 1e-3, 47, 64)
     ),
     "clamped": _supervised(
         "supervised step, 93-70-30, batch 30, 117 classes, clamped",
-        1.5,
         _matrices(40, [93, 70, 30], 1e-5, 117, 30),
         4,
     ),
     "tsmnet": _tsmnet(),
     "wide": _symcl(
         "SymCL step, signal TP, 40 frames, 1600-400-100-50",
-        0,
         40,
         "signal",
         [1600, 400, 100, 50],

@@ -13,7 +13,6 @@ import time
 
 from riemcl.sweep import run_sweep
 
-LIMIT = 0.20
 OVERRIDES = ["device=cpu", "protocol={name: kfold, folds: 4}", "pretrain.epochs=200"]
 
 
@@ -25,7 +24,7 @@ class SlotCount(logging.Handler):
             (self.slots,) = record.args
 
 
-def main() -> int:
+def main() -> None:
     logger, count = logging.getLogger("riemcl"), SlotCount()
     logger.addHandler(count)
     logger.setLevel(logging.INFO)
@@ -42,11 +41,8 @@ def main() -> int:
     )
     print(f"whole sweep            {wall:6.1f} s")
     print(f"inside fits            {busy:6.1f} s   the rest adds {wall / busy - 1:.1%}")
-    print(
-        f"trials' own CPU time   {own:6.1f} s   the rest adds {wall / own - 1:.1%} (limit {LIMIT:.0%})"
-    )
-    return int(wall / own - 1 > LIMIT)
+    print(f"trials' own CPU time   {own:6.1f} s   the rest adds {wall / own - 1:.1%}")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

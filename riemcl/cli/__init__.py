@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs, so that --help answers at once."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -205,6 +206,8 @@ def report(
 def main() -> None:
     # Idle OpenMP threads spin for milliseconds, on the cores that the eigensolver's workers need.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    # Importing torch makes a million objects that all stay, and each collection would walk them.
+    gc.set_threshold(100_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a terminal may lack × or θ

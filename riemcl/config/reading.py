@@ -8,8 +8,6 @@ from typing import Any
 
 import numpy as np
 import yaml
-from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from riemcl.config.references import escaped, refuse_exploding
 from riemcl.errors import UserError, did_you_mean
@@ -141,7 +139,9 @@ def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -
             raise UserError(f"the key {key:.40}… has more than {_MAX_DEPTH} parts")
         node = config
         for part in parents:
-            if (part, node.get(part)) == ("branches", "auto") or node.get(part) == "shared":
+            if node.get(part) == "shared" or (
+                part == "branches" and isinstance(node.get(part), str)
+            ):
                 node[part] = {}
             elif isinstance(node.get(part), str):
                 node[part] = {"name": node[part]}
@@ -162,6 +162,9 @@ def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -
 
 def read_config(source: Source, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """The user's settings as given, without defaults. `source` is a file, a shipped name or a mapping."""
+    from omegaconf import DictConfig, OmegaConf
+    from omegaconf.errors import OmegaConfBaseException
+
     if isinstance(source, DictConfig):
         content = OmegaConf.to_container(source)
     else:
@@ -176,4 +179,6 @@ def read_config(source: Source, overrides: Sequence[str] = ()) -> dict[str, Any]
 
 def to_yaml(config: Mapping[str, Any]) -> str:
     """Text that `read_config` reads back as the same values."""
+    from omegaconf import OmegaConf
+
     return OmegaConf.to_yaml(escaped(plain(config)))

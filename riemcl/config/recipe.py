@@ -34,7 +34,7 @@ def chooses_a_recipe(settings: dict[str, Any]) -> bool:
 
 
 def with_branches_settled(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings with `branches` spelt out: a mapping, "auto", or None for one network."""
+    """The settings with `branches` spelt out: a mapping, a preset's name, or None for one network."""
     branches = settings.get("branches", None if chooses_a_recipe(settings) else "auto")
     network = [key for key in _NETWORK_KEYS if settings.get(key)]
     if isinstance(branches, dict) and not any(one is not None for one in branches.values()):

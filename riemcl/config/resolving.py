@@ -149,14 +149,18 @@ def _resolve_set(specs: dict[str, Spec], kind: str, key: str) -> dict[str, Spec]
     return resolved
 
 
+def _sets_options(spec: Spec) -> bool:
+    return any(value is not None for key, value in spec.items() if key != "name")
+
+
 def _resolve_baselines(given: list[Spec | str]) -> list[Spec | str]:
-    """One without options is written as its name."""
+    """One that sets no option is written as its name."""
     specs = [resolve("baseline", as_spec(one, "baselines"), "baselines") for one in given]
     by_name: dict[str, Spec] = {}
     for spec in specs:
         if by_name.setdefault(spec["name"], spec) != spec or spec["name"] == "model":
             raise UserError(f"baselines: two methods would share the name '{spec['name']}'")
-    return [spec if len(spec) > 1 else name for name, spec in by_name.items()]
+    return [spec if _sets_options(spec) else name for name, spec in by_name.items()]
 
 
 def resolve_plugin(kind: str, given: Any, default: Spec) -> Spec:

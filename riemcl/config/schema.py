@@ -145,9 +145,9 @@ class Config(Section):
     descriptor: Spec = _key({}, "How a recording becomes a matrix.")
     protocol: Spec = _key({}, "How samples are split into folds.")
     encoder: Spec = _key({}, "The network, or `{from: MODEL_DIR}` to reuse a saved one.")
-    branches: dict[str, BranchKeys] | Auto | None = _key(
+    branches: dict[str, BranchKeys] | Literal["auto", "light"] | None = _key(
         None,
-        "Keyed by name, instead of `descriptor` and `encoder`. `auto` chooses them from the data.",
+        "Keyed by name, instead of `descriptor` and `encoder`. `auto` chooses them, and `light` fewer.",
     )
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")

@@ -50,9 +50,8 @@ class Feed:
         self._cache: dict[tuple[int, Stage], Any] = {}
         self._room = CACHE_BYTES
         if samples.layout == "spd" and not isinstance(samples.recordings[0], np.memmap):
-            self._room += (
-                16 * len(samples) * samples.shape[0] ** 2
-            )  # in proportion to what is loaded anyway
+            # In proportion to what is loaded anyway.
+            self._room += 16 * len(samples) * samples.shape[0] ** 2
 
     def __len__(self) -> int:
         return len(self.samples)
@@ -82,12 +81,12 @@ class Feed:
         )
 
     def _whole_bucket(self, stage: Stage, members: np.ndarray) -> Any:
+        if stage == "raw" or not self._room:
+            return None
         longest = members[[self.samples.lengths[members].argmax()]]
-        # Matrices may come to hold their eigenvectors too.
-        needed = (
-            held_bytes(self._compute(stage, longest)) * len(members) * (2 if stage == "spd" else 1)
-        )
-        if stage == "raw" or needed > self._room:
+        copies = 2 if stage == "spd" else 1  # matrices may come to hold their eigenvectors too
+        needed = held_bytes(self._compute(stage, longest)) * len(members) * copies
+        if needed > self._room:
             return None
         self._room -= needed
         return joined(
@@ -132,10 +131,10 @@ class Feed:
         order = torch.from_numpy(buckets.argsort(kind="stable").argsort()).to(self.device)
         return list(zip(*parts, strict=True)), order
 
-    def _for_encoder(self, parts: tuple[Any, ...], order: Tensor) -> Any:
+    def _for_encoder(self, parts: tuple[Any, ...], order: Tensor | None) -> Any:
         if self._last_stage == "spd":
             cast = [part.to(self.dtype) for part in parts]
-            batch = cast[0] if len(cast) == 1 else Bucketed(cast, order)
+            batch = cast[0] if order is None or len(cast) == 1 else Bucketed(cast, order)
             return batch if self._low_rank else batch.dense()
         if len(parts) > 1 or parts[0].padded:
             raise UserError("an encoder that takes samples needs recordings of one length")
@@ -154,13 +153,18 @@ class Feed:
         return self.domains[index].to(self.device)
 
     def chunks(self, index: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        index = np.arange(len(self)) if index is None else index
+        if index is None:
+            return chunks(self.samples)
         return (index[part] for part in chunks(self.samples[index]))
 
     def inputs(self, index: np.ndarray | None = None) -> Iterator[tuple[Any, Tensor]]:
         """The clean input and the domains of these samples, or of all, a chunk at a time."""
         for part in self.chunks(index):
-            yield self.views(part, Views(), torch.Generator())[0], self.domains_of(part)
+            if len(self._members) == 1:  # the usual case, without the cost of sorting into buckets
+                x = self._for_encoder((self._clean(self._last_stage, part),), None)
+            else:
+                x = self.views(part, Views(), torch.Generator())[0]
+            yield x, self.domains_of(part)
 
     def some_inputs(self) -> Iterator[tuple[Any, Tensor]]:
         """The inputs of all samples or, of very many, of enough for their mean."""

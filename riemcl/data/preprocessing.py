@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
@@ -25,8 +26,8 @@ _CHUNK_NUMBERS = 8_000_000
 
 def chunks(samples: Samples, size: int = 1, most: int = 128) -> Iterator[np.ndarray]:
     """Indices in order, few enough at a time that their recordings and matrices stay small."""
-    numbers = max(int(samples.lengths.max()) * int(np.prod(samples.shape)), size**2)
-    step = int(np.clip(_CHUNK_NUMBERS // numbers, 1, most))
+    numbers = max(int(samples.lengths.max()) * math.prod(samples.shape), size**2)
+    step = min(max(_CHUNK_NUMBERS // numbers, 1), most)
     return (
         np.arange(start, min(start + step, len(samples))) for start in range(0, len(samples), step)
     )

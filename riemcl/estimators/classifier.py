@@ -36,7 +36,7 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
         return answers_of(*self._adapted(X, None, domains))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
-        """The accuracy on the samples of `X` that `y` labels, weighted by `sample_weight`, in the sessions `domains`."""
+        """The accuracy on the samples of `X` that `y` labels, by `sample_weight`, in the sessions `domains`."""
         model, samples = self._adapted(X, y, domains)
         right = answers_of(model, samples).argmax(1) == samples.codes(model.classes)
         weights = samples.labelled * (1 if sample_weight is None else np.asarray(sample_weight))

@@ -15,7 +15,7 @@ from riemcl.data.reading import read_samples, with_reader
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.evaluation.default_protocol import protocol_for
-from riemcl.experiment.auto import auto_branches, auto_defaults
+from riemcl.experiment.auto import auto_defaults
 from riemcl.experiment.cautions import warn_about_labels
 from riemcl.experiment.compatibility import check_regression
 from riemcl.experiment.defaults import (
@@ -25,6 +25,7 @@ from riemcl.experiment.defaults import (
     shared_defaults,
 )
 from riemcl.experiment.experiment import Experiment, Usual
+from riemcl.experiment.presets import PRESETS
 from riemcl.experiment.rehearsal import TriedBranch, try_descriptor, try_encoder, try_training
 from riemcl.model.branch import ONLY_BRANCH
 from riemcl.model.model import Model, load
@@ -54,8 +55,12 @@ def _one_network(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
 
 def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
     given, defaults = settings["branches"], shared_defaults(samples)
-    if given == "auto":
-        given, own = auto_branches(samples), auto_defaults(samples)
+    if isinstance(given, str):
+        if given not in PRESETS:
+            raise UserError(
+                f"branches: expected a mapping, or one of {', '.join(PRESETS)}; got {given!r}"
+            )
+        given, own = PRESETS[given](samples), auto_defaults(samples)
         defaults |= own | {"train": defaults["train"] | own["train"]}
     tried, settled = {}, {}
     for name, keys in given.items():

@@ -87,7 +87,7 @@ class Descriptor(ABC):
     def pool(self, samples: spd.Sets) -> spd.Batch:
         """The covariance of each set of prepared `samples`, plus the ridge."""
         samples = samples.vectors()
-        rows = _centred_rows(samples) if self.center else samples.values
+        rows = samples.centred_rows() if self.center else samples.values
         degrees = (samples.lengths - int(self.center and self.unbiased)).clamp_min(1).to(rows.dtype)
         size = rows.shape[-1]
         low_rank = rows.shape[1] < size
@@ -106,17 +106,6 @@ class Descriptor(ABC):
         if gram is None or low_rank:
             return spd.LowRank(rows * weight.sqrt(), None, shift, shift)
         return spd.Dense(spd.add_identity(gram * weight, shift), shift)
-
-
-def _centred_rows(samples: spd.Sets) -> Tensor:
-    """T − 1 rows with the scatter of the T centred vectors: a Householder reflection drops the null one."""
-    values = samples.values
-    if values.shape[1] == 1:
-        return torch.zeros_like(values)
-    count = samples.lengths.to(values.dtype)[:, None, None]
-    mean = values.sum(1, keepdim=True) / count
-    rows = values[:, 1:] - (mean + (values[:, :1] - mean) / (1 + count.sqrt()))
-    return spd.Sets(rows, samples.lengths - 1).with_values(rows).values
 
 
 def _oracle_shrinkage(gram: Tensor, count: Tensor, size: int) -> Tensor:

@@ -6,9 +6,6 @@ from typing import ClassVar
 
 import numpy as np
 import torch
-from scipy.sparse.linalg import LinearOperator, cg
-from scipy.special import log_softmax
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from threadpoolctl import threadpool_limits
 from torch import Tensor
 
@@ -35,6 +32,8 @@ class _Problem:
         return type(self)(self.X[rows], self.y[rows], self.prior[rows], self.weights[rows], copies)
 
     def log_probabilities(self, W: np.ndarray) -> np.ndarray:
+        from scipy.special import log_softmax
+
         return log_softmax(self.X @ W + self.prior, axis=1)
 
     def error(self, W: np.ndarray) -> float:
@@ -91,6 +90,7 @@ def _newton_step(
     X: np.ndarray, P: np.ndarray, weights: np.ndarray, penalties: np.ndarray, gradient: np.ndarray
 ) -> np.ndarray:
     """Roughly Hessian⁻¹ · gradient, by conjugate gradients."""
+    from scipy.sparse.linalg import LinearOperator, cg
 
     def hessian_times(flat: np.ndarray) -> np.ndarray:
         V = flat.reshape(gradient.shape)
@@ -113,6 +113,8 @@ def _validation_splits(
     y: np.ndarray, groups: np.ndarray | None
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """Stratified, with every group whole. One group alone is split by samples."""
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
     if groups is None or len(np.unique(groups)) == 1:
         groups = np.arange(len(y))
     _, first, group = np.unique(groups, return_index=True, return_inverse=True)

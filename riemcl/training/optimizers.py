@@ -10,14 +10,14 @@ from torch import Tensor, nn
 
 from riemcl.config.schema import Optimizer
 
-with warnings.catch_warnings():
-    warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
-    import geoopt
-
 
 def make_optimizer(
     parameters: Iterable[nn.Parameter], settings: Optimizer
 ) -> torch.optim.Optimizer:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
+        import geoopt
+
     angle = 10 * settings.lr if settings.manifold_lr == "auto" else settings.manifold_lr
     groups: list[dict[str, Any]] = []
     for parameter in parameters:

@@ -1,7 +1,7 @@
 """From scores for the classes that have a training label to probabilities for all classes."""
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from riemcl import Part
 
@@ -21,7 +21,7 @@ class KnownClasses:
         if logits.ndim == 1:
             logits = np.stack([-logits / 2, logits / 2], 1)
         result = np.zeros((len(logits), self._all))
-        result[:, self.known] = softmax(logits.astype(float), 1)
+        result[:, self.known] = torch.from_numpy(logits.astype(float)).softmax(1).numpy()
         return result
 
     def undecided(self, test: Part) -> np.ndarray:

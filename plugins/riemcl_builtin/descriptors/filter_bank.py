@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from functools import lru_cache
 from itertools import pairwise
 from typing import Annotated
 
@@ -14,6 +16,28 @@ def _default_bands(sfreq: float, channels: int) -> list[tuple[float, float]]:
     """Many channels get fewer, wider bands. Below 100 Hz they shrink, to stay under the Nyquist frequency."""
     edges = np.linspace(4, 40, np.clip(128 // channels, 2, 9) + 1) * min(1, sfreq / 100)
     return list(pairwise(edges.round(4).tolist()))
+
+
+@lru_cache(maxsize=1024)
+def _steady_state(sections: bytes) -> np.ndarray:
+    from scipy.signal import sosfilt_zi
+
+    return sosfilt_zi(np.frombuffer(sections).reshape(-1, 6))[:, None, None]
+
+
+def _zero_phase(filters: list[np.ndarray], signals: np.ndarray) -> Iterator[np.ndarray]:
+    """SciPy's `sosfiltfilt` of (B, C, T) by each band-pass, without solving for its steady state at every call."""
+    from scipy.signal import sosfilt
+
+    edge = 6 * len(filters[0]) + 3
+    before = 2 * signals[..., :1] - signals[..., edge:0:-1]
+    after = 2 * signals[..., -1:] - signals[..., -2 : -edge - 2 : -1]
+    extended = np.concatenate([before, signals, after], -1)
+    for sections in filters:
+        steady = _steady_state(sections.tobytes())
+        forth = sosfilt(sections, extended, zi=steady * extended[..., :1])[0]
+        back = sosfilt(sections, forth[..., ::-1], zi=steady * forth[..., -1:])[0]
+        yield back[..., ::-1][..., edge:-edge]
 
 
 class FilterBank(Descriptor):
@@ -51,13 +75,11 @@ class FilterBank(Descriptor):
         self.skip = round(skip * sfreq)
 
     def prepare(self, x: Tensor) -> Tensor:
-        from scipy.signal import sosfiltfilt
-
         needed = max(self.skip + 2, 6 * len(self.filters[0]) + 4)
         if x.shape[1] < needed:
             raise ValueError(f"filter_bank needs {needed} time points, but there are {x.shape[1]}")
         signals = x.mT.cpu().contiguous().numpy()
         stacked = np.concatenate(
-            [sosfiltfilt(sos, signals)[..., self.skip :] for sos in self.filters], axis=1
+            [band[..., self.skip :] for band in _zero_phase(self.filters, signals)], axis=1
         )
         return torch.from_numpy(stacked).to(x).mT.contiguous()

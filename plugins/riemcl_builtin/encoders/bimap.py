@@ -1,11 +1,9 @@
-"""BiMap weights, which live on the Stiefel manifold."""
+"""geoopt's side of a BiMap. Pickled estimators name the manifold by this path."""
 
 import warnings
 
 import torch
 from torch import Tensor
-
-from riemcl import nn, warn
 
 with warnings.catch_warnings():
     warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
@@ -24,22 +22,5 @@ class _Stiefel(geoopt.EuclideanStiefel):
         return torch.linalg.solve_triangular(factor, moved.mT, upper=False).mT
 
 
-def bimap_weight(rows: int, columns: int) -> geoopt.ManifoldParameter:
-    """A uniformly random matrix with orthonormal columns."""
-    start = nn.BiMap(rows, columns, dtype=torch.float64).start
+def on_the_manifold(start: Tensor) -> geoopt.ManifoldParameter:
     return geoopt.ManifoldParameter(start, manifold=_Stiefel())
-
-
-def keep_orthonormal(weight: geoopt.ManifoldParameter) -> None:
-    """Moves a weight that has left the manifold to the nearest point on it, with a warning."""
-    if not weight.is_inference() and weight._version == weight.manifold.version_after_step:
-        return
-    W = weight.detach()
-    drift = (W.sum(1) @ W - 1).abs().max()  # WᵀW·1 − 1, far cheaper than WᵀW
-    if drift > 1e-4:
-        warn(
-            "a BiMap's weight left the Stiefel manifold, and was put back. Train this encoder with "
-            "geoopt.optim.RiemannianAdam, or use riemcl.nn.BiMap, which suits any optimiser."
-        )
-        left, _, right = torch.linalg.svd(W, full_matrices=False)
-        W.copy_(left @ right)

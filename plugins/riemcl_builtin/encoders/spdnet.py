@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from riemcl import Encoder, Encoding, Inputs, Metric, spd, warn
 from riemcl_builtin._bounds import PositiveAmount, Width
 from riemcl_builtin.encoders.batch_norm import BatchNorm
-from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
+from riemcl_builtin.encoders.stiefel import bimap_weight, keep_orthonormal
 
 
 class SPDNet(Encoder):

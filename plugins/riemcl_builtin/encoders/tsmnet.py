@@ -8,7 +8,7 @@ from torch.nn.functional import pad
 from riemcl import Encoder, Encoding, Inputs, Metric, spd
 from riemcl_builtin._bounds import PositiveAmount, Width
 from riemcl_builtin.encoders.batch_norm import DomainBatchNorm
-from riemcl_builtin.encoders.bimap import bimap_weight, keep_orthonormal
+from riemcl_builtin.encoders.stiefel import bimap_weight, keep_orthonormal
 
 _BLOCK = 32
 
