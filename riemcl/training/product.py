@@ -30,6 +30,7 @@ from riemcl.training.supervised import HeadFit, train_head
 _REFITS = 4
 # A branch that was fitted to the labels must cut the error by this over N: twice its standard error.
 _SIGNIFICANT = 4.0
+_WORTH = 0.01  # and by this share in any case
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def _factors(held_out: Tensor, problem: Problem) -> np.ndarray:
         return default
     factors = stacking_weights(held_out, problem)
     error = 1 - problem.skill(problem.mixed(held_out, factors))
-    enough = (1 - problem.skill(held_out[0])) * (1 - _SIGNIFICANT / len(problem))
+    enough = (1 - problem.skill(held_out[0])) * (1 - max(_SIGNIFICANT / len(problem), _WORTH))
     return factors if error < enough else default
 
 

@@ -14,6 +14,7 @@ from riemcl.training.ridge_problem import Problem, Solution
 
 # Past this many samples, an N × N kernel costs more than passes over the features.
 MOST_KERNEL_SAMPLES = 4096
+_CHEAP_KERNEL = 1200
 _LEAST_WEIGHT = 1e-8
 _GRAM_ROWS = 512
 
@@ -73,7 +74,8 @@ def solve(
     blocks: Sequence[Tensor], shares: Sequence[float], problem: Problem, penalty: float
 ) -> Solution:
     """Weights (outputs, Σ d) on the blocks side by side, by whichever way suits their size."""
-    if len(problem) > MOST_KERNEL_SAMPLES:
+    is_narrow = len(problem) > max(_CHEAP_KERNEL, 4 * sum(block.shape[1] for block in blocks))
+    if is_narrow or len(problem) > MOST_KERNEL_SAMPLES:
         return solve_iteratively(blocks, shares, problem, penalty)
     kernel = gram(blocks[0]).mul_(shares[0])
     for block, share in zip(blocks[1:], shares[1:], strict=True):

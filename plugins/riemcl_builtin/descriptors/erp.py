@@ -34,7 +34,7 @@ class ERP(SignalDescriptor):
     """
 
     uses_labels = True
-    enough_to_fit = None
+    enough_to_fit = 4096
 
     def __init__(
         self,
