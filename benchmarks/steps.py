@@ -226,8 +226,8 @@ def _tsmnet() -> Row:
     title = "TSMNet step, 30 channels, 500 samples, batch 50"
     return Row(
         title,
-        1.5,
         case.ours,
+        partial(_peer_tsmnet_step, case),
         partial(_tsmnet_outputs, case),
         peer_steps=4,
     )

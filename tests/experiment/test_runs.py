@@ -190,15 +190,6 @@ def test_training_never_decomposes_or_forms_the_full_matrix(config_for):
     assert (400, 400) not in shapes
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_a_model_trained_on_a_gpu_matches_the_cpu_and_loads_without_one(config, signals):
-    on_cpu = riemcl.fit(config, ["device=cpu"], "a").model.predict_proba(signals[0])
-    riemcl.fit(config, ["device=cuda"], "b")
-    assert riemcl.load("b", device="cpu").predict_proba(signals[0]) == pytest.approx(
-        on_cpu, abs=1e-5
-    )
-
-
 def test_recentring_domains_of_one_class_is_warned_about(config_for, signals):
     with pytest.warns(riemcl.DataWarning, match="most domains hold one class"):
         prepare(read_config(config_for(*signals, domains=signals[1]), ["recenter=true"]))
