@@ -1,6 +1,7 @@
 """A model's folder: model.json and weights.safetensors, and no pickle."""
 
 import hashlib
+import json
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -62,6 +63,11 @@ def _stored_branch(branch: Branch) -> tuple[dict[str, Any], dict[str, Tensor]]:
     return description, tensors
 
 
+def _checksum(description: dict[str, Any]) -> str:
+    content = {key: value for key, value in description.items() if key != "sha256"}
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
+
 def save_model(model: ModelParts, folder: Path) -> None:
     branches = {}
     tensors: dict[str, Tensor] = {}
@@ -88,7 +94,7 @@ def save_model(model: ModelParts, folder: Path) -> None:
     }
     with new_folder(folder) as partial:
         write_atomically(partial / _WEIGHTS, weights)
-        write_json(partial / _DESCRIPTION, description)
+        write_json(partial / _DESCRIPTION, description | {"sha256": _checksum(description)})
 
 
 def _weights(path: Path, digest: str) -> dict[str, Tensor]:
@@ -144,6 +150,8 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
     tensors = _weights(folder / _WEIGHTS, saved["weights_sha256"])
     if saved["format"] == 1:
         saved, tensors = upgraded_description(saved), upgraded_tensors(tensors)
+    elif saved["sha256"] != _checksum(saved):
+        raise UserError(f"{folder / _DESCRIPTION} is damaged or was edited: copy the model's folder again")
     config, task = Config.model_validate(saved["config"]), Task.restored(saved)
     dtype = getattr(torch, config.dtype)
     own = {

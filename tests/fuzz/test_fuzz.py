@@ -113,7 +113,7 @@ def resolve(settings):
     read_sweep(config.sweep)
 
 
-def reading(name, **data):
+def reading(name, /, **data):
     def read(text):
         Path(name).write_text(text, "utf-8", newline="")
         read_samples({"path": name} | data)
