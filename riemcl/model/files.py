@@ -63,9 +63,16 @@ def _stored_branch(branch: Branch) -> tuple[dict[str, Any], dict[str, Tensor]]:
     return description, tensors
 
 
+def _without_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_paths(inner) for key, inner in value.items()}
+    return "" if isinstance(value, str) and {"/", "\\"} & set(value) else value
+
+
 def _checksum(description: dict[str, Any]) -> str:
+    """Paths are left out, so that one can be mended by hand after a folder has moved."""
     content = {key: value for key, value in description.items() if key != "sha256"}
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(_without_paths(content)).encode()).hexdigest()
 
 
 def save_model(model: ModelParts, folder: Path) -> None:
