@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
-.PHONY: demo quick test lint docs bench reproduce
+.PHONY: demo quick test lowest lint docs bench reproduce
 
 demo: .venv/base
 	$(BIN)/riemcl run quickstart
@@ -13,6 +13,15 @@ quick: .venv/test
 
 test: .venv/test
 	$(PYTEST)
+
+# The quick tests, with each dependency at the lower bound of pyproject.toml. torch alone stays as it is pinned.
+lowest:
+	$(PYTHON) -m venv --upgrade-deps .lowest
+	grep -oE '"[a-z][a-z0-9-]*(\[[a-z]+\])?>=[0-9.]+' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' \
+		| grep -vE '^(torch|hatchling)==' > .lowest/bounds.txt
+	grep '^torch==' constraints.txt >> .lowest/bounds.txt
+	.lowest/bin/python -m pip install --quiet --constraint .lowest/bounds.txt --editable ".[test]"
+	OMP_NUM_THREADS=1 .lowest/bin/python -m pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 lint: .venv/lint
 	$(BIN)/ruff check .
