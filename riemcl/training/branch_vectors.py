@@ -32,9 +32,9 @@ class BranchVectors:
     factor: float
     whiten: Callable[[Tensor], Tensor] | None
 
-    def of(self, index: np.ndarray, sharing: int = 1) -> BranchVectors:
-        """Other samples under the same map. `sharing` branches are held in memory at once."""
-        values = _room_for(len(index), self.values, sharing)
+    def of(self, index: np.ndarray, beside: int = 0) -> BranchVectors:
+        """Other samples under the same map. Each has `beside` more bytes in other branches."""
+        values = _room_for(len(index), self.values, beside)
         for start in range(0, len(index), _ROWS):
             vectors = self.learner.vectors(index[start : start + _ROWS]) - self.center
             values[start : start + _ROWS] = _whitened(vectors, self.whiten).mul_(self.factor)
@@ -50,9 +50,9 @@ def _whitened(rows: Tensor, whiten: Callable[[Tensor], Tensor] | None) -> Tensor
     return rows if whiten is None else whiten(rows.double()).to(rows.dtype)
 
 
-def _room_for(count: int, like: Tensor, sharing: int) -> Tensor:
+def _room_for(count: int, like: Tensor, beside: int) -> Tensor:
     shape = (count, like.shape[1])
-    if not like.is_cpu or count * like[0].nbytes * sharing <= MEMORY_BYTES:
+    if not like.is_cpu or count * (like[0].nbytes + beside) <= MEMORY_BYTES:
         return like.new_empty(shape)
     with tempfile.TemporaryFile() as file:  # the map outlives the file's name
         return torch.from_numpy(np.memmap(file, like.numpy().dtype, "w+", shape=shape))

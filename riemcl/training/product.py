@@ -59,7 +59,9 @@ def _fit_together(learners: Mapping[str, Learner], index: np.ndarray, problem: P
         vectors = {name: vectors[name] for name in shares}
         solution = ridge.on_features(dual, [own.values for own in vectors.values()], weights)
     else:
-        vectors = {name: vectors[name].of(index, sharing=len(shares)) for name in shares}
+        sizes = {name: vectors[name].values[0].nbytes for name in shares}
+        total = sum(sizes.values())
+        vectors = {name: vectors[name].of(index, total - size) for name, size in sizes.items()}
         solution = ridge.solve([own.values for own in vectors.values()], weights, problem, penalty)
     return Product(vectors, shares, penalty, solution, singly)
 

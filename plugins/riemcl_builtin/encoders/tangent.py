@@ -21,7 +21,8 @@ class Tangent(Encoder):
     Args:
         size: The size of the matrices.
         ridge: Added after whitening, so it is a share of the mean's variance in every direction.
-        recenter: Whitens each domain by its own mean. An unknown domain gets the pooled mean.
+        recenter: Whitens each domain by its own mean. An unknown domain gets the pooled mean,
+            and so does a domain of one sample, of which nothing would be left.
     """
 
     means: Tensor  # (1 + domains, K, m, m), the pooled one first
@@ -93,7 +94,7 @@ class Tangent(Encoder):
         self.means = torch.cat([self.means, self.means[missing]])
         self.whiteners = torch.cat([self.whiteners, self.whiteners[missing]])
         for domain, mean in means.items():
-            self.means[domain + 1] = mean.value()
+            self.means[domain + 1] = mean.value() if mean.count > 1 else self.means[0]
             self.whiteners[domain + 1] = _inverse_root(self.means[domain + 1])
 
     def _load_from_state_dict(self, state: Mapping[str, Any], prefix: str, *args: Any) -> None:
