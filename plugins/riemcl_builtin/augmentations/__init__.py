@@ -8,6 +8,11 @@ from riemcl_builtin.augmentations.pre_spe import PreSPE
 from riemcl_builtin.augmentations.rp import RandomPerturbation
 from riemcl_builtin.augmentations.subsample import Subsample
 from riemcl_builtin.augmentations.tp import TangentPerturbation
+from riemcl_builtin.augmentations.time_warp import TimeWarp
+from riemcl_builtin.augmentations.gain import Gain
+from riemcl_builtin.augmentations.offset import Offset
+from riemcl_builtin.augmentations.rotation import Rotation
+from riemcl_builtin.augmentations.channel_mask import ChannelMask
 
 PLUGINS: dict[str, type] = {
     "rp": RandomPerturbation,
@@ -18,4 +23,9 @@ PLUGINS: dict[str, type] = {
     "subsample": Subsample,
     "crop": Crop,
     "image": Image,
+    "time_warp": TimeWarp,
+    "gain": Gain,
+    "offset": Offset,
+    "rotation": Rotation,
+    "channel_mask": ChannelMask,
 }
