@@ -38,7 +38,7 @@ def test_convolutions_are_the_second_moment_of_responses_and_place():
     wave = [np.ones(10), *(2**0.5 * np.cos(np.pi * k * (np.arange(10) + 0.5) / 10) for k in (1, 2))]
     place = [np.outer(down, across) for down in wave for across in wave]
     vectors = []
-    for frame in x[0].numpy():
+    for frame in (x[0] - descriptor.level).numpy():
         responses = [
             np.tanh(correlate(frame, weight[0], mode="nearest") + bias)
             for weight, bias in zip(descriptor.weight.numpy(), descriptor.bias.numpy(), strict=True)
@@ -47,7 +47,7 @@ def test_convolutions_are_the_second_moment_of_responses_and_place():
         vectors.append(np.reshape(cells + place, (12, 100)))
     moment = np.hstack(vectors) @ np.hstack(vectors).T / 200
     expected = moment + 0.5 * np.trace(moment) / 12 * np.eye(12)
-    np.testing.assert_allclose(matrices(descriptor, x)[0], expected, atol=1e-10)
+    np.testing.assert_allclose(matrices(descriptor, x)[0], expected, atol=1e-5)
 
 
 def test_an_edge_counts_for_its_direction_in_its_cells():
@@ -90,7 +90,7 @@ def test_any_frames_give_the_same_matrix_alone_and_in_a_ragged_batch(name, optio
     together = matrices(descriptor, recordings)
     assert torch.linalg.eigvalsh(together).min() > 0
     for one, expected in zip(recordings, together, strict=True):
-        torch.testing.assert_close(matrices(descriptor, [one])[0], expected)
+        torch.testing.assert_close(matrices(descriptor, [one])[0], expected, atol=1e-5, rtol=0)
     assert matrices(fitted(name, recordings[:1], **options), recordings).shape == together.shape
 
 
@@ -99,7 +99,7 @@ def test_the_range_of_the_pixels_does_not_matter(name, options):
     x = frames(5, 3, 10, 10)
     other = 255 * x - 100
     expected = matrices(fitted(name, x, **options), x)
-    torch.testing.assert_close(matrices(fitted(name, other, **options), other), expected)
+    torch.testing.assert_close(matrices(fitted(name, other, **options), other), expected, atol=1e-5, rtol=0)
 
 
 @pytest.mark.parametrize("name", ["convolutions", "edges", "pixel_features"])

@@ -55,7 +55,7 @@ class Backbone(Descriptor):
         checksum: str | None = None,
         size: Side | None = None,
         max_frames: FrameCount = 32,
-        axes: Axes = 96,
+        axes: Axes = 192,
         ridge: Ridge = 1.0,
     ) -> None:
         super().__init__(ridge_absolute=ridge, center=False)

@@ -24,7 +24,7 @@ _WHITENING_RIDGE = 0.1
 _GAIN, _THRESHOLD_SPREAD = 2.0, 0.7
 _CELLS = 10
 _COSINES = 3
-_CHUNK_PIXELS = 50_000
+_CHUNK_PIXELS = 30_000
 
 
 class Convolutions(Descriptor):
@@ -63,6 +63,7 @@ class Convolutions(Descriptor):
         self.thumbnail, self.max_frames = thumbnail, max_frames
         self.weight = torch.zeros(0)  # (filters, planes, patch, patch)
         self.bias = torch.zeros(0)
+        self.level = torch.zeros(0)  # (planes, 1, 1)
 
     def _pictures(self, x: Tensor) -> Tensor:
         """What the filters see, (B, T', planes, h, w), with a border that keeps the size."""
@@ -84,7 +85,7 @@ class Convolutions(Descriptor):
         some = each_recording(recordings, _FIT_RECORDINGS)
         patches = torch.cat([self._random_patches(one, _FIT_PATCHES // len(some)) for one in some])
         patches = patches.double().unflatten(1, (-1, self.patch**2))
-        mean = patches.mean(0)
+        mean = patches.mean((0, 2))[:, None]
         # Each plane gets one voice: a frame's change is far weaker than the frame.
         gains = _inverse((patches - mean).square().mean((0, 2)).sqrt())[:, None]
         centred = ((patches - mean) * gains).flatten(1)
@@ -92,15 +93,20 @@ class Convolutions(Descriptor):
         whitener = spd.compose((variances + _WHITENING_RIDGE).rsqrt(), axes)
         directions = torch.randn(self.filters, len(whitener)).to(whitener) @ whitener
         directions *= _inverse((directions @ centred.mT).square().mean(1).sqrt())[:, None]
-        weight = directions.unflatten(1, mean.shape) * gains
+        weight = directions.unflatten(1, patches.shape[1:]) * gains
         thresholds = _THRESHOLD_SPREAD * torch.randn(self.filters).to(weight)
         self.weight = _GAIN * weight.unflatten(2, (self.patch, self.patch))
-        self.bias = -_GAIN * ((weight * mean).sum((1, 2)) + thresholds)
+        self.bias, self.level = -_GAIN * thresholds, mean[..., None]
 
     def _cells(self, pictures: Tensor) -> Tensor:
-        responses = conv2d(pictures, self.weight.to(pictures), self.bias.to(pictures)).tanh()
+        # Several times faster in float32 with the planes last, and random filters need no more digits.
+        centred = (pictures - self.level.to(pictures)).float()
+        weight = self.weight.to(centred, memory_format=torch.channels_last)
+        responses = conv2d(centred, weight, self.bias.to(centred)).tanh_()
+        responses = responses.contiguous(memory_format=torch.channels_last)
         height, width = responses.shape[-2:]
-        return adaptive_avg_pool2d(responses, (min(height, _CELLS), min(width, _CELLS)))
+        cells = adaptive_avg_pool2d(responses, (min(height, _CELLS), min(width, _CELLS)))
+        return cells.to(pictures)
 
     def prepare(self, x: Tensor) -> Tensor:
         """Frames (B, T, H, W) or (B, T, H, W, 3) to a vector for each cell, (B, T', cells, n)."""
