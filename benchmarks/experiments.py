@@ -121,6 +121,20 @@ RECIPES = {
     "SSVEP, ssvep": Family("ssvep", ["data.path=$DATA/ssvep.npz"], _labels(2, 5)),
     "SSVEP, eeg": Family("eeg", DATA["ssvep"]),
 }
+_IMAGE_SETS = {
+    "Virus": DATA["virus"],
+    "ETH-80": DATA["eth80"],
+    "ETH-80 in colour": [*DATA["eth80"], "data.path=$DATA/suite/eth80_colour.npz"],
+}
+IMAGES = {
+    f"{name}, {config}": Family(config, [*_IMAGE_SETS[name], "baselines=[]"])
+    for name, config in [
+        ("Virus", "auto"),
+        ("ETH-80", "auto"),
+        ("Virus", "backbone"),
+        ("ETH-80 in colour", "backbone"),
+    ]
+}
 _FEWER_FOLDS = {
     "virus": ["protocol.repeats=5"],
     "eth80": ["protocol.repeats=5"],
@@ -148,6 +162,7 @@ BASELINES = {
 GROUPS = {
     "symcl": SYMCL,
     "recipes": RECIPES,
+    "images": IMAGES,
     "spdmlr": SPDMLR,
     "defaults": DEFAULTS,
     "baselines": BASELINES,
