@@ -24,6 +24,7 @@ def image_branches(samples: Samples) -> dict[str, Spec]:
     branches = {
         "texture": {"descriptor": texture} | any_frame,
         "patches": {"descriptor": {"name": "convolutions"}} | any_frame,
+        "rings": {"descriptor": {"name": "convolutions", "place": "rings"}} | any_frame,
         "outline": {"descriptor": {"name": "edges", "mirror": True} | ridge},
         "appearance": {"descriptor": appearance | ridge},
     }

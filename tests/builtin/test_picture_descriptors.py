@@ -12,7 +12,7 @@ from riemcl_builtin.descriptors._pictures import principal_axes
 
 CASES = [
     ("convolutions", {}),
-    ("convolutions", {"motion": True, "patch": 4}),
+    ("convolutions", {"motion": True, "patch": 4, "place": "rings"}),
     ("edges", {"mirror": True}),
 ]
 
@@ -48,6 +48,14 @@ def test_convolutions_are_the_second_moment_of_responses_and_place():
     moment = np.hstack(vectors) @ np.hstack(vectors).T / 200
     expected = moment + 0.5 * np.trace(moment) / 12 * np.eye(12)
     np.testing.assert_allclose(matrices(descriptor, x)[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("place", ["grid", "rings"])
+def test_only_rings_stay_the_same_under_a_quarter_turn(place):
+    x = frames(3, 2, 10, 10)
+    descriptor = fitted("convolutions", x, patch=1, place=place)
+    turned = matrices(descriptor, x.rot90(1, (2, 3)))
+    assert torch.allclose(turned, matrices(descriptor, x), atol=1e-5) == (place == "rings")
 
 
 def test_an_edge_counts_for_its_direction_in_its_cells():

@@ -1,4 +1,5 @@
-from typing import Annotated
+import math
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field
@@ -23,7 +24,7 @@ _WHITENING_RIDGE = 0.1
 # In spreads of a filter's response: the slope of tanh, and how far the thresholds lie from the mean.
 _GAIN, _THRESHOLD_SPREAD = 2.0, 0.7
 _CELLS = 10
-_COSINES = 3
+_COSINES, _RINGS = 3, 6
 _CHUNK_PIXELS = 30_000
 
 
@@ -32,14 +33,16 @@ class Convolutions(Descriptor):
 
     A filter is a random direction among the training part's whitened patches (Coates, Lee and Ng
     2011). Its response tanh(2(w∗x − b)), where w∗x has unit variance and b is random, is averaged
-    in 10×10 cells. Each cell adds 9 cosines of its place, so the matrix holds which local shapes
+    in 10×10 cells. Each cell adds a few cosines of its place, so the matrix holds which local shapes
     occur together, and roughly where.
 
     Args:
-        filters: How many filters. The matrices have 9 more rows, or 11 with `motion`.
+        filters: How many filters.
         patch: The side of a filter, in pixels.
         thumbnail: Larger frames are first shrunk to this many pixels a side.
         max_frames: Of a longer set, this many evenly spaced frames are used.
+        place: `grid` gives 9 cosines of a cell's row and column. `rings` gives 6 of its distance from
+            the centre, which stays the same when a centred object turns.
         motion: The filters also see the change to the next frame, and each cell adds 2 cosines of time.
         ridge: A share of the mean eigenvalue, added to the diagonal.
     """
@@ -55,12 +58,13 @@ class Convolutions(Descriptor):
         patch: Annotated[int, Field(ge=1, le=21)] = 5,
         thumbnail: Side = 32,
         max_frames: FrameCount = 32,
+        place: Literal["grid", "rings"] = "grid",
         motion: bool = False,
         ridge: Ridge = 1e-4,
     ) -> None:
         super().__init__(ridge=ridge, center=False)
         self.filters, self.patch, self.motion = filters, patch, motion
-        self.thumbnail, self.max_frames = thumbnail, max_frames
+        self.thumbnail, self.max_frames, self.place = thumbnail, max_frames, place
         self.weight = torch.zeros(0)  # (filters, planes, patch, patch)
         self.bias = torch.zeros(0)
         self.level = torch.zeros(0)  # (planes, 1, 1)
@@ -114,12 +118,22 @@ class Convolutions(Descriptor):
         pictures = self._pictures(x)
         chunks = pictures.flatten(0, 1).split(max(_CHUNK_PIXELS // pictures[0, 0, 0].numel(), 1))
         cells = torch.cat([self._cells(chunk) for chunk in chunks]).unflatten(0, pictures.shape[:2])
-        down, across = cosines(_COSINES, cells.mT), cosines(_COSINES, cells)
-        terms = [(down[:, None, :, None] * across[:, None]).flatten(0, 1)]
+        terms = [_grid(cells) if self.place == "grid" else _rings(cells)]
         if self.motion:
             terms.append(cosines(_COSINES, cells.movedim(1, -1))[1:].mT[..., None, None])
         terms = [term.expand(*cells.shape[:2], -1, *cells.shape[-2:]) for term in terms]
         return torch.cat([cells, *terms], 2).flatten(3).mT
+
+
+def _grid(cells: Tensor) -> Tensor:
+    down, across = cosines(_COSINES, cells.mT), cosines(_COSINES, cells)
+    return (down[:, None, :, None] * across[:, None]).flatten(0, 1)
+
+
+def _rings(cells: Tensor) -> Tensor:
+    down, across = (torch.linspace(-1, 1, count).to(cells) for count in cells.shape[-2:])
+    distance = down[:, None].hypot(across) / math.sqrt(2)
+    return torch.cos(math.pi * torch.arange(_RINGS).to(cells)[:, None, None] * distance)
 
 
 def _inverse(spread: Tensor) -> Tensor:
