@@ -77,7 +77,10 @@ def with_reader(data: Spec) -> Spec:
         for name, answer in readers.items()
         if options <= set(registry().find("dataset", name).signature.names)
     }
-    return data | {"name": best_reader(path, willing or readers)}
+    name = best_reader(path, willing or readers)
+    if name in ("image_sets", "videos"):  # a config that names them means grey
+        data = {"color": "auto"} | data
+    return data | {"name": name}
 
 
 def read_samples(data: Spec, task: str = "classification") -> Samples:

@@ -1,9 +1,11 @@
 """`data.name` is worked out from `data.path`."""
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from riemcl import UserError
-from riemcl.data.reading import with_reader
+from riemcl.data.reading import read_samples, with_reader
 
 
 def folder_of(root, files):
@@ -26,7 +28,7 @@ def folder_of(root, files):
 )
 def test_a_folder_names_its_reader(tmp_path, names, reader):
     path = folder_of(tmp_path, dict.fromkeys(names, ""))
-    assert with_reader({"path": path}) == {"path": path, "name": reader}
+    assert with_reader({"path": path})["name"] == reader
     assert with_reader({"path": path, "name": "other"})["name"] == "other"
 
 
@@ -59,3 +61,14 @@ def test_an_option_settles_a_tie(tmp_path):
 def test_a_csv_file_is_a_matrix_or_a_long_table(tmp_path, text, options, reader):
     path = folder_of(tmp_path, {"x/1.csv": text, "labels.csv": "file,label\n1,x\n"})
     assert with_reader({"path": path} | options)["name"] == reader
+
+
+@pytest.mark.parametrize(("tint", "shape"), [(0, (4, 4)), (60, (4, 4, 3))])
+def test_a_reader_that_was_worked_out_keeps_the_colour_that_files_have(tmp_path, tint, shape):
+    for name, red in (("a", 0), ("b", tint)):
+        pixels = np.arange(16).reshape(4, 4, 1) + np.array([red, 0, 0])
+        (tmp_path / name / "set").mkdir(parents=True)
+        Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / "set/1.png")
+    samples = read_samples({"path": str(tmp_path)})
+    assert (samples.shape, samples.settled["color"]) == (shape, bool(tint))
+    assert read_samples({"name": "image_sets", "path": str(tmp_path)}).shape == (4, 4)

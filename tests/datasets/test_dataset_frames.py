@@ -22,7 +22,11 @@ def test_sets_are_innermost_folders_with_frames_in_natural_order(tmp_path):
     save(tmp_path / "preview.png", RAMP)
     with pytest.warns(DataWarning, match="Ignored preview.png"):
         data = ImageSets(path=tmp_path).read()
-    assert (data.names, data.labels, data.settled) == (["ann/clip.1"], ["ann"], {"size": [4, 6]})
+    assert (data.names, data.labels, data.settled) == (
+        ["ann/clip.1"],
+        ["ann"],
+        {"size": [4, 6], "color": False},
+    )
     assert data.recordings[0].dtype == np.uint8
     np.testing.assert_array_equal(data.recordings[0], [RAMP + 1, RAMP + 2, RAMP + 10])
 
@@ -105,7 +109,7 @@ def cropped(clip, text):
 
 def test_stride_and_max_frames(clip):
     data = Videos(path=clip, stride=2, max_frames=2).read()
-    assert (data.labels, data.settled) == (["walk"], {"size": [8, 16]})
+    assert (data.labels, data.settled) == (["walk"], {"size": [8, 16], "color": False})
     np.testing.assert_allclose(data.recordings[0][:, 3, 12], [0, 20 / 255], atol=1e-6)
 
 
@@ -155,7 +159,10 @@ def test_photographs_are_shrunk_unless_a_size_is_given(tmp_path):
     Image.new("L", (1200, 900)).save(tmp_path / "1.jpg")
     with pytest.warns(DataWarning, match=r"shrunk to \[168, 224\]"):
         data = ImageSets(path=tmp_path).read()
-    assert (data.recordings[0].shape, data.settled) == ((1, 168, 224), {"size": [168, 224]})
+    assert (data.recordings[0].shape, data.settled) == (
+        (1, 168, 224),
+        {"size": [168, 224], "color": False},
+    )
 
 
 @pytest.mark.parametrize("degrees", [0, 90, 180])

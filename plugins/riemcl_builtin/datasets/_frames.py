@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 _WHITE_16_BIT = 65535
 _MOST_PIXELS_UNASKED = 500_000
 _SHRUNK_SIDE = 224
+_GREY_TINT = 8  # of 255: what compression can add to a grey picture
+
+Color = bool | Literal["auto"]
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,16 @@ def settle_size(size: int | list[int] | None, found: Iterable[tuple[int, int]]) 
             f"[{height}, {width}]. Set data.size to choose another."
         )
     return height, width
+
+
+def settle_color(color: Color, firsts: Iterable["Image"]) -> bool:
+    """`color`, or under `auto` whether any sample's first picture has colour. Only then are they read."""
+    return any(map(_has_color, firsts)) if color == "auto" else color
+
+
+def _has_color(image: "Image") -> bool:
+    pixels = np.asarray(image.convert("RGBA"))[..., :3]
+    return bool(np.ptp(pixels, axis=-1).max() > _GREY_TINT)
 
 
 def of_one_type(arrays: list[np.ndarray]) -> list[np.ndarray]:

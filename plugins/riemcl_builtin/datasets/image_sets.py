@@ -9,7 +9,7 @@ import numpy as np
 from riemcl import Data, Dataset, listing, warn
 
 from ._files import Source, find_files, printable, with_suffix
-from ._frames import FrameFormat, of_one_type, settle_size
+from ._frames import Color, FrameFormat, of_one_type, settle_color, settle_size
 from ._guards import MemoryBudget, reading
 from ._options import Size
 from ._tagging import Tagger, tagged_data
@@ -37,7 +37,8 @@ class ImageSets(Dataset):
     """Folders of images, as PATH/<class>/<set>/<n>.png; each innermost folder is one sample.
 
     `size` is a side or [height, width]; by default the most common size, shrunk if it is large.
-    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey.
+    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey;
+    `auto` does so where the files have colour.
     `pattern` (such as "{subject}/{label}/*") or `table` (a CSV file) gives labels, groups, domains and
     the split.
     """
@@ -48,7 +49,7 @@ class ImageSets(Dataset):
         path: Path,
         size: Size | None = None,
         equalize: bool = False,
-        color: bool = False,
+        color: Color = False,
         pattern: str | None = None,
         table: Path | None = None,
     ) -> None:
@@ -69,7 +70,8 @@ class ImageSets(Dataset):
         tagger = Tagger(list(sets), self.pattern, self.table)
         sizes = (_upright_size(file) for files in sets.values() for file in files)
         height, width = settle_size(self.size, sizes)
-        frame_format = FrameFormat(height, width, self.color, self.equalize)
+        color = settle_color(self.color, (next(_pages(files[0])) for files in sets.values()))
+        frame_format = FrameFormat(height, width, color, self.equalize)
         budget = MemoryBudget("Set a smaller data.size.")
         recordings = []
         for files in sets.values():
@@ -82,7 +84,11 @@ class ImageSets(Dataset):
             recordings.append(np.stack(of_one_type(frames)))
         names, tags = [source.name for source in sets], [tagger.tags(source) for source in sets]
         return tagged_data(
-            of_one_type(recordings), "frames", names, tags, {"size": [height, width]}
+            of_one_type(recordings),
+            "frames",
+            names,
+            tags,
+            {"size": [height, width], "color": color},
         )
 
     def _find_sets(self) -> dict[Source, list[Path]]:

@@ -11,7 +11,7 @@ from riemcl import Data, Dataset, UserError
 
 from ._boxes import VideoBoxes, read_boxes
 from ._files import find_files, with_suffix
-from ._frames import FrameFormat, of_one_type, settle_size
+from ._frames import Color, FrameFormat, of_one_type, settle_color, settle_size
 from ._guards import MemoryBudget, import_extra, reading
 from ._options import Count, Size
 from ._tagging import Tagger, tagged_data
@@ -40,7 +40,8 @@ class Videos(Dataset):
     """Video files, as PATH/<class>/<clip>.avi; needs the `video` extra.
 
     `size` is a side or [height, width]; by default the most common size, shrunk if it is large.
-    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey. Every
+    `equalize` flattens each frame's histogram. `color` keeps red, green and blue instead of grey;
+    `auto` does so where the files have colour. Every
     `stride`-th frame is kept, up to `max_frames`. `boxes` is a CSV file of crops (file, x, y, width,
     height, and optionally frame): faces are not detected. `pattern` (such as "{index}_{label}.avi") or
     `table` (a CSV file) gives labels, groups, domains and the split.
@@ -52,7 +53,7 @@ class Videos(Dataset):
         path: Path,
         size: Size | None = None,
         equalize: bool = False,
-        color: bool = False,
+        color: Color = False,
         stride: Count = 1,
         max_frames: Count | None = None,
         boxes: Path | None = None,
@@ -77,9 +78,13 @@ class Videos(Dataset):
         videos = find_files(self.path, _SUFFIXES, _ADVICE)
         tagger = Tagger(videos, self.pattern, self.table)
         boxes = read_boxes(self.boxes, videos) if self.boxes else {}
-        firsts = (next(self._images(video.path, boxes.get(video.name))) for video in videos)
-        height, width = settle_size(self.size, ((image.height, image.width) for image in firsts))
-        frame_format = FrameFormat(height, width, self.color, self.equalize)
+
+        def firsts() -> Iterator["Image"]:
+            return (next(self._images(video.path, boxes.get(video.name))) for video in videos)
+
+        height, width = settle_size(self.size, ((image.height, image.width) for image in firsts()))
+        color = settle_color(self.color, firsts())
+        frame_format = FrameFormat(height, width, color, self.equalize)
         budget = MemoryBudget(
             "Set a smaller data.size or data.max_frames, or a larger data.stride."
         )
@@ -92,7 +97,11 @@ class Videos(Dataset):
             recordings.append(np.stack(of_one_type(frames)))
         names, tags = [video.name for video in videos], [tagger.tags(video) for video in videos]
         return tagged_data(
-            of_one_type(recordings), "frames", names, tags, {"size": [height, width]}
+            of_one_type(recordings),
+            "frames",
+            names,
+            tags,
+            {"size": [height, width], "color": color},
         )
 
     def _images(self, file: Path, boxes: VideoBoxes | None) -> Iterator["Image"]:
