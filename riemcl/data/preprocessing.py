@@ -56,9 +56,23 @@ def _learns(descriptor: Descriptor) -> bool:
     return type(descriptor).fit is not Descriptor.fit
 
 
+def _fit_length(samples: Samples) -> int:
+    """How much of each recording `fit` gets. A few frames of many sets tell more than a few whole videos."""
+    longest = int(samples.lengths.max())
+    if samples.layout != "frames":
+        return longest
+    share = _FIT_NUMBERS // (len(samples) * int(np.prod(samples.shape)))
+    return min(longest, max(share, 2))
+
+
+def _middle(recording: np.ndarray, length: int) -> Tensor:
+    start = max(len(recording) - length, 0) // 2
+    return torch.tensor(recording[start : start + length])
+
+
 def _for_fitting(samples: Samples, targets: Targets, descriptor: Descriptor) -> np.ndarray:
     """All samples or, where they are too large, a random share with the labelled ones first."""
-    most = max(_FIT_NUMBERS // (int(samples.lengths.max()) * int(np.prod(samples.shape))), 2)
+    most = max(_FIT_NUMBERS // (_fit_length(samples) * int(np.prod(samples.shape))), 2)
     most = min(most, descriptor.enough_to_fit or most)
     if len(samples) <= most:
         return np.arange(len(samples))
@@ -95,8 +109,12 @@ class Preprocessing:
     def fit_descriptor(self, samples: Samples, targets: Targets) -> None:
         if _learns(self.descriptor):
             index = _for_fitting(samples, targets, self.descriptor)
+            length = _fit_length(samples)
+            some = spd.Sets.of([_middle(samples.recording(one), length) for one in index])
+            values = some.values.mul_(self.scale).to(self.device)
+            recordings = spd.Sets(values, some.lengths.to(self.device))
             with torch.enable_grad():
-                self.descriptor.fit(self.raw(samples, index), targets.values_of(index, self.device))
+                self.descriptor.fit(recordings, targets.values_of(index, self.device))
             move(self.descriptor, self.device)
 
     @staticmethod

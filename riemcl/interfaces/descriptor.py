@@ -62,6 +62,7 @@ class Descriptor(ABC):
         Args:
             recordings: Scaled as `prepare` will get them, with `values` (N, T, ...). Past 32 million
                 numbers they are a random share of the training part, labelled samples first.
+                Sets of frames are first cut to their middle frames, down to two.
             labels: (N,) class numbers, and −1 where a label is missing or hidden.
                 Under regression they are the standardised targets as floats, with NaN in place of −1.
         """

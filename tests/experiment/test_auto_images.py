@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import riemcl
+from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.task import Targets, Task
 from riemcl.experiment.auto_images import image_branches
 from riemcl.model.inputs import as_samples
+from riemcl_builtin.descriptors.edges import Edges
 
 
 def drifting(count=16, frames=6):
@@ -41,3 +44,16 @@ def test_single_images_are_told_from_their_mirror_images():
     X[:, :, 2:8, 2] += 1
     X[y == 1] = X[y == 1, :, :, ::-1]
     assert accuracy(X, y) == 1
+
+
+def test_a_descriptor_learns_from_part_of_every_video_that_is_too_large(monkeypatch):
+    X, y = drifting()
+    seen = []
+    monkeypatch.setattr("riemcl.data.preprocessing._FIT_NUMBERS", X.size // 3)
+    monkeypatch.setattr(
+        Edges, "fit", lambda self, recordings, labels: seen.append(recordings.values)
+    )
+    Preprocessing(Edges()).fit_descriptor(
+        as_samples(X, "frames", y), Targets(Task(np.arange(2)), y)
+    )
+    np.testing.assert_array_equal(seen[0], X[:, 2:4])
