@@ -1,8 +1,14 @@
 """The built-in baselines, by the name that a config gives them."""
 
 from riemcl_builtin.baselines.csp import CommonSpatialPatterns
+from riemcl_builtin.baselines.gdlnet import GDLNet
+from riemcl_builtin.baselines.grnet import GrNet
 from riemcl_builtin.baselines.mdm import MDM
 from riemcl_builtin.baselines.minirocket import MiniRocket
+from riemcl_builtin.baselines.mrmml import MRMML
+from riemcl_builtin.baselines.spdml_aim import SPDMLAffineInvariant
+from riemcl_builtin.baselines.spdml_stein import SPDMLStein
+from riemcl_builtin.baselines.symnet import SymNet
 from riemcl_builtin.baselines.tangent import Tangent
 from riemcl_builtin.baselines.twins import Supervised, Untrained
 from riemcl_builtin.baselines.xdawn import Xdawn
@@ -13,6 +19,12 @@ PLUGINS: dict[str, type] = {
     "tangent": Tangent,
     "mdm": MDM,
     "csp": CommonSpatialPatterns,
+    "gdlnet": GDLNet,
+    "grnet": GrNet,
     "minirocket": MiniRocket,
+    "mrmml": MRMML,
+    "spdml_aim": SPDMLAffineInvariant,
+    "spdml_stein": SPDMLStein,
+    "symnet": SymNet,
     "xdawn": Xdawn,
 }

@@ -1,0 +1,68 @@
+"""A part's matrices as one batch, and what the rivals compute from either form of it."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from riemcl import Part, spd
+
+Matrices = spd.Dense | spd.LowRank
+
+
+def gathered(part: Part, index: np.ndarray) -> Matrices:
+    """The descriptor's matrices. A low-rank result has no core."""
+    batches = list(part.matrices(index))
+    low_rank = [b for b in batches if isinstance(b, spd.LowRank) and b.core is None]
+    if len(low_rank) < len(batches):
+        floor = torch.cat([batch.floor for batch in batches])
+        return spd.Dense(torch.cat([batch.dense() for batch in batches]), floor)
+    rank = max(batch.rows.shape[1] for batch in low_rank)
+    rows = torch.cat([pad(b.rows, (0, 0, 0, rank - b.rows.shape[1])) for b in low_rank])
+    shift = torch.cat([batch.shift for batch in low_rank])
+    return spd.LowRank(rows, None, shift, shift)
+
+
+def subset(X: Matrices, index: np.ndarray) -> Matrices:
+    return X[torch.as_tensor(index, device=X.floor.device)]
+
+
+def with_ridge(X: Matrices, share: float) -> Matrices:
+    """X + share · tr(X) · I."""
+    ridge = share * X.trace()
+    if isinstance(X, spd.LowRank):
+        return spd.LowRank(X.rows, X.core, X.shift + ridge, X.floor + ridge)
+    return spd.Dense(spd.add_identity(X.dense(), ridge), X.floor + ridge)
+
+
+def projected(X: Matrices, W: Tensor) -> Tensor:
+    """WᵀXW (N, m, m), for W (n, m) with orthonormal columns."""
+    if isinstance(X, spd.LowRank):
+        rows = X.rows @ W
+        return spd.add_identity(rows.mT @ rows, X.shift)
+    return X.congruent(W)
+
+
+def leading_axes(X: Matrices, count: int) -> Tensor:
+    """Each matrix's leading eigenvectors as rows (N, at most `count`, n), largest first.
+
+    Directions that hold only the ridge are arbitrary. Where they are known, their rows are zero.
+    """
+    if isinstance(X, spd.LowRank) and X.core is None:
+        _, singular, axes = torch.linalg.svd(X.rows, full_matrices=False)
+        live = singular > 1e-6 * singular[:, :1]
+        return (axes * live[..., None])[:, :count]
+    return spd.eigh(X.dense())[1].mT.flip(1)[:, :count].clone()
+
+
+def log_vectors(X: Matrices) -> Tensor:
+    """The matrices' logarithms as vectors (N, n(n+1)/2), found a few at a time to spare memory."""
+    vectors = []
+    for index in torch.arange(len(X), device=X.floor.device).split(32):
+        if isinstance(X, spd.LowRank):
+            core = None if X.core is None else X.core[index]
+            some: Matrices = spd.LowRank(X.rows[index], core, X.shift[index], X.floor[index])
+        else:
+            some = spd.Dense(X.dense()[index], X.floor[index])
+        vectors.append(spd.vectorize(spd.logm(some)))
+    return torch.cat(vectors)

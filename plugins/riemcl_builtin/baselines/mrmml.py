@@ -1,0 +1,136 @@
+from dataclasses import dataclass
+from itertools import product
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import pad
+
+from riemcl import Baseline, Part, spd
+from riemcl_builtin.baselines._classes import KnownClasses
+from riemcl_builtin.baselines._gated_metric import GatedMetric
+from riemcl_builtin.baselines._matrices import log_vectors, with_ridge
+from riemcl_builtin.baselines._neighbours import nearest_logits, neighbour_score
+from riemcl_builtin.baselines._sets import subspaces, thumbnails, useful_orders
+from riemcl_builtin.baselines._validation import validation_splits
+
+_RIDGE = 1e-3
+_KERNEL_UNIT = 1e5
+_ORDERS = (5, 10, 20, 40)
+
+
+def _log_with_ridge(rows: Tensor, *, constant_last: bool = False) -> Tensor:
+    """log(rowsᵀrows + λI) as a vector, where λ is a share of the covariance's trace."""
+    ridge = (_RIDGE * rows.var(0, correction=0).sum() * len(rows)).clamp_min(1e-12)[None]
+    core = None
+    if constant_last:
+        # The corner that holds the 1 gets no ridge: one more row takes it off again.
+        core = torch.cat([rows.new_ones(len(rows)), -ridge]).diag()[None]
+        rows = torch.cat([rows, pad(rows.new_ones(1, 1), (rows.shape[1] - 1, 0))])
+    return spd.vectorize(spd.logm(spd.from_rows(rows[None], core, ridge, 0 * ridge)))[0]
+
+
+def set_logarithms(frames: Tensor) -> tuple[Tensor, Tensor]:
+    """For frames (T, n): log Σ, and the logarithm of the Gaussian's embedding [[Σ + μμᵀ, μ], [μᵀ, 1]]."""
+    centred = (frames - frames.mean(0)) / max(len(frames) - 1, 1) ** 0.5
+    extended = pad(frames, (0, 1), value=1) / len(frames) ** 0.5
+    return _log_with_ridge(centred), _log_with_ridge(extended, constant_last=True)
+
+
+def projection_kernel(queries: Tensor, references: Tensor) -> Tensor:
+    """‖AᵀB‖² (Q, N) for orthonormal rows (Q, q, n) and (N, q, n)."""
+    return torch.stack([(references @ query.mT).square().sum((1, 2)) for query in queries])
+
+
+@dataclass
+class _Descriptors:
+    axes: Tensor
+    logarithms: list[Tensor]
+
+    def kernels(self, references: "_Descriptors", orders: list[int]) -> dict[int, Tensor]:
+        """For each order of the subspaces, the kernels (views, Q, N)."""
+        linear = [a @ b.mT for a, b in zip(self.logarithms, references.logarithms, strict=True)]
+        result = {}
+        for order in orders:
+            projection = projection_kernel(self.axes[:, :order], references.axes[:, :order])
+            result[order] = torch.stack([projection, *linear]) / _KERNEL_UNIT
+        return result
+
+
+class MRMML(Baseline):
+    """MRMML (Wang, Wu, Chen and Kittler 2022): metric learning over several manifolds' kernels.
+
+    An image set is a subspace, a covariance and a Gaussian. One projection of the three kernels, each
+    weighted by a gate that depends on the sample, maximises the share of scatter between classes.
+    The nearest neighbour decides. Other data than frames has its descriptor's matrix and that
+    matrix's leading subspace, but no Gaussian.
+
+    Args:
+        order: The subspaces' dimension. Validation chooses it if it is not given.
+        size: The projection's dimension. Likewise.
+        rounds: How often the projection and the gates are updated in turn.
+    """
+
+    def __init__(
+        self,
+        *,
+        order: Annotated[int, Field(ge=1, le=1024)] | None = None,
+        size: Annotated[int, Field(ge=1, le=10_000)] | None = None,
+        rounds: Annotated[int, Field(ge=1, le=1000)] = 25,
+    ) -> None:
+        self._orders = (order,) if order else _ORDERS
+        self.size, self.rounds = size, rounds
+
+    def _describe(self, part: Part, index: np.ndarray) -> _Descriptors:
+        axes = subspaces(part, index, max(self._orders))
+        if part.layout == "frames":
+            each = [set_logarithms(x.flatten(1) / self._unit) for x in thumbnails(part, index)]
+            return _Descriptors(axes, [torch.stack(view) for view in zip(*each, strict=True)])
+        batches = (X.scaled(torch.full_like(X.floor, 1 / self._unit)) for X in part.matrices(index))
+        logarithms = [log_vectors(with_ridge(X, _RIDGE)) for X in batches]
+        return _Descriptors(axes, [torch.cat(logarithms)])
+
+    def _choose(self, kernels: dict[int, Tensor], train: Part) -> tuple[int, int]:
+        codes, classes = self._classes.codes, len(self._classes)
+        sizes = [self.size] if self.size else [classes, (classes + 1) // 2, 3 * classes // 2]
+        scores = dict.fromkeys(product(kernels, sizes), 0.0)
+        for fit, check in validation_splits(train) if len(scores) > 1 else []:
+            for order, size in scores:
+                columns = kernels[order][:, :, fit]
+                metric = GatedMetric(columns[:, fit], codes[fit], size, self.rounds, train.seed)
+                apart = metric.distances(columns[:, check])
+                scores[order, size] += neighbour_score(apart, codes[fit], codes[check])
+        return max(scores, key=scores.__getitem__)
+
+    def fit(self, train: Part) -> None:
+        self._classes = KnownClasses(train)
+        if len(self._classes) < 2:
+            return
+        self._unit = _unit_of(train)
+        self._references = self._describe(train, train.labelled)
+        orders = useful_orders(self._references.axes, self._orders)
+        kernels = self._references.kernels(self._references, orders)
+        self.chosen = self._order, size = self._choose(kernels, train)
+        self._metric = GatedMetric(
+            kernels[self._order], self._classes.codes, size, self.rounds, train.seed
+        )
+
+    def predict(self, test: Part) -> np.ndarray:
+        if len(self._classes) < 2:
+            return self._classes.undecided(test)
+        queries = self._describe(test, np.arange(len(test)))
+        apart = self._metric.distances(
+            queries.kernels(self._references, [self._order])[self._order]
+        )
+        return self._classes.probabilities(
+            nearest_logits(apart, self._classes.codes, len(self._classes))
+        )
+
+
+def _unit_of(train: Part) -> float:
+    """What brings frames to the authors' range of 0 to 1, or matrices to a mean eigenvalue of 1."""
+    if train.layout == "frames":
+        return max(float(x.abs().max()) for x in thumbnails(train, train.labelled)) or 1.0
+    return float(torch.cat([b.trace() / b.size for b in train.matrices(train.labelled)]).mean())
