@@ -14,6 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import quote
 
+import table2
 from experiments import GROUPS
 from figures import draw_all
 from suite import CASES, table
@@ -74,7 +75,10 @@ def main() -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
     parser.add_argument(
-        "--only", nargs="+", default=[""], help="parts of names, such as symcl or recipes/FPHA"
+        "--only",
+        nargs="+",
+        default=[""],
+        help="parts of names, such as symcl, table2 or recipes/FPHA",
     )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
@@ -103,6 +107,8 @@ def main() -> None:
     write_atomically(options.out / "tables.md", markdown(results) + _suite(data, options))
     draw_all(results, options.out)
     print(options.out / "tables.md")
+    if any(part in "table2" for part in options.only):
+        table2.write(data, options.out / "table2", workers=options.workers)
 
 
 if __name__ == "__main__":

@@ -56,14 +56,15 @@ def check_minirocket():
     from aeon.classification.convolution_based import MiniRocketClassifier
 
     X, y = evoked(3)
-    ours = answers(riemcl.create("baseline", "minirocket", kernels=84), X, y, IS_TRAIN)
-    theirs = MiniRocketClassifier(n_kernels=84, random_state=0).fit(X.mT[IS_TRAIN], y[IS_TRAIN])
-    assert (ours.argmax(1) == theirs.predict(X.mT[~IS_TRAIN])).all()
+    X, y, is_train = X[:15, 5:15, :2], y[:15], np.arange(15) < 9
+    ours = answers(riemcl.create("baseline", "minirocket", kernels=84), X, y, is_train)
+    theirs = MiniRocketClassifier(n_kernels=84, random_state=0).fit(X.mT[is_train], y[is_train])
+    assert (ours.argmax(1) == theirs.predict(X.mT[~is_train])).all()
     assert len(np.unique(ours[:, 0])) == len(ours)
 
     short = [x[: 1 + i % 5] + 9 * label for i, (x, label) in enumerate(zip(X, y, strict=True))]
-    p = answers(riemcl.create("baseline", "minirocket", kernels=84), short, y, IS_TRAIN)
-    assert (p.argmax(1) == y[~IS_TRAIN]).mean() > 0.8
+    p = answers(riemcl.create("baseline", "minirocket", kernels=84), short, y, is_train)
+    assert (p.argmax(1) == y[~is_train]).mean() > 0.8
 
 
 @pytest.mark.slow

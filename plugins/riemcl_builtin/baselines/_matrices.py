@@ -6,8 +6,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from riemcl import Part, spd
-
-Matrices = spd.Dense | spd.LowRank
+from riemcl_builtin.baselines._means import Matrices
 
 
 def gathered(part: Part, index: np.ndarray) -> Matrices:
@@ -53,16 +52,3 @@ def leading_axes(X: Matrices, count: int) -> Tensor:
         live = singular > 1e-6 * singular[:, :1]
         return (axes * live[..., None])[:, :count]
     return spd.eigh(X.dense())[1].mT.flip(1)[:, :count].clone()
-
-
-def log_vectors(X: Matrices) -> Tensor:
-    """The matrices' logarithms as vectors (N, n(n+1)/2), found a few at a time to spare memory."""
-    vectors = []
-    for index in torch.arange(len(X), device=X.floor.device).split(32):
-        if isinstance(X, spd.LowRank):
-            core = None if X.core is None else X.core[index]
-            some: Matrices = spd.LowRank(X.rows[index], core, X.shift[index], X.floor[index])
-        else:
-            some = spd.Dense(X.dense()[index], X.floor[index])
-        vectors.append(spd.vectorize(spd.logm(some)))
-    return torch.cat(vectors)

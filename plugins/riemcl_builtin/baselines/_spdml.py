@@ -13,14 +13,8 @@ from torch import Tensor
 from riemcl import Baseline, Part, spd
 from riemcl_builtin.baselines._classes import KnownClasses
 from riemcl_builtin.baselines._grassmann import minimize
-from riemcl_builtin.baselines._matrices import (
-    Matrices,
-    gathered,
-    log_vectors,
-    projected,
-    subset,
-    with_ridge,
-)
+from riemcl_builtin.baselines._matrices import gathered, projected, subset, with_ridge
+from riemcl_builtin.baselines._means import Matrices, log_vectors
 from riemcl_builtin.baselines._neighbours import nearest_logits, neighbour_score
 from riemcl_builtin.baselines._validation import validation_splits
 
@@ -53,7 +47,8 @@ def original_distances(distance: Distance, X: Matrices) -> Tensor:
     """Squared distances (N, N) before any projection."""
     size = min(X.size, 2 * X.rows.shape[1]) if isinstance(X, spd.LowRank) else X.size
     if len(X) ** 2 / 2 * size**3 > _GRAPH_BUDGET:
-        logs = log_vectors(X)
+        pieces = np.array_split(np.arange(len(X)), -(-len(X) // 32))
+        logs = torch.cat([log_vectors(subset(X, piece)) for piece in pieces])
         return spd.squared_distances(logs, logs)
     result = X.floor.new_zeros(len(X), len(X))
     for i in range(len(X) - 1):
@@ -92,12 +87,12 @@ class SPDML(Baseline):
     def __init__(
         self,
         *,
-        size: Annotated[int, Field(ge=1, le=1024)] | None = None,
+        dimension: Annotated[int, Field(ge=1, le=1024)] | None = None,
         between: Annotated[int, Field(ge=1, le=1000)] | None = None,
         iterations: Annotated[int, Field(ge=0, le=10_000)] = 50,
         ridge: Annotated[float, Field(ge=0, le=1)] = 1e-3,
     ) -> None:
-        self._sizes = (size,) if size else _SIZES
+        self._sizes = (dimension,) if dimension else _SIZES
         self._between = (between,) if between else _BETWEEN
         self.iterations, self.ridge = iterations, ridge
 

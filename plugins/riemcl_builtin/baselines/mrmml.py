@@ -11,7 +11,8 @@ from torch.nn.functional import pad
 from riemcl import Baseline, Part, spd
 from riemcl_builtin.baselines._classes import KnownClasses
 from riemcl_builtin.baselines._gated_metric import GatedMetric
-from riemcl_builtin.baselines._matrices import log_vectors, with_ridge
+from riemcl_builtin.baselines._matrices import with_ridge
+from riemcl_builtin.baselines._means import log_vectors
 from riemcl_builtin.baselines._neighbours import nearest_logits, neighbour_score
 from riemcl_builtin.baselines._sets import subspaces, thumbnails, useful_orders
 from riemcl_builtin.baselines._validation import validation_splits
@@ -69,7 +70,7 @@ class MRMML(Baseline):
 
     Args:
         order: The subspaces' dimension. Validation chooses it if it is not given.
-        size: The projection's dimension. Likewise.
+        dimension: The projection's dimension. Likewise.
         rounds: How often the projection and the gates are updated in turn.
     """
 
@@ -77,11 +78,11 @@ class MRMML(Baseline):
         self,
         *,
         order: Annotated[int, Field(ge=1, le=1024)] | None = None,
-        size: Annotated[int, Field(ge=1, le=10_000)] | None = None,
+        dimension: Annotated[int, Field(ge=1, le=10_000)] | None = None,
         rounds: Annotated[int, Field(ge=1, le=1000)] = 25,
     ) -> None:
         self._orders = (order,) if order else _ORDERS
-        self.size, self.rounds = size, rounds
+        self.dimension, self.rounds = dimension, rounds
 
     def _describe(self, part: Part, index: np.ndarray) -> _Descriptors:
         axes = subspaces(part, index, max(self._orders))
@@ -94,7 +95,8 @@ class MRMML(Baseline):
 
     def _choose(self, kernels: dict[int, Tensor], train: Part) -> tuple[int, int]:
         codes, classes = self._classes.codes, len(self._classes)
-        sizes = [self.size] if self.size else [classes, (classes + 1) // 2, 3 * classes // 2]
+        usual = [classes, (classes + 1) // 2, 3 * classes // 2]
+        sizes = [self.dimension] if self.dimension else usual
         scores = dict.fromkeys(product(kernels, sizes), 0.0)
         for fit, check in validation_splits(train) if len(scores) > 1 else []:
             for order, size in scores:

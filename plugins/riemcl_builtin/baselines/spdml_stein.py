@@ -15,7 +15,7 @@ class SPDMLStein(SPDML):
     apart, then takes the nearest training sample's class.
 
     Args:
-        size: The projected matrices' size. Validation chooses it if it is not given.
+        dimension: The projected matrices' size. Validation chooses it if it is not given.
         between: How many neighbours from other classes each sample has. Likewise.
         iterations: Steps of conjugate gradient.
         ridge: What is added to each matrix's diagonal, as a share of its trace.

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from riemcl import Baseline, Part, spd
 from riemcl_builtin.baselines._classes import KnownClasses
-from riemcl_builtin.baselines._matrices import Matrices, gathered, projected, subset
+from riemcl_builtin.baselines._matrices import gathered, projected, subset
+from riemcl_builtin.baselines._means import Matrices
 from riemcl_builtin.baselines._neighbours import nearest_logits, neighbour_score
 from riemcl_builtin.baselines._validation import validation_splits
 
@@ -40,7 +41,9 @@ def principal_filters(X: Matrices) -> Tensor:
         mean = X.dense().mean(0)
         deviations = ((some - mean).flatten(0, 1) for some in X.dense().split(64))
         scatter = sum((rows.mT @ rows for rows in deviations), torch.zeros_like(mean))
-    return spd.eigh(spd.sym(scatter))[1].flip(1)
+    filters = spd.eigh(spd.sym(scatter))[1].flip(1)
+    # The next stage mixes the maps' entries, so the signs matter. This makes them the same on any device.
+    return filters * filters.gather(0, filters.abs().argmax(0, keepdim=True)).sign()
 
 
 def rectified(maps: Tensor, threshold: float) -> tuple[Tensor, Tensor]:
