@@ -4,7 +4,6 @@ Each run is kept as it ends, so running this again continues where it stopped.
 """
 
 import argparse
-import json
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,25 +65,8 @@ def _run(path: Path, case: Case, seed: int, baselines: list[str], out: Path) -> 
     return riemcl.run(config, out=folder, resume=folder.exists())
 
 
-def _answers(result: riemcl.Result, method: str) -> tuple[np.ndarray, np.ndarray]:
-    """The test part's probabilities, and its labels as their columns."""
-    fold = json.loads((result.folder / "folds/0/fold.json").read_text("utf-8"))["fold"]
-    return np.array(fold["probabilities"][method]), np.searchsorted(fold["classes"], fold["labels"])
-
-
 def _score(result: riemcl.Result, method: str, case: Case) -> float:
-    answers, labels = _answers(result, method)
-    if case.positive:
-        return 100 * roc_auc_score(labels, answers[:, 1])
-    return 100 * np.mean(answers.argmax(1) == labels)
-
-
-def _calibration_error(result: riemcl.Result) -> float:
-    """How far the top class's probability is from its accuracy, over ten bins of equal count."""
-    answers, labels = _answers(result, "model")
-    sure, right = answers.max(1), answers.argmax(1) == labels
-    bins = np.array_split(sure.argsort(), 10)
-    return sum(abs((sure - right)[members].sum()) for members in bins) / len(labels)
+    return 100 * result.scores[method]["roc_auc" if case.positive else "accuracy"]["mean"]
 
 
 def _mean_and_spread(scores: np.ndarray) -> str:
@@ -109,7 +91,7 @@ def table(data: Path, out: Path, names: list[str], seeds: int = 3, peers: bool =
             for seed in range(seeds)
         ]
         scores[name] = np.mean([[_score(one, "model", case) for one in own] for own in runs], 1)
-        errors[name] = np.mean([_calibration_error(one) for own in runs for one in own])
+        errors[name] = np.mean([one["calibration"]["error"] for own in runs for one in own])
         beside = ", ".join(
             f"`{rival}` {np.mean([_score(one, rival, case) for one in runs[0]]):.1f}"
             for rival in rivals

@@ -10,7 +10,7 @@ METHODS = ("model", "untrained", "tangent", "mdm")
 
 
 def accuracies(folds: list[FoldResult], method: str) -> np.ndarray:
-    return 100 * np.array([fold.score(method, "accuracy") for fold in folds])
+    return 100 * np.array([fold.score(method, "accuracy") for fold in folds], dtype=float)
 
 
 def _cell(folds: list[FoldResult], method: str) -> str:

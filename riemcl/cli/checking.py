@@ -131,7 +131,7 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         experiment = prepare(read_config(source, overrides))
     samples, config = experiment.samples, experiment.config
     if config.sweep:
-        read_sweep(config.sweep)
+        read_sweep(config.sweep, config.task)
     if sheet and samples.layout != "frames":
         raise UserError(f"--sheet draws images, but the data is {samples.layout}")
     facts = {

@@ -69,3 +69,13 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     ties = (np.tile(np.arange(count), 2), np.r_[first, second])
     graph = coo_array((np.ones(2 * count), ties), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def stretches(sources: np.ndarray, spans: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each window, the first of its stretch: windows of one label that follow without a gap."""
+    found = np.arange(len(sources))
+    for members in _members(sources, spans[:, 0]):
+        (starts, ends), own = spans[members].T, labels[members]
+        begins = np.r_[True, (starts[1:] > ends[:-1] + _SLACK) | (own[1:] != own[:-1])]
+        found[members] = members[begins][begins.cumsum() - 1]
+    return found

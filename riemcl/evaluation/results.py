@@ -3,8 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, NotRequired, TypedDict
 
-from riemcl.evaluation.scores import score
-from riemcl.training.job import History
+import numpy as np
+
+from riemcl.evaluation.predictions import Predictions
+from riemcl.evaluation.scores import SCORES
+
+History = dict[str, list[float]]  # as training has it; importing that would load torch
 
 
 class BranchResult(TypedDict):
@@ -18,7 +22,7 @@ class BranchResult(TypedDict):
 class FoldResult:
     """Plain values only, so that it is stored as JSON. Three mappings are by method: the model and each baseline.
 
-    A fold stored in format 1 has no `classes`, `probabilities`, `branches` or `method_seconds`.
+    A fold stored in format 1 has no `classes`, `probabilities`, `branches`, `method_seconds` or `rows`.
     """
 
     number: int
@@ -36,15 +40,60 @@ class FoldResult:
     warnings: list[str] = field(default_factory=list)
     seconds: float = 0.0
     method_seconds: dict[str, float] = field(default_factory=dict)
+    rows: list[int] = field(default_factory=list)  # the test samples' positions in the data
+    within: str | None = None  # the group or domain whose own model it trained
+    training_mean: float | None = None  # under regression
 
-    def score(self, method: str, name: str) -> float:
-        return score(name, self.labels, self.predictions[method])
+    def answers(self, method: str, classes: list[Any]) -> Predictions:
+        """`classes` holds every class that the fold met, and none under regression."""
+        labels, predicted = self.labels, self.predictions[method]
+        if not classes:
+            return Predictions(np.array(labels), np.array(predicted))
+        position = {name: code for code, name in enumerate(classes)}
+
+        def codes(names: list[Any]) -> np.ndarray:
+            return np.array([position[name] for name in names])
+
+        probabilities = None
+        if method in self.probabilities:
+            probabilities = np.zeros((len(labels), len(classes)))
+            probabilities[:, codes(self.classes)] = self.probabilities[method]
+        return Predictions(codes(labels), codes(predicted), len(classes), probabilities)
+
+    def score(self, method: str, name: str) -> float | None:
+        """None where it is undefined, as ROC AUC is on one class."""
+        met = sorted({*self.classes, *self.labels, *self.predictions[method]})
+        return SCORES[name].of(self.answers(method, met if SCORES[name].of_classes else []))
 
 
 class Spread(TypedDict):
+    """`mean` is over the folds or, in a pooled run, the score of all their predictions together."""
+
     mean: float
     std: float
-    folds: list[float]
+    folds: list[float | None]
+    interval: NotRequired[list[float]]  # 95%, where a run is pooled or has one test set
+    lead_interval: NotRequired[list[float]]  # likewise, of the model's score less this one
+
+
+class Chance(TypedDict):
+    scores: dict[str, float]  # of guessing
+    p: float  # how often guessing would do as well as the model
+    above: bool
+    testable: bool  # whether perfect predictions would have been found above chance
+
+
+class Calibration(TypedDict):
+    error: float
+    confidence: float
+    accuracy: float
+    bins: list[list[float]]  # each one's confidence and accuracy
+
+
+class GroupPrediction(TypedDict):
+    label: Any
+    predicted: Any
+    probability: NotRequired[float]
 
 
 class DataSummary(TypedDict):
@@ -63,6 +112,9 @@ class FoldSummary(TypedDict):
     history: dict[str, History]
     branches: NotRequired[dict[str, BranchResult]]
     method_seconds: NotRequired[dict[str, float]]
+    groups: NotRequired[list[str]]  # those that it tests
+    domains: NotRequired[list[str]]
+    within: NotRequired[str | None]
 
 
 class Summary(TypedDict):
@@ -79,4 +131,10 @@ class Summary(TypedDict):
     warnings: list[str]
     versions: dict[str, str]
     confusion: NotRequired[list[list[int]]]
+    pooled: NotRequired[bool]
+    chance: NotRequired[Chance]
+    calibration: NotRequired[Calibration]
+    by_group: NotRequired[dict[str, dict[str, dict[str, float]]]]  # group, method, score
+    group_predictions: NotRequired[dict[str, dict[str, GroupPrediction]]]  # group, method
+    scatter: NotRequired[list[list[float]]]  # under regression: some true and predicted numbers
     sweep: NotRequired[dict[str, Any]]

@@ -50,7 +50,7 @@ def _own_recipe(settings: dict[str, Any]) -> bool:
 
 def shared_defaults(samples: Samples) -> dict[str, Any]:
     """Those that one network and several branches have alike."""
-    baselines = {"baselines": ["tangent"]} if samples.has_numbers else {}
+    baselines = {"baselines": ["chance", "tangent"]} if samples.has_numbers else {}
     return baselines | {
         "pretrain": _default_pretraining(samples),
         "train": {"head": DEFAULT_HEAD},

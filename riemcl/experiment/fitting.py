@@ -27,7 +27,7 @@ from riemcl.training.supervised import HeadFit
 
 logger = logging.getLogger("riemcl")
 
-Monitor = Callable[[Model], float]
+Monitor = Callable[[Model], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def _watcher(
         if copy.head is None:
             copy = with_new_head(copy, quiet)
             refit_head("probe", list(learners_of(copy, feeds, quiet).values()), targets, quiet)
-        return {"test_accuracy": score(copy)}
+        return score(copy)
 
     return watch
 

@@ -19,8 +19,10 @@ from riemcl.config.recipe import with_branches_settled
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
 from riemcl.evaluation.results import FoldResult, Summary
+from riemcl.evaluation.tested import Tested
 from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.summary import predictions_csv, summarize
+from riemcl.experiment.summary import summarize
+from riemcl.experiment.tables import csv_files
 from riemcl.model.model import Model
 from riemcl.storage import FORMAT, partial_path, read_json, write_atomically, write_json
 from riemcl.training.job import Checkpoints
@@ -102,11 +104,12 @@ class RunFolder:
 
     def finish(self, folds: Sequence[FoldResult], sweep: dict[str, Any] | None = None) -> Summary:
         """Writes the result, the predictions and the report."""
-        summary = summarize(self.experiment, folds)
+        tested = Tested.of(self.experiment.samples, folds) if folds[0].predictions else None
+        summary = summarize(self.experiment, folds, tested)
         if sweep is not None:
             summary["sweep"] = sweep
-        if summary["scores"]:
-            write_atomically(self.path / "predictions.csv", predictions_csv(folds))
+        for name, text in csv_files(tested, summary).items() if tested else ():
+            write_atomically(self.path / name, text)
         write_json(self.path / "result.json", summary)
         report.write_report([self.path], self.path / "report.html")
         return summary
@@ -137,7 +140,8 @@ def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Ite
             raise UserError(f"cannot resume {path}: `riemcl {saved['command']}` started it")
         if saved["data"] != identity["data"]:
             raise UserError(f"cannot resume {path}: the data has changed since the run began")
-        if change := _first_change(_as_of_today(saved["config"], config), config):
+        unused = {"protocol": config["protocol"]} if command == "fit" else {}
+        if change := _first_change(_as_of_today(saved["config"], config) | unused, config):
             raise UserError(f"cannot resume {path}: the config has changed: {change}")
         write_atomically(path / "config.yaml", to_yaml(config))
         yield RunFolder(path, experiment)

@@ -49,7 +49,8 @@ class Result(Mapping[str, Any]):
 
     def __repr__(self) -> str:
         scores = "".join(
-            f", {name} {score['accuracy']['mean']:.3f}" for name, score in self.scores.items()
+            f", {method} {next(iter(own.values()))['mean']:.3f}"
+            for method, own in self.scores.items()
         )
         return f"<riemcl.Result in {self.folder}{scores}>"
 

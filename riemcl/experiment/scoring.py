@@ -1,11 +1,13 @@
 """Trains on one fold, then meets its test part once, beside the baselines."""
 
+import logging
 import time
 
 import numpy as np
 
 from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation.folds import Fold
+from riemcl.evaluation.ordering import in_natural_order
 from riemcl.evaluation.results import BranchResult, FoldResult
 from riemcl.experiment.baselines import Contest
 from riemcl.experiment.cautions import naming_breakdowns
@@ -17,6 +19,8 @@ from riemcl.model.model import Model
 from riemcl.model.parts import answers_of
 from riemcl.plugins.registry import as_spec
 from riemcl.training.job import Job
+
+logger = logging.getLogger("riemcl")
 
 
 def _branch_results(fitted: Fitted) -> dict[str, BranchResult]:
@@ -60,13 +64,16 @@ def evaluate_fold(
     began = time.perf_counter()
     train, test = experiment.samples[fold.train], experiment.samples[fold.test]
 
-    def accuracy(model: Model) -> float:
-        return float(
-            (model.task.decide(answers_of(ready_for(model, test), test)) == test.labels).mean()
-        )
+    def monitored(model: Model) -> dict[str, float]:
+        predicted = model.task.decide(answers_of(ready_for(model, test), test))
+        if test.has_numbers:
+            return {"test_mae": float(abs(predicted - test.labels).mean())}
+        return {"test_accuracy": float((predicted == test.labels).mean())}
 
+    if test.groups is not None and not alone:
+        logger.info("  tests %s", fold.within or listing(in_natural_order(test.groups)))
     with collected_warnings() as messages:
-        fitted = fit_model(experiment, train, job, None if alone else accuracy)
+        fitted = fit_model(experiment, train, job, None if alone else monitored)
         if len(missing := np.setdiff1d(test.classes, train.classes)):
             warn(
                 f"some folds test classes that they cannot learn, having no training label: {listing(missing)}"
@@ -98,8 +105,11 @@ def evaluate_fold(
         branches=_branch_results(fitted),
         alternative=fitted.alternative,
         transductive=model is not fitted.model,
-        warnings=messages,
+        warnings=[*fold.warnings, *messages],
         seconds=time.perf_counter() - began,
         method_seconds=seconds,
+        rows=fold.test.tolist(),
+        within=fold.within,
+        training_mean=float(np.nanmean(train.labels)) if train.has_numbers else None,
     )
     return result, model

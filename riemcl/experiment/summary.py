@@ -1,17 +1,24 @@
-"""The content of result.json and predictions.csv."""
+"""The content of result.json."""
 
 import platform
 from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
 
-from riemcl.evaluation.results import FoldResult, Spread, Summary
-from riemcl.evaluation.scores import SCORES
+from riemcl.evaluation.by_group import predictions_by_group, scores_by_group
+from riemcl.evaluation.calibration import calibration_of
+from riemcl.evaluation.chance import chance_of
+from riemcl.evaluation.ordering import in_natural_order
+from riemcl.evaluation.results import FoldResult, Summary
+from riemcl.evaluation.spreads import spreads_of
+from riemcl.evaluation.tested import Tested
 from riemcl.experiment.experiment import Experiment
 from riemcl.plugins.registry import KINDS, registry
-from riemcl.storage import FORMAT, csv_text
+from riemcl.storage import FORMAT
+from riemcl.training.job import Job
+
+_MOST_POINTS = 1000
 
 
 def _versions() -> dict[str, str]:
@@ -24,20 +31,37 @@ def _versions() -> dict[str, str]:
     return plugins | libraries | {"python": platform.python_version()}
 
 
-def _spread(values: list[float]) -> Spread:
-    std = float(np.std(values, ddof=1)) if len(values) > 1 else 0.0
-    return {"mean": float(np.mean(values)), "std": std, "folds": values}
+def _add_scores(summary: Summary, tested: Tested, job: Job) -> None:
+    model = tested.model
+    summary["scores"] = spreads_of(tested, job.rng("intervals"))
+    summary["pooled"] = tested.is_pooled
+    means = {name: spread["mean"] for name, spread in summary["scores"]["model"].items()}
+    summary["chance"] = chance_of(tested, means, job.rng("chance"))
+    summary["by_group"] = scores_by_group(tested)
+    summary["group_predictions"] = predictions_by_group(tested)
+    for fold, rows in zip(summary["folds"], tested.by_fold, strict=True):
+        fold["groups"] = in_natural_order(filter(None, tested.groups[rows]))
+        fold["domains"] = in_natural_order(filter(None, tested.samples.domains[tested.rows[rows]]))
+        fold["within"] = str(tested.within[rows[0]]) or None
+    if model.probabilities is not None:
+        summary["calibration"] = calibration_of(model)
+    if model.classes:
+        counts = np.zeros((model.classes, model.classes), dtype=int)
+        np.add.at(counts, (model.labels, model.predicted), 1)
+        summary["confusion"] = counts.tolist()
+    else:
+        some = model[job.rng("scatter").permutation(len(model))[:_MOST_POINTS]]
+        summary["scatter"] = np.c_[some.labels, some.predicted].tolist()
 
 
-def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> Summary:
-    """A fit has one fold without predictions, so its scores are empty."""
+def summarize(
+    experiment: Experiment, folds: Sequence[FoldResult], tested: Tested | None
+) -> Summary:
+    """A fit has one fold and tests nothing, so its scores are empty."""
     samples, first = experiment.samples, folds[0]
     summary: Summary = {
         "format": FORMAT,
-        "scores": {
-            method: {name: _spread([fold.score(method, name) for fold in folds]) for name in SCORES}
-            for method in first.predictions
-        },
+        "scores": {},
         "transductive": any(fold.transductive for fold in folds),
         "baseline_metric": experiment.config.baseline_metric,
         "data": {
@@ -66,17 +90,6 @@ def summarize(experiment: Experiment, folds: Sequence[FoldResult]) -> Summary:
         ),
         "versions": _versions(),
     }
-    if first.predictions:
-        labels = [label for fold in folds for label in fold.labels]
-        predicted = [label for fold in folds for label in fold.predictions["model"]]
-        summary["confusion"] = confusion_matrix(labels, predicted, labels=samples.classes).tolist()
+    if tested is not None:
+        _add_scores(summary, tested, Job(experiment.config.seed))
     return summary
-
-
-def predictions_csv(folds: Sequence[FoldResult]) -> str:
-    rows = [
-        (fold.number, *row)
-        for fold in folds
-        for row in zip(fold.samples, fold.labels, fold.predictions["model"], strict=True)
-    ]
-    return csv_text([("fold", "sample", "label", "predicted"), *rows])

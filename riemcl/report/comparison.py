@@ -24,6 +24,8 @@ def lead(run: Run, reference: Run, score: str) -> Difference | None:
     """The paired difference between two runs' models, where their folds pair up."""
     if run is reference or not run.scores or mismatch(run, reference):
         return None
+    if score not in run.scores["model"]:
+        return None
     return model_minus(run, reference, "model", score)
 
 

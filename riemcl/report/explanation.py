@@ -1,12 +1,17 @@
 """Why the model decided: bars for channels, bands and times, and a map of the scalp."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riemcl.model.explaining import Evidence
 from riemcl.report import figures
 from riemcl.report.reading import Run
+
+if TYPE_CHECKING:  # it would load torch
+    from riemcl.model.explaining import Evidence
 
 _TITLES = {"channels": "Channels", "bands": "Bands", "times": "Stretches of time"}
 _MOST_BARS = 10

@@ -111,12 +111,13 @@ def confusion(shares: np.ndarray) -> str:
 
 
 def score_against(
-    values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool
+    values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool, in_percent: bool
 ) -> str:
-    axes = _axes("", "validation score, %")
+    axes = _axes("", "validation score" + ", %" * in_percent)
+    scores, top = (100 * scores, 100) if in_percent else (scores, np.inf)
     axes.plot(
         values[~finished],
-        100 * scores[~finished],
+        scores[~finished],
         "o",
         color=GREY,
         markerfacecolor="none",
@@ -124,7 +125,7 @@ def score_against(
     )
     axes.plot(
         values[finished],
-        100 * scores[finished],
+        scores[finished],
         "o",
         color=BLUE,
         markersize=5,
@@ -135,7 +136,7 @@ def score_against(
         [
             tick
             for tick in axes.get_yticks()
-            if axes.get_ylim()[0] <= tick <= min(axes.get_ylim()[1], 100)
+            if axes.get_ylim()[0] <= tick <= min(axes.get_ylim()[1], top)
         ]
     )
     if log:
@@ -146,6 +147,24 @@ def score_against(
     if len(levels) <= 5 and (gaps > gaps.sum() / 10).all():  # closer labels would overlap
         axes.set_xticks(levels)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
+    return _data_url(axes)
+
+
+def against_diagonal(
+    points: np.ndarray, x_label: str, y_label: str, *, joined: bool = False
+) -> str:
+    """`points` (N, 2) on equal axes, with the line on which they should lie."""
+    axes = _axes(x_label, y_label, (4.0, 3.7))
+    low, high = (0, 100) if joined else (points.min(), points.max())
+    axes.plot([low, high], [low, high], color=GREY, linewidth=1, linestyle="--")
+    axes.plot(
+        *points.T,
+        "o-" if joined else "o",
+        color=BLUE,
+        markersize=5 if len(points) < 200 else 3,
+        markeredgewidth=0,
+        alpha=1 if joined else 0.6,
+    )
     return _data_url(axes)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import stdtrit
 
+from riemcl.evaluation.scores import SCORES
 from riemcl.report.reading import Run
 
 _CONFIDENCE = 0.95
@@ -43,9 +44,30 @@ def paired_difference(
     return Difference(mean, (mean - reach, mean + reach), folds)
 
 
-def model_minus(run: Run, other: Run, method: str, score: str) -> Difference:
-    """The run's model against a method of `other`, which has the same folds."""
-    train, test = ([fold[part] for fold in run.result["folds"]] for part in ("train", "test"))
-    return paired_difference(
-        run.scores["model"][score]["folds"], other.scores[method][score]["folds"], train, test
+def _between_models_apart(run: Run, first: list[float], second: list[float]) -> Difference:
+    """Each group had its own model and data, so the plain paired t interval over the groups holds."""
+    within = np.array([fold["within"] for fold in run.result["folds"]])
+    first, second = (
+        [np.mean(np.array(folds)[within == name]) for name in run.models_apart]
+        for folds in (first, second)
     )
+    return paired_difference(first, second, [1], [0])
+
+
+def model_minus(run: Run, other: Run, method: str, score: str) -> Difference:
+    """The lead of the run's model over a method of `other`, which has the same folds.
+
+    It is positive where the model is better, so an error's sign is turned.
+    """
+    own, theirs = run.scores["model"][score], other.scores[method][score]
+    direction, folds = SCORES[score].direction, len(own["folds"])
+    if run.is_pooled or other.is_pooled or folds == 1 or None in own["folds"] + theirs["folds"]:
+        mean = round(direction * (own["mean"] - theirs["mean"]), _DECIMALS)
+        low, high = sorted(direction * end for end in theirs.get("lead_interval", (0, 0)))
+        has_spread = round(high - low, _DECIMALS) > 0
+        return Difference(mean, (low, high) if has_spread else None, folds)
+    first, second = ([direction * value for value in one["folds"]] for one in (own, theirs))
+    if len(run.models_apart) > 1:
+        return _between_models_apart(run, first, second)
+    train, test = ([fold[part] for fold in run.result["folds"]] for part in ("train", "test"))
+    return paired_difference(first, second, train, test)

@@ -4,14 +4,20 @@ from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from riemcl.errors import listing
+from riemcl.evaluation.scores import SCORES
 from riemcl.report import comparison, figures, training
+from riemcl.report.answers import answer_panels
+from riemcl.report.branches import branches_of
 from riemcl.report.confusion import Confusion
 from riemcl.report.explanation import bars_of, scalp_map
+from riemcl.report.groups import group_table
 from riemcl.report.intervals import model_minus
 from riemcl.report.reading import Run, as_text
 from riemcl.report.strips import Strip, StripChart
 from riemcl.report.sweep import Sweep
-from riemcl.report.verdicts import points, verdicts
+from riemcl.report.verdicts import signed, verdicts
+from riemcl.report.wording import how_scored
 
 _TEMPLATES = Environment(
     loader=PackageLoader("riemcl.report"),
@@ -23,26 +29,35 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "as_text": as_text,
     "percent": lambda fraction: "–" if fraction is None else f"{100 * fraction:.1f}",
-    "points": points,
-    "words": lambda name: name.replace("_", " "),
+    "listing": lambda names: listing(names, 12),
+    "signed": signed,
 }
 _TEMPLATES.globals |= {
+    "SCORES": SCORES,
     "verdicts": verdicts,
+    "how_scored": how_scored,
     "model_minus": model_minus,
     "mismatch": comparison.mismatch,
     "lead": comparison.lead,
 }
 
 
+def _strip(name: str, run: Run, method: str, score: str) -> Strip:
+    """A pooled run's folds have no scores worth showing."""
+    spread = run.scores[method][score]
+    values = [] if run.is_pooled else [value for value in spread["folds"] if value is not None]
+    return Strip(name, values, method == "model", spread["mean"])
+
+
 def run_page(run: Run) -> str:
     result = run.result
-    strips = [
-        Strip(name, scores[run.main_score]["folds"], name == "model")
-        for name, scores in run.scores.items()
-    ]
+    strips = [_strip(method, run, method, run.main_score) for method in run.scores]
     return _TEMPLATES.get_template("run.html").render(
         run=run,
-        chart=StripChart(strips) if strips else None,
+        chart=StripChart(strips, run.main, run.chance.get(run.main_score)) if strips else None,
+        groups=group_table(run),
+        branches=branches_of(run),
+        answers=answer_panels(run),
         sweep=Sweep(result["sweep"]) if "sweep" in result else None,
         curves=training.curve_panels([run], [figures.BLUE]),
         confusion=Confusion(result["confusion"], result["classes"])
@@ -62,12 +77,16 @@ def run_page(run: Run) -> str:
 
 def comparison_page(runs: Sequence[Run]) -> str:
     scored, colours = [run for run in runs if run.scores], figures.palette(len(runs))
-    strips = [Strip(run.name, run.scores["model"]["accuracy"]["folds"]) for run in scored]
+    reference = (scored or runs)[0]
+    score = reference.main_score
+    strips = [
+        _strip(run.name, run, "model", score) for run in scored if score in run.scores["model"]
+    ]
     return _TEMPLATES.get_template("comparison.html").render(
         runs=runs,
-        reference=(scored or runs)[0],
+        reference=reference,
         methods=list(dict.fromkeys(method for run in scored for method in run.scores)),
-        chart=StripChart(strips) if strips else None,
+        chart=StripChart(strips, reference.main, reference.chance.get(score)) if strips else None,
         settings=comparison.differing_settings(runs),
         curves=training.curve_panels(runs, colours),
         run_colours={run.name: colour for run, colour in zip(runs, colours, strict=True)},

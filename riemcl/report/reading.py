@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
 import yaml
 
 from riemcl.errors import UserError
 from riemcl.evaluation.results import Summary
+from riemcl.evaluation.scores import SCORES, Score
 from riemcl.storage import read_json
 
 _RESULT_KEYS = {
@@ -23,6 +25,8 @@ _RESULT_KEYS = {
     "versions",
 }
 _CONFIG_KEYS = {"seed", "data", "protocol", "encoder", "pretrain", "train"}
+# Past this ratio of the commonest class to the rarest, accuracy flatters.
+_MOST_IMBALANCE = 1.25
 
 
 @dataclass(frozen=True)
@@ -37,13 +41,83 @@ class Run:
         return self.result["scores"]
 
     @property
+    def is_regression(self) -> bool:
+        return self.config.get("task") == "regression"
+
+    @property
+    def is_pooled(self) -> bool:
+        return self.result.get("pooled", False)
+
+    @property
+    def is_unbalanced(self) -> bool:
+        tested = [count for row in self.result.get("confusion", []) if (count := sum(row))]
+        return bool(tested) and max(tested) > _MOST_IMBALANCE * min(tested)
+
+    @property
     def main_score(self) -> str:
         """The score that sentences and charts use."""
-        return self.result.get("sweep", {}).get("score", "accuracy")
+        usual = "mae" if self.is_regression else "accuracy"
+        name = self.result.get("sweep", {}).get("score")
+        name = name if name in self.scores.get("model", {}) else usual
+        return "balanced_accuracy" if name == "accuracy" and self.is_unbalanced else name
+
+    @property
+    def main(self) -> Score:
+        return SCORES[self.main_score]
+
+    @property
+    def chance(self) -> dict[str, float]:
+        """What guessing scores. A result of format 1 has only its confusion matrix to tell."""
+        if "chance" in self.result:
+            return self.result["chance"]["scores"]
+        tested = np.array([sum(row) for row in self.result.get("confusion", [])])
+        if not tested.any():
+            return {}
+        return {
+            "accuracy": tested.max() / tested.sum(),
+            "balanced_accuracy": 1 / np.count_nonzero(tested),
+        }
+
+    @property
+    def shows_chance_level(self) -> bool:
+        """Under regression, the baseline `chance` is that level."""
+        return bool(self.chance) and not (self.is_regression and "chance" in self.scores)
+
+    @property
+    def at_chance(self) -> bool:
+        return "chance" in self.result and not self.result["chance"]["above"]
+
+    @property
+    def has_branches(self) -> bool:
+        return any(fold.get("branches") for fold in self.result["folds"])
+
+    @property
+    def is_its_own_twin(self) -> bool:
+        """Whether `untrained` is the model itself, since no encoder was trained."""
+        trained = any(any(fold["history"].values()) for fold in self.result["folds"])
+        twin = self.scores.get("untrained", {}).get(self.main_score, {})
+        same = twin.get("folds") == self.scores["model"][self.main_score]["folds"]
+        return same and not trained and "from" not in self.config["encoder"]
 
     @property
     def baselines(self) -> list[str]:
-        return [method for method in self.scores if method != "model"]
+        """The methods that the model competes with."""
+        others = {"model", "chance", *["untrained"] * self.is_its_own_twin}
+        return [method for method in self.scores if method not in others]
+
+    @property
+    def models_apart(self) -> list[str]:
+        """The groups or domains that each had their own model."""
+        names = (fold.get("within") for fold in self.result["folds"])
+        return list(dict.fromkeys(filter(None, names)))
+
+    def label(self, method: str) -> str:
+        """A method's name in a table, with the metric that it used."""
+        specs = [one for one in self.config.get("baselines") or () if isinstance(one, dict)]
+        own = next((one.get("metric") for one in specs if one["name"] == method), None)
+        if method not in ("tangent", "mdm"):
+            return method
+        return f"{method} ({own['name'] if own else self.result['baseline_metric']})"
 
     @property
     def chosen_keys(self) -> set[str]:
@@ -56,7 +130,8 @@ class Run:
 
     @property
     def repeats_one_split(self) -> bool:
-        return self.config["protocol"].get("name") == "given" and len(self.result["folds"]) > 1
+        is_given = self.config["protocol"].get("name") == "given"
+        return is_given and len(self.result["folds"]) > 1 and len(self.models_apart) < 2
 
 
 def as_text(value: Any) -> str:

@@ -4,28 +4,51 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from matplotlib.ticker import MaxNLocator
+
+from riemcl.evaluation.scores import SCORES, Score
+
 
 @dataclass(frozen=True)
 class Strip:
+    """`centre` stands in for the values' mean."""
+
     name: str
     values: Sequence[float]
     stressed: bool = True
+    centre: float | None = None
 
     @property
     def mean(self) -> float:
-        return sum(self.values) / len(self.values)
+        return sum(self.values) / len(self.values) if self.centre is None else self.centre
+
+
+def _percent_ticks(low: float, high: float) -> list[float]:
+    step = next((step for step in (1, 2, 5, 10, 20, 25) if high - low <= 4 * step), 50)
+    first = min(math.floor(low / step) * step, 100 - step)
+    last = max(math.ceil(high / step) * step, first + step)
+    return list(range(first, last + 1, step))
 
 
 class StripChart:
-    def __init__(self, strips: Sequence[Strip]) -> None:
-        self.strips = strips
-        percents = [100 * value for strip in strips for value in strip.values]
-        low, high = min(percents), max(percents)
-        step = next(step for step in (1, 2, 5, 10, 20, 25) if high - low <= 4 * step)
-        first = min(math.floor(low / step) * step, 100 - step)
-        last = max(math.ceil(high / step) * step, first + step)
-        self.ticks = range(first, last + 1, step)
+    """`ticks` are in the unit shown, which is `scale` times the score's. `chance` is marked on every row."""
+
+    def __init__(
+        self,
+        strips: Sequence[Strip],
+        score: Score = SCORES["accuracy"],
+        chance: float | None = None,
+    ) -> None:
+        self.strips, self.score, self.chance = strips, score, chance
+        self.scale, self.unit = (100, "%") if score.of_classes else (1, "")
+        values = [value for strip in strips for value in (*strip.values, strip.mean)]
+        shown = [self.scale * value for value in (*values, chance) if value is not None]
+        if score.of_classes:
+            self.ticks = _percent_ticks(min(shown), max(shown))
+        else:
+            self.ticks = list(MaxNLocator(4).tick_values(min(shown), max(shown)))
 
     def place(self, score: float) -> float:
         """How far along the axis a score lies, in percent of its length."""
-        return round(100 * (100 * score - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]), 2)
+        along = (self.scale * score - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return round(100 * along, 2)

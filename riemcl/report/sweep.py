@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riemcl.evaluation.scores import SCORES
 from riemcl.report import figures
 from riemcl.report.reading import as_text
 from riemcl.report.strips import Strip, StripChart
@@ -35,9 +36,13 @@ class HeatMap:
     rows: Parameter
     columns: Parameter
     cells: dict[tuple[str, str], float | str]
+    direction: int
 
     def shade(self, score: float) -> float:
-        scores = [cell for cell in self.cells.values() if not isinstance(cell, str)]
+        score *= self.direction
+        scores = [
+            self.direction * cell for cell in self.cells.values() if not isinstance(cell, str)
+        ]
         low, high = min(scores), max(scores)
         return 0.08 + 0.92 * (score - low) / (high - low) if high > low else 0.3
 
@@ -80,7 +85,7 @@ def _remoteness(pair: tuple[Parameter, Parameter]) -> tuple[bool, bool]:
 
 class Sweep:
     def __init__(self, sweep: dict[str, Any]) -> None:
-        self.score, self.keys, self.trials = sweep["score"], sweep["keys"], sweep["trials"]
+        self.score, self.keys, self.trials = SCORES[sweep["score"]], sweep["keys"], sweep["trials"]
         by_number = {trial["trial"]: trial for trial in self.trials}
         self.best = by_number[sweep["best"]]
         wins = Counter(sweep["winners"])
@@ -100,6 +105,7 @@ class Sweep:
             np.array([trial["score"] for trial in trials]),
             np.array([_finished(trial) for trial in trials], dtype=bool),
             log=parameter.log and bool(trials),
+            in_percent=self.score.of_classes,
         )
 
     def strips(self, parameter: Parameter) -> StripChart | None:
@@ -107,7 +113,7 @@ class Sweep:
         for trial in filter(_finished, self.trials):
             scores[parameter.level_of.get(trial["trial"])].append(trial["score"])
         strips = [Strip(level, scores[level]) for level in parameter.levels if scores[level]]
-        return StripChart(strips) if strips else None
+        return StripChart(strips, self.score) if strips else None
 
     def _heat_map(self, rows: Parameter, columns: Parameter) -> HeatMap:
         trials_in: dict[tuple[str, str], list[Trial]] = defaultdict(list)
@@ -118,7 +124,7 @@ class Sweep:
         for cell, trials in trials_in.items():
             scores = [trial["score"] for trial in trials if _finished(trial)]
             cells[cell] = float(np.mean(scores)) if scores else trials[0]["status"]
-        return HeatMap(rows, columns, cells)
+        return HeatMap(rows, columns, cells, self.score.direction)
 
     def heat_maps(self) -> list[HeatMap]:
         pairs = sorted(combinations(self.parameters, 2), key=_remoteness)

@@ -8,7 +8,11 @@ import numpy as np
 from riemcl.report import figures
 from riemcl.report.reading import Run
 
-_MONITORED = "test_accuracy"
+# Each one's title, axis and scale.
+_MONITORED = {
+    "test_accuracy": ("test accuracy", "accuracy, %", 100),
+    "test_mae": ("test error", "MAE", 1),
+}
 _STAGES = {"pretrain": "Pretraining", "train": "Training with labels"}
 _MOMENTS = {"before": "Before training", "after": "After training"}
 
@@ -21,7 +25,9 @@ class Panel:
 
 
 def _fold_lines(run: Run, stage: str, name: str, colour: str) -> list[figures.Line]:
-    every, scale = (run.config.get("monitor") or 1, 100) if name == _MONITORED else (1, 1)
+    every, scale = 1, 1
+    if name in _MONITORED:
+        every, scale = run.config.get("monitor") or 1, _MONITORED[name][2]
     series = (fold["history"].get(stage, {}).get(name) for fold in run.result["folds"])
     return [
         ([every * (k + 1) for k in range(len(values))], [scale * value for value in values], colour)
@@ -54,13 +60,10 @@ def curve_panels(runs: Sequence[Run], colours: Sequence[str]) -> list[Panel]:
                 [_mean_line(lines) for lines in by_run if lines],
                 by_run[0] if len(runs) == 1 else [],
             )
-            if name == _MONITORED:
+            if name in _MONITORED:
                 note = "For display only: nothing in training or selection saw it."
-                panels.append(
-                    Panel(
-                        f"{title}: test accuracy", figures.curves(means, folds, "accuracy, %"), note
-                    )
-                )
+                what, axis, _ = _MONITORED[name]
+                panels.append(Panel(f"{title}: {what}", figures.curves(means, folds, axis), note))
             else:
                 panels.append(
                     Panel(f"{title}: {name}", figures.curves(means, folds, "weighted loss"))

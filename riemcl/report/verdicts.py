@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from riemcl.evaluation.scores import SCORES, Score
 from riemcl.report.intervals import Difference, model_minus
 from riemcl.report.reading import Run
 
@@ -15,21 +16,19 @@ class Verdict:
     sign: int = 0
 
 
-def points(fraction: float) -> str:
-    return f"{round(100 * fraction, 1) + 0.0:+.1f}".replace(
-        "-", "−"
-    )  # adding 0.0 turns −0.0 into 0.0
+def signed(value: float, score: Score) -> str:
+    text = score.text(value)
+    return text.replace("-", "−") if text.startswith("-") else f"+{text}"
 
 
 def _against(run: Run, baseline: str) -> tuple[Difference, str]:
-    difference = model_minus(run, run, baseline, run.main_score)
-    size, score = f"{abs(100 * difference.mean):.1f}", run.main_score.replace("_", " ")
-    gap = (
-        "level with"
-        if size == "0.0"
-        else f"{size} points {'above' if difference.mean > 0 else 'below'}"
-    )
-    sentence = f"The model’s {score} is {gap} the {baseline} baseline’s"
+    difference, score = model_minus(run, run, baseline, run.main_score), run.main
+    size = score.text(abs(difference.mean))
+    side = "above" if score.direction * difference.mean > 0 else "below"
+    gap = f"{size}{' points' * score.of_classes} {side}" if float(size) else "level with"
+    sentence = f"The model’s {score.title} is {gap} the {baseline} baseline’s"
+    if difference.interval is None and not difference.mean:
+        return difference, f"{sentence}."
     if difference.interval is None:
         cause = (
             "One fold gives"
@@ -37,13 +36,18 @@ def _against(run: Run, baseline: str) -> tuple[Difference, str]:
             else "It is the same in every fold, which gives"
         )
         return difference, f"{sentence}. {cause} no interval, so this may be chance."
-    low, high = map(points, difference.interval)
-    scope = ", over draws on one test set" if run.repeats_one_split else ""
-    return difference, f"{sentence} (95% interval {low} to {high}{scope})."
+    low, high = (signed(end, score) for end in difference.interval)
+    scope = ", over draws on one test set" if run.repeats_one_split and not run.is_pooled else ""
+    return (
+        difference,
+        f"{sentence} (95% interval{' of its lead' * (score.direction < 0)} {low} to {high}{scope}).",
+    )
 
 
 def _effect(run: Run, cause: str, baseline: str, caveat: str = "") -> Verdict:
     difference, detail = _against(run, baseline)
+    if run.at_chance and difference.mean > 0:
+        return Verdict(f"{cause} did not lift the model clear of chance.", detail)
     if difference.sign:
         headline = f"{cause} {'helped' if difference.sign > 0 else 'hurt'}."
     elif difference.mean > 0:
@@ -53,9 +57,14 @@ def _effect(run: Run, cause: str, baseline: str, caveat: str = "") -> Verdict:
     return Verdict(headline, f"{detail} {caveat}".strip(), difference.sign)
 
 
+def _has_history(run: Run, stage: str) -> bool:
+    return any(fold["history"].get(stage) for fold in run.result["folds"])
+
+
 def on_pretraining(run: Run) -> Verdict:
     pretrain, reused = run.config["pretrain"], "from" in run.config["encoder"]
     pretrained = pretrain is not None and pretrain.get("epochs") != 0
+    pretrained |= run.has_branches and _has_history(run, "pretrain")
     if _KEYS_THAT_CHANGE_WHAT_TRAINS & run.chosen_keys and "untrained" in run.scores:
         caveat = "Validation chose how to train it in each fold, so this need not be the effect of pretraining."
         return _effect(run, "Training the encoder", "untrained", caveat)
@@ -86,24 +95,56 @@ def on_best_baseline(run: Run) -> Verdict:
             "No baseline was scored.",
             "Name some under baselines to see what the model’s score is worth.",
         )
-    best = max(run.baselines, key=lambda method: run.scores[method][run.main_score]["mean"])
+    means = {method: run.scores[method][run.main_score]["mean"] for method in run.baselines}
+    best = max(means, key=lambda method: run.main.direction * means[method])
     difference, detail = _against(run, best)
-    standing = (
-        "scored above"
-        if difference.mean > 0
-        else "scored below"
-        if difference.mean < 0
-        else "tied with"
+    if not difference.mean:
+        return Verdict(f"The model tied with the best baseline, {best}.", detail)
+    if run.at_chance and difference.mean > 0:
+        return Verdict("No baseline does better, but that is no success at chance level.", detail)
+    words = ("scored above", "scored below") if run.main.direction > 0 else ("beat", "trailed")
+    doubt = ", but within the noise" if difference.interval and not difference.sign else ""
+    headline = f"The model {words[difference.mean < 0]} the best baseline, {best}{doubt}."
+    return Verdict(headline, detail, difference.sign)
+
+
+def _on_one_sided_answers(run: Run) -> str:
+    answered = [
+        k
+        for k, column in enumerate(zip(*run.result.get("confusion", []), strict=True))
+        if any(column)
+    ]
+    if len(answered) != 1:
+        return ""
+    advice = ""
+    if run.is_unbalanced and (run.config["train"] or {}).get("class_weight") != "balanced":
+        advice = ": try train.class_weight=balanced"
+    return f" It always answers '{run.result['classes'][answered[0]]}'{advice}."
+
+
+def on_chance(run: Run) -> Verdict:
+    name = "mae" if run.is_regression else "balanced_accuracy"
+    score, chance = SCORES[name], run.result["chance"]
+    own, level = (
+        score.text(value) for value in (run.scores["model"][name]["mean"], run.chance[name])
     )
-    doubt = (
-        ", but not beyond chance"
-        if difference.mean and difference.interval and not difference.sign
-        else ""
-    )
-    return Verdict(
-        f"The model {standing} the best baseline, {best}{doubt}.", detail, difference.sign
-    )
+    unit, guess = ("", "the training mean") if run.is_regression else ("%", "guessing")
+    p = "p < 0.001" if chance["p"] < 0.001 else f"p = {chance['p']:.3f}"
+    detail = f"Its {score.title} is {own}{unit}, where {guess} gives {level}{unit}"
+    if chance["above"]:
+        return Verdict("The model is above chance.", f"{detail} ({p}).", 1)
+    headline = "The model is not above chance, as far as this test can tell."
+    if not chance["testable"]:
+        cause = "So few independent groups or samples were tested that no score could show it."
+        return Verdict(headline, f"{detail}. {cause}{_on_one_sided_answers(run)}", -1)
+    return Verdict(headline, f"{detail} ({p}).{_on_one_sided_answers(run)}", -1)
 
 
 def verdicts(run: Run) -> list[Verdict]:
-    return [on_pretraining(run), on_best_baseline(run)] if run.scores else []
+    if not run.scores:
+        return []
+    found = [on_chance(run)] if "chance" in run.result else []
+    # Branches are mostly not pretrained, and then that is no news.
+    if not run.has_branches or _has_history(run, "pretrain") or "from" in run.config["encoder"]:
+        found.append(on_pretraining(run))
+    return [*found, on_best_baseline(run)]

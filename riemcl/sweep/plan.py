@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from riemcl.errors import UserError
+from riemcl.evaluation.scores import SCORES
 from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.runs import folds_of
 from riemcl.sweep.ledger import FitId, Ledger
@@ -30,9 +31,7 @@ class Plan:
             folds_of(base),
         )
         # With nothing to choose, nothing is validated.
-        self.validations = [
-            validation_of(base, fold, sweep.validation) for fold in self.folds if sweep.space
-        ]
+        self.validations = [validation_of(base, fold, sweep) for fold in self.folds if sweep.space]
         splits = [len(validation.splits) for validation in self.validations] or [0] * len(
             self.folds
         )
@@ -42,7 +41,12 @@ class Plan:
             )
         self.selections = [
             Selection(
-                number, count, self._search(), ledger, early_stopping=bool(sweep.early_stopping)
+                number,
+                count,
+                self._search(),
+                ledger,
+                early_stopping=bool(sweep.early_stopping),
+                direction=SCORES[sweep.score].direction,
             )
             for number, count in enumerate(splits)
         ]

@@ -41,7 +41,8 @@ def run_sweep(
     Ray starts on this machine alone, unless `address` names a running cluster.
     """
     settings = read_config(config, overrides)
-    sweep = read_sweep(resolve_config(settings, {}).sweep)
+    given = resolve_config(settings, {})
+    sweep = read_sweep(given.sweep, given.task)
     path = choose_folder(out, config, resume)
     check_address(address)
     settings = settings_for(path, settings) | {"sweep": None}

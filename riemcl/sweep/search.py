@@ -10,9 +10,9 @@ from riemcl.sweep.space import Range, Space
 if TYPE_CHECKING:
     import optuna
 
-# Yields a round of new points, and is sent the score of each valid one.
+# Yields a round of new points, and is sent the score of each valid one, signed so that more is better.
 Search = Generator[list[Point], dict[Point, float], None]
-WORST_SCORE = 0.0
+WORST_SCORE = float("-inf")
 # Fixed, not the number of workers, so that the cluster's size cannot change the result.
 _ROUND = 4
 _DRAWS_PER_TRIAL = 25

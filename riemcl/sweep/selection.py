@@ -21,9 +21,16 @@ class Selection:
     """Waits for whole rounds, so that the order in which tasks finish cannot change what comes next."""
 
     def __init__(
-        self, fold: int, splits: int, search: Search, ledger: Ledger, *, early_stopping: bool
+        self,
+        fold: int,
+        splits: int,
+        search: Search,
+        ledger: Ledger,
+        *,
+        early_stopping: bool,
+        direction: int = 1,
     ) -> None:
-        self.fold, self.splits = fold, splits
+        self.fold, self.splits, self._direction = fold, splits, direction
         self._search, self._ledger, self._rungs = search, ledger, _rungs(splits, early_stopping)
         self._rung_scores: dict[int, list[float]] = defaultdict(list)
         self._finished: dict[Point, float] = {}
@@ -57,7 +64,11 @@ class Selection:
             yield [FitId(self.fold, split, point.id) for split in range(rung) for point in points]
             means = {point: self._ledger.score(self.fold, point.id, rung) for point in points}
             # Rounded, so that the order of a sum does not break a tie.
-            reached = {point: round(mean, 12) for point, mean in means.items() if mean is not None}
+            reached = {
+                point: self._direction * round(mean, 12)
+                for point, mean in means.items()
+                if mean is not None
+            }
             scores |= dict.fromkeys(points, WORST_SCORE) | reached
             self._rung_scores[rung] += reached.values()
             cutoff = (

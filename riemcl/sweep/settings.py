@@ -6,6 +6,8 @@ from pydantic import Field
 
 from riemcl.config.resolving import checked, resolve_protocol
 from riemcl.config.schema import Auto, Section, Spec
+from riemcl.errors import UserError
+from riemcl.evaluation.scores import SCORES
 from riemcl.plugins.registry import as_spec
 from riemcl.sweep.space import flatten
 
@@ -18,8 +20,11 @@ class Sweep(Section):
     validation: Spec = Field(
         {"name": "kfold", "folds": 3}, description="Splits each fold's training part."
     )
-    score: Literal["balanced_accuracy", "accuracy"] = Field(
-        "balanced_accuracy", description="What picks the winner."
+    score: Literal["balanced_accuracy", "accuracy", "roc_auc", "kappa", "f1_macro", "mae", "r2"] = (
+        Field(
+            "balanced_accuracy",
+            description="What picks the winner. Under regression the default is `mae`.",
+        )
     )
     early_stopping: Literal["asha"] | None = Field(
         None, description="Drops weak points after a few splits."
@@ -32,11 +37,13 @@ class Sweep(Section):
     )
 
 
-def read_sweep(section: Spec | None) -> Sweep:
+def read_sweep(section: Spec | None, task: str = "classification") -> Sweep:
     given = {key: value for key, value in (section or {}).items() if value is not None}
     if "validation" in given:
         spec = as_spec(given["validation"], "sweep.validation")
         given["validation"] = {"name": "kfold"} | spec
-    sweep = checked(Sweep, given, "sweep")
+    sweep = checked(Sweep, ({"score": "mae"} if task == "regression" else {}) | given, "sweep")
+    if SCORES[sweep.score].of_classes == (task == "regression"):
+        raise UserError(f"sweep.score: {sweep.score} is no score of {task}")
     validation = resolve_protocol(sweep.validation, "sweep.validation")
     return sweep.model_copy(update={"space": flatten(sweep.space), "validation": validation})

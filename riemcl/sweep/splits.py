@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from riemcl.config.schema import Spec
 from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold, make_folds
+from riemcl.evaluation.scores import SCORES
 from riemcl.experiment.experiment import Experiment
+from riemcl.sweep.settings import Sweep
 from riemcl.training.job import Job
 from riemcl.training.labels import training_labels
 
@@ -24,6 +25,10 @@ def _visible_labels(experiment: Experiment, fold: Fold, job: Job) -> np.ndarray:
     """The very labels that the winner is refitted on: hidden ones stay hidden, and wrong ones stay wrong."""
     assert experiment.config.train is not None
     train = experiment.samples[fold.train]
+    if train.has_numbers:
+        numbers = np.full(len(experiment.samples), np.nan)
+        numbers[fold.train] = train.labels
+        return numbers
     codes = training_labels(train.codes(train.classes), train.classes, experiment.config.train, job)
     labels = np.full(len(experiment.samples), "" if train.labels.dtype.kind == "U" else -1)
     labels = labels.astype(np.promote_types(labels.dtype, train.labels.dtype))
@@ -31,13 +36,13 @@ def _visible_labels(experiment: Experiment, fold: Fold, job: Job) -> np.ndarray:
     return labels
 
 
-def validation_of(experiment: Experiment, fold: Fold, spec: Spec) -> Validation:
+def validation_of(experiment: Experiment, fold: Fold, sweep: Sweep) -> Validation:
     job = Job(experiment.config.seed, fold.number)
     labels = _visible_labels(experiment, fold, job)
     visible = replace(experiment.samples, labels=labels)[fold.train]
     try:
         splits = make_folds(
-            spec, visible, job.rng("validation"), "sweep.validation", validating=True
+            sweep.validation, visible, job.rng("validation"), "sweep.validation", validating=True
         )
     except UserError as error:
         hidden = visible.labelled.sum() < experiment.samples.labelled[fold.train].sum()
@@ -45,6 +50,12 @@ def validation_of(experiment: Experiment, fold: Fold, spec: Spec) -> Validation:
         raise UserError(
             f"{error}. Validation may use only the training part of fold {fold.number}{hint}"
         ) from error
+    varied = all(len(np.unique(visible.labels[split.test])) > 1 for split in splits)
+    if SCORES[sweep.score].needs_variety and not varied:
+        raise UserError(
+            f"sweep.score: {sweep.score} is undefined on a validation split of fold {fold.number}, "
+            "whose samples all have one label. Use fewer sweep.validation.folds, or another score"
+        )
     return Validation(
         labels,
         [Fold(split.number, fold.train[split.train], fold.train[split.test]) for split in splits],

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from statistics import fmean
 from typing import Any
 
+from riemcl.evaluation.scores import SCORES
 from riemcl.storage import csv_text
 from riemcl.sweep.plan import Plan
 from riemcl.sweep.points import Point
@@ -41,10 +42,10 @@ def _trial(plan: Plan, number: int, point: Point) -> dict[str, Any]:
     }
 
 
-def _merit(trial: dict[str, Any]) -> tuple[int, float]:
+def _merit(trial: dict[str, Any], direction: int) -> tuple[int, float]:
     """Means over different folds do not compare, so the number of folds comes first."""
     scores = [score for score in trial["folds"] if score is not None]
-    return len(scores), round(sum(scores), 12)
+    return len(scores), direction * round(sum(scores), 12)
 
 
 def tabulate(plan: Plan) -> tuple[dict[str, Any], Point]:
@@ -57,7 +58,8 @@ def tabulate(plan: Plan) -> tuple[dict[str, Any], Point]:
     )
     points = list(dict.fromkeys(in_turn))
     trials = [_trial(plan, number, point) for number, point in enumerate(points)]
-    best = max(trials, key=_merit)["trial"]
+    direction = SCORES[plan.sweep.score].direction
+    best = max(trials, key=lambda trial: _merit(trial, direction))["trial"]
     summary = {
         "score": plan.sweep.score,
         "keys": list(plan.space.axes),

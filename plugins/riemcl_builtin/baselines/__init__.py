@@ -1,5 +1,6 @@
 """The built-in baselines, by the name that a config gives them."""
 
+from riemcl_builtin.baselines.chance import Chance
 from riemcl_builtin.baselines.csp import CommonSpatialPatterns
 from riemcl_builtin.baselines.gdlnet import GDLNet
 from riemcl_builtin.baselines.grnet import GrNet
@@ -14,6 +15,7 @@ from riemcl_builtin.baselines.twins import Supervised, Untrained
 from riemcl_builtin.baselines.xdawn import Xdawn
 
 PLUGINS: dict[str, type] = {
+    "chance": Chance,
     "untrained": Untrained,
     "supervised": Supervised,
     "tangent": Tangent,

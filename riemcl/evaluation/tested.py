@@ -1,0 +1,78 @@
+"""Every test prediction of a run, in one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from riemcl.data.samples import Samples
+from riemcl.evaluation.predictions import Predictions
+from riemcl.evaluation.results import FoldResult
+
+
+@dataclass(frozen=True)
+class Tested:
+    """Each array has an entry for each time that a sample was tested."""
+
+    samples: Samples  # all of the run's
+    rows: np.ndarray  # into `samples`
+    folds: np.ndarray
+    within: np.ndarray  # the group or domain whose own model answered, or ""
+    methods: dict[str, Predictions]
+    training_means: np.ndarray  # under regression
+
+    @staticmethod
+    def of(samples: Samples, folds: Sequence[FoldResult]) -> Tested:
+        row_of = {name: row for row, name in enumerate(samples.names.tolist())}
+        rows = [fold.rows or [row_of[name] for name in fold.samples] for fold in folds]
+        sizes, classes = list(map(len, rows)), samples.classes.tolist()
+        return Tested(
+            samples,
+            np.concatenate(rows),
+            np.repeat([fold.number for fold in folds], sizes),
+            np.repeat([fold.within or "" for fold in folds], sizes),
+            {
+                method: Predictions.joined([fold.answers(method, classes) for fold in folds])
+                for method in folds[0].predictions
+            },
+            np.repeat([fold.training_mean or 0.0 for fold in folds], sizes),
+        )
+
+    @property
+    def model(self) -> Predictions:
+        return self.methods["model"]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        groups = self.samples.groups
+        return np.full(len(self.rows), "") if groups is None else groups[self.rows]
+
+    @cached_property
+    def by_fold(self) -> list[np.ndarray]:
+        return [np.flatnonzero(self.folds == fold) for fold in np.unique(self.folds)]
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Numbers what is independent: groups, runs of overlapping windows, or samples."""
+        rows, position = np.unique(self.rows, return_inverse=True)
+        return self.samples[rows].units()[position]
+
+    @cached_property
+    def is_pooled(self) -> bool:
+        """Whether some fold lacks a class, or tests a single number, so that its own scores mislead."""
+        labels = self.model.labels
+        needed = len(np.unique(labels)) if self.model.classes else 2
+        lacking = (len(np.unique(labels[rows])) < needed for rows in self.by_fold)
+        return len(self.by_fold) > 1 and any(lacking)
+
+    @cached_property
+    def scored_parts(self) -> list[np.ndarray]:
+        """A run's score is the mean of its scores on these."""
+        return [np.arange(len(self.rows))] if self.is_pooled else self.by_fold
+
+    @cached_property
+    def has_one_test_set(self) -> bool:
+        return len(np.unique(self.rows)) == min(map(len, self.by_fold))
