@@ -55,7 +55,8 @@ def run(
     address: Address = None,
 ) -> None:
     """Evaluate a config under its protocol, beside the baselines."""
-    from riemcl.cli.display import print_result, terminal
+    from riemcl.cli.display import terminal
+    from riemcl.cli.results import print_result
     from riemcl.experiment import runs
 
     with terminal() as progress:
@@ -73,7 +74,8 @@ def fit(
     config: Config, overrides: Overrides = None, out: Out = None, resume: Resume = False
 ) -> None:
     """Train on all the data, and write OUT/model."""
-    from riemcl.cli.display import print_result, terminal
+    from riemcl.cli.display import terminal
+    from riemcl.cli.results import print_result
     from riemcl.experiment import runs
 
     with terminal() as progress:
@@ -90,7 +92,8 @@ def sweep(
     address: Address = None,
 ) -> None:
     """Choose settings on validation folds with Ray Tune, then evaluate."""
-    from riemcl.cli.display import print_result, terminal
+    from riemcl.cli.display import terminal
+    from riemcl.cli.results import print_result
     from riemcl.sweep import run_sweep
 
     with terminal() as progress:

@@ -1,4 +1,4 @@
-"""Progress, notes and warnings on standard error, and the table of scores on standard output."""
+"""Progress, notes and warnings on standard error."""
 
 import logging
 import warnings
@@ -6,20 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
 from rich import progress as bars
 from rich.console import Console
-from rich.table import Table
 
-from riemcl.evaluation.scores import SCORES
-from riemcl.experiment.runs import Result
-from riemcl.report.groups import GroupTable, group_table
-from riemcl.report.reading import Run, read_runs
-from riemcl.report.verdicts import on_chance
-from riemcl.report.wording import how_scored
 from riemcl.training.job import Progress
-
-_MOST_GROUPS = 40
 
 
 class _Bars(Progress):
@@ -67,13 +57,13 @@ class _Notes(logging.Handler):
         self.console.print(record.getMessage())
 
 
-def _console(*, stderr: bool) -> Console:
+def plain_console(*, stderr: bool) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
 def terminal() -> Iterator[Progress]:
-    console, logger, shown = _console(stderr=True), logging.getLogger("riemcl"), set()
+    console, logger, shown = plain_console(stderr=True), logging.getLogger("riemcl"), set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in shown:
@@ -89,67 +79,3 @@ def terminal() -> Iterator[Progress]:
             yield progress
     finally:
         logger.removeHandler(notes)
-
-
-def _table(first: str, headings: list[str]) -> Table:
-    table = Table(first, box=box.SIMPLE_HEAD, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading, justify="right")
-    return table
-
-
-def _print_whole(console: Console, table: Table) -> None:
-    """At its own width, since a narrow terminal would cut digits off."""
-    table.width = console.measure(table, options=console.options.update_width(10_000)).maximum
-    console.print(table, crop=False)
-
-
-def _score_table(run: Run) -> Table:
-    shown = {name: SCORES[name] for name in run.scores["model"]}
-    table = _table("", [score.title for score in shown.values()])
-    has_spread = len(run.result["folds"]) > 1 and not run.is_pooled
-    for method, own in run.scores.items():
-        cells = [
-            score.text(own[name]["mean"]) + f" ± {score.text(own[name]['std'])}" * has_spread
-            for name, score in shown.items()
-        ]
-        table.add_row(run.label(method), *cells, style="bold" if method == "model" else None)
-        if method == "model" and "interval" in own[run.main_score]:
-            ends = (map(score.text, own[name].get("interval", ())) for name, score in shown.items())
-            table.add_row("  95%", *map(" to ".join, ends))
-    if run.shows_chance_level:
-        table.add_row("chance level", *(one.text(run.chance[name]) for name, one in shown.items()))
-    return table
-
-
-def _print_groups(console: Console, groups: GroupTable) -> None:
-    table = _table("group", groups.headings)
-    for name, cells in list(groups.rows.items())[:_MOST_GROUPS]:
-        table.add_row(name, *cells)
-    console.print(f"\n{groups.title}:")
-    _print_whole(console, table)
-    if len(groups.rows) > _MOST_GROUPS:
-        console.print(f"These are {_MOST_GROUPS} of {len(groups.rows)}; groups.csv has all.")
-    if groups.summary:
-        console.print(groups.summary)
-
-
-def print_result(result: Result) -> None:
-    console = _console(stderr=False)
-    if not result.scores:
-        console.print(f"Model: {result.folder / 'model'}")
-    else:
-        (run,) = read_runs([result.folder])
-        if groups := group_table(run):
-            _print_groups(console, groups)
-        _print_whole(console, _score_table(run))
-        console.print(how_scored(run))
-        if result["transductive"]:
-            console.print(
-                "Transductive: each test domain was normalised on its own samples, without their labels."
-            )
-        verdict = on_chance(run)
-        console.print(
-            f"{verdict.headline} {verdict.detail}", style="yellow" if run.at_chance else None
-        )
-    console.print(f"Report: {result.folder / 'report.html'}")

@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 # Windows that only touch may overlap by this much, through rounding.
 _SLACK = 1e-6
@@ -65,6 +63,9 @@ def overlapping(
 
 def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Numbers the families that arise when each sample is tied to two others, given by index."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
     count = len(first)
     ties = (np.tile(np.arange(count), 2), np.r_[first, second])
     graph = coo_array((np.ones(2 * count), ties), shape=(count, count))

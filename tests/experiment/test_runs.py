@@ -34,7 +34,7 @@ def test_the_folder_holds_the_contract_and_scores_match_the_predictions(config):
     assert stored["format"] == 2
     assert list(stored["scores"]) == ["model", "untrained", "supervised", "tangent", "mdm"]
     rows = predictions("a")
-    assert list(rows[0]) == ["fold", "sample", "label", "predicted"]
+    assert list(rows[0])[:5] == ["fold", "sample", "label", "predicted", "group"]
     assert sorted(int(row["sample"]) for row in rows) == list(range(48))
     by_fold = [
         np.mean([r["label"] == r["predicted"] for r in rows if r["fold"] == k]) for k in "01"

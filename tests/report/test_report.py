@@ -215,7 +215,7 @@ def test_sentence_on_pretraining(tmp_path, scores, config, headline, detail):
         ),
         (
             {"model": HIGH, "mdm": NEAR_HIGH},
-            "The model scored above the best baseline, mdm, but not beyond chance.",
+            "The model scored above the best baseline, mdm, but within the noise.",
         ),
         ({"model": HIGH}, "No baseline was scored."),
     ],
