@@ -30,6 +30,8 @@ from .interfaces.loss import LossBatch as LossBatch
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import PullbackMetric as PullbackMetric
 from .interfaces.protocol import Protocol as Protocol
+from .labelling.auditing import audit as audit
+from .labelling.suggesting import suggest as suggest
 from .limits import MAX_MATRIX_SIZE as MAX_MATRIX_SIZE
 from .limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
 from .model.model import Model as Model

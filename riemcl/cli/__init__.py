@@ -43,6 +43,9 @@ Input = Annotated[
 ]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
 Address = Annotated[str | None, typer.Option(help="A Ray cluster to use instead of this machine.")]
+Sheet = Annotated[
+    Path | None, typer.Option(help="Draw a contact sheet of the images into this new PNG file.")
+]
 Domain = Annotated[str | None, typer.Option(help="The session that INPUT belongs to.")]
 
 
@@ -167,6 +170,43 @@ def embed(
     inference.embed(model, source, overrides or [], domain, out, device)
 
 
+@app.command()
+def audit(
+    config: Config,
+    out: Annotated[Path, typer.Option(help="A new CSV file.")],
+    overrides: Overrides = None,
+    sheet: Sheet = None,
+) -> None:
+    """List every labelled sample, the one with the most doubtful label first."""
+    from riemcl.cli.display import terminal
+    from riemcl.labelling import auditing
+
+    with terminal() as progress:
+        auditing.audit(config, overrides or [], out, sheet=sheet, progress=progress)
+    print(*filter(None, (out, sheet)), sep="\n")
+
+
+@app.command()
+def suggest(
+    config: Config,
+    out: Annotated[
+        Path, typer.Option(help="A new CSV file. Fill it in, and give it as data.table.")
+    ],
+    overrides: Overrides = None,
+    count: Annotated[int, typer.Option(help="How many samples to list.")] = 20,
+    sheet: Sheet = None,
+) -> None:
+    """List the unlabelled samples that are most worth a label."""
+    from riemcl.cli.display import terminal
+    from riemcl.labelling import suggesting
+
+    with terminal() as progress:
+        suggesting.suggest(
+            config, overrides or [], out, count=count, sheet=sheet, progress=progress
+        )
+    print(*filter(None, (out, sheet)), sep="\n")
+
+
 @app.command("list")
 def list_plugins(
     kind: Annotated[str | None, typer.Argument(help="A kind of plugin, or `config`.")] = None,
@@ -181,9 +221,7 @@ def list_plugins(
 def check(
     config: Config,
     overrides: Overrides = None,
-    sheet: Annotated[
-        Path | None, typer.Option(help="Draw a contact sheet of the images into this new PNG file.")
-    ] = None,
+    sheet: Sheet = None,
 ) -> None:
     """Check a config and say what its data holds, without training."""
     from riemcl.cli.checking import print_check

@@ -1,6 +1,5 @@
 """`riemcl check`: what a config would read and do."""
 
-import io
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,11 +16,12 @@ from riemcl.experiment.completing import prepare
 from riemcl.experiment.experiment import BranchPlan, Experiment
 from riemcl.experiment.rehearsal import try_descriptor
 from riemcl.experiment.runs import folds_of
+from riemcl.labelling.contact_sheet import contact_sheet
 from riemcl.storage import refuse_existing, write_atomically
 from riemcl.sweep.settings import read_sweep
 
 _LIBRARY_BYTES = 450 * 2**20
-_SHEET_SETS, _SHEET_FRAMES, _TILE, _CAPTION = 24, 12, 64, 200
+_SHEET_SETS = 24
 
 
 def _span(values: Sequence[int] | np.ndarray) -> str:
@@ -101,27 +101,9 @@ def _branches(experiment: Experiment) -> dict[str, str]:
 
 
 def _contact_sheet(samples: Samples) -> bytes:
-    from PIL import Image, ImageDraw
-
-    rows = np.unique(np.linspace(0, len(samples) - 1, _SHEET_SETS).astype(int))
-    sheet = Image.new(
-        "RGB", (_CAPTION + _SHEET_FRAMES * (_TILE + 2), len(rows) * (_TILE + 2)), "white"
-    )
-    for row, index in enumerate(rows):
-        frames, top = samples.recording(index), row * (_TILE + 2)
-        frames = (255 * (frames - frames.min()) / np.ptp(frames)).astype(np.uint8)
-        label = samples.labels[index] if samples.labelled[index] else "none"
-        ImageDraw.Draw(sheet).text(
-            (4, top + 16), f"{samples.names[index][-32:]}\nlabel: {label}", fill="black"
-        )
-        for column, frame in enumerate(
-            np.unique(np.linspace(0, len(frames) - 1, _SHEET_FRAMES).astype(int))
-        ):
-            tile = Image.fromarray(frames[frame]).resize((_TILE, _TILE), Image.Resampling.NEAREST)
-            sheet.paste(tile, (_CAPTION + column * (_TILE + 2), top))
-    content = io.BytesIO()
-    sheet.save(content, "PNG")
-    return content.getvalue()
+    some = samples[np.unique(np.linspace(0, len(samples) - 1, _SHEET_SETS).astype(int))]
+    labels = np.where(some.labelled, some.labels.astype(str), "none")
+    return contact_sheet(some, [f"label: {label}" for label in labels])
 
 
 def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> None:

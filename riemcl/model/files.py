@@ -158,7 +158,9 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
     if saved["format"] == 1:
         saved, tensors = upgraded_description(saved), upgraded_tensors(tensors)
     elif saved["sha256"] != _checksum(saved):
-        raise UserError(f"{folder / _DESCRIPTION} is damaged or was edited: copy the model's folder again")
+        raise UserError(
+            f"{folder / _DESCRIPTION} is damaged or was edited: copy the model's folder again"
+        )
     config, task = Config.model_validate(saved["config"]), Task.restored(saved)
     dtype = getattr(torch, config.dtype)
     own = {

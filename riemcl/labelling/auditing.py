@@ -1,0 +1,141 @@
+"""`audit`: every label, set against a prediction that did not see it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from riemcl.config.reading import Source, read_config
+from riemcl.config.resolving import split_protocol
+from riemcl.config.schema import Train
+from riemcl.data.samples import Samples
+from riemcl.data.task import Regression, Task
+from riemcl.errors import UserError, warn
+from riemcl.evaluation.folds import parts_of
+from riemcl.experiment.cautions import naming_breakdowns
+from riemcl.experiment.completing import prepare
+from riemcl.experiment.experiment import Experiment
+from riemcl.labelling.closed_form import answers_from_branches, usual_size
+from riemcl.labelling.features import frozen_branches, label_free
+from riemcl.labelling.held_out import problem_for
+from riemcl.labelling.lists import Columns, Outputs, whereabouts
+from riemcl.labelling.refitting import refitted_answers
+from riemcl.training.job import Job, Progress
+from riemcl.training.labels import weighted
+
+logger = logging.getLogger("riemcl")
+
+_FEWEST_LABELS = 4
+_SIGNIFICANT = 2.0  # standard errors
+
+
+def _can_be_audited(samples: Samples) -> bool:
+    has_variety = samples.has_numbers or len(samples.classes) > 1
+    return has_variety and samples.labelled.sum() >= _FEWEST_LABELS
+
+
+def _parts(experiment: Experiment) -> tuple[Samples, list[np.ndarray]]:
+    """The samples with the groups that the protocol keeps whole, and the indices that each model sees."""
+    samples, keys = experiment.samples, split_protocol(experiment.config.protocol)[1]
+    parts = [
+        rows for rows in parts_of(samples, keys.within).values() if samples.labelled[rows].any()
+    ]
+    if not all(_can_be_audited(samples[rows]) for rows in parts):
+        return samples, [np.arange(len(samples))]
+    return replace(samples, groups=None) if keys.ignore_groups else samples, parts
+
+
+def _held_out_answers(experiment: Experiment, samples: Samples, job: Job) -> np.ndarray:
+    task = Task.of(samples)
+    targets = weighted(task.targets(samples), experiment.config.train or Train())
+    problem = problem_for(targets, samples, job)
+    if not (frozen := label_free(experiment)):
+        return refitted_answers(experiment, samples, problem, job)
+    learners = list(frozen_branches(frozen, samples, job, targets).values())
+    answers = answers_from_branches(learners, targets.labelled, problem)
+    return (task.answers(answers) if isinstance(task, Regression) else answers).numpy()
+
+
+def _verdicts(answers: np.ndarray, known: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """What each labelled sample seems to be, and the doubt about its label."""
+    if known.has_numbers:
+        errors = answers - known.labels
+        return answers, np.abs(errors) / usual_size(errors)
+    own = answers[np.arange(len(known)), known.codes(known.classes)]
+    return known.classes[answers.argmax(1)], 1 - own.astype(float)
+
+
+def _say_how_well_they_agree(known: Samples, suggested: np.ndarray) -> None:
+    if known.has_numbers:
+        ranks = [values.argsort().argsort() for values in (known.labels, suggested)]
+        evidence = np.corrcoef(*ranks)[0, 1] * len(known) ** 0.5
+    else:
+        agreeing = (suggested == known.labels).mean()
+        chance = sum(
+            (known.labels == one).mean() * (suggested == one).mean() for one in known.classes
+        )
+        evidence = (agreeing - chance) / (chance * (1 - chance) / len(known)) ** 0.5
+        logger.info("The other labels agree with %.0f%% of the %d", 100 * agreeing, len(known))
+    if not evidence > _SIGNIFICANT:
+        warn("the labels predict each other hardly better than chance, so this order says little")
+
+
+@naming_breakdowns()
+def audit(
+    config: Source,
+    overrides: Sequence[str] = (),
+    out: str | Path | None = None,
+    *,
+    sheet: str | Path | None = None,
+    progress: Progress | None = None,
+) -> Columns:
+    """Lists every labelled sample, the one with the most doubtful label first.
+
+    Args:
+        config: A file, the name of a shipped config, or a mapping.
+        overrides: Settings as `dotted.key=value`.
+        out: A new CSV file for the list.
+        sheet: A new PNG file that shows the first samples, if they are images.
+        progress: Hears how far the work is.
+
+    Returns:
+        Columns (N,) by name: `sample`, its `label`, what a model that did not see that label
+        `suggested`, and the `doubt`. That is 1 less the label's probability or, under regression,
+        the error in units of the usual one. Windows also have `start`, `end` and `recording`.
+    """
+    outputs = Outputs.of(out, sheet)
+    experiment = prepare(read_config(config, overrides) | {"sweep": None})
+    samples = experiment.samples
+    outputs.check(samples)
+    if not _can_be_audited(samples):
+        wanted = "" if samples.has_numbers else " of two or more classes"
+        raise UserError(
+            f"an audit needs {_FEWEST_LABELS} or more labels{wanted}, but there are "
+            f"{samples.labelled.sum()}"
+            + ("" if samples.has_numbers else f": {samples.describe_labels()}")
+        )
+    samples, parts = _parts(experiment)
+    suggested, doubt = samples.labels.copy(), np.zeros(len(samples))
+    for number, rows in enumerate(parts):
+        job = Job(experiment.config.seed, number, progress=progress or Progress())
+        answers = _held_out_answers(experiment, samples[rows], job)
+        judged = rows[samples.labelled[rows]]
+        suggested[judged], doubt[judged] = _verdicts(answers, samples[judged])
+    order = np.flatnonzero(samples.labelled)
+    order = order[np.argsort(-doubt[order], kind="stable")]
+    listed, suggested = samples[order], suggested[order]
+    _say_how_well_they_agree(listed, suggested)
+    columns = {
+        "sample": listed.names,
+        "label": listed.labels,
+        "suggested": suggested,
+        "doubt": doubt[order].round(4),
+    } | whereabouts(listed)
+    notes = [
+        f"label: {label}\nsuggested: {other}"
+        for label, other in zip(listed.labels, suggested, strict=True)
+    ]
+    outputs.write(columns, listed, notes)
+    return columns

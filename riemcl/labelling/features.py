@@ -1,0 +1,76 @@
+"""A config's branches as far as they can be fitted without labels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.config.schema import DEFAULT_HEAD, Train
+from riemcl.data.samples import Samples
+from riemcl.data.task import Targets, Task
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.fitting import fit_model
+from riemcl.experiment.recentring import with_recentring_chosen
+from riemcl.model.parts import learners_of, with_new_head
+from riemcl.training import ridge
+from riemcl.training.branch_vectors import vectors_of
+from riemcl.training.job import Job
+from riemcl.training.learner import Learner
+from riemcl.training.ridge_mixing import alone, kernel_shares
+from riemcl.training.ridge_problem import Problem
+
+
+def label_free(experiment: Experiment) -> Experiment | None:
+    """The main recipe's branches that labels do not shape, if it has any."""
+    branches = experiment.branches
+    if not experiment.frozen and any(plan.trainable for plan in branches.values()):
+        return None
+    if not (experiment.reused and experiment.is_product):  # whose descriptors are fitted already
+        branches = {
+            name: plan
+            for name, plan in branches.items()
+            if not plan.new_descriptor(Job(0)).uses_labels
+        }
+    return replace(experiment, branches=branches, alternatives=()) if branches else None
+
+
+def frozen_branches(
+    experiment: Experiment, samples: Samples, job: Job, targets: Targets | None = None
+) -> dict[str, Learner]:
+    """Each branch, fitted and pretrained on these samples. `targets` only settle `recenter: auto`."""
+    config = experiment.config
+    headless = replace(experiment, config=config.model_copy(update={"train": None}))
+    fitted = fit_model(headless, samples, job)
+    branches = fitted.model.branches
+    if targets is not None and config.recenter == "auto" and not experiment.reused:
+        branches = with_recentring_chosen(branches, fitted.feeds, targets, job)
+    # A learner needs a head, though only what that would read is used.
+    train = (config.train or Train()).model_copy(update={"head": DEFAULT_HEAD})
+    model = replace(
+        fitted.model,
+        config=config.model_copy(update={"train": train}),
+        branches=branches,
+        task=Task(np.arange(2)),
+    )
+    return learners_of(with_new_head(model, job), fitted.feeds, job)
+
+
+@torch.no_grad()
+def kernel_of(learner: Learner, index: np.ndarray) -> Tensor:
+    """The products (N, N) of these samples' centred features, with a mean diagonal of 1."""
+    return ridge.gram(vectors_of(learner, index).values).cpu()
+
+
+def shares_for(kernels: Sequence[Tensor], problem: Problem) -> list[float]:
+    """How much each kernel counts, as `auto`'s head would have it."""
+    held_out = torch.stack([alone(kernel, problem) for kernel in kernels])
+    return kernel_shares(held_out, problem).tolist()
+
+
+def mixed(kernels: Sequence[Tensor], shares: Sequence[float]) -> Tensor:
+    total = torch.zeros_like(kernels[0])
+    for kernel, share in zip(kernels, shares, strict=True):
+        total.add_(kernel, alpha=share)
+    return total

@@ -1,0 +1,51 @@
+"""The folds of an audit: no sample is judged by its own label, or by a near copy's."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from riemcl.data.relatives import joined, originals
+from riemcl.data.samples import Samples
+from riemcl.data.task import Targets
+from riemcl.training.job import Job
+from riemcl.training.ridge_problem import Problem, problem_of
+
+# Units stay whole if this share of the samples can still learn their class from other units.
+_LEARNABLE = 0.9
+
+
+def _ever_finer_units(samples: Samples) -> Iterator[np.ndarray]:
+    copies = originals(samples.magnitudes, samples.recording)
+    if samples.groups is not None:
+        _, first, group = np.unique(samples.groups, return_index=True, return_inverse=True)
+        yield joined(first[group], copies)
+    yield joined(samples.blocks(), copies)
+    yield copies
+
+
+def _leave_enough(units: np.ndarray, samples: Samples) -> bool:
+    if samples.has_numbers:
+        return len(np.unique(units)) > 1
+    _, classes, sizes = np.unique(samples.labels, return_inverse=True, return_counts=True)
+    spread = np.bincount(np.unique(np.stack([classes, units]), axis=1)[0])
+    # A class of one sample, which may be a slip of the pen, is not helped by any split.
+    learnable = (spread > 1) | (sizes == 1)
+    return len(np.unique(units)) > 1 and bool(learnable[classes].mean() >= _LEARNABLE)
+
+
+def units_of(samples: Samples) -> np.ndarray:
+    """Numbers (N,) the labelled samples that are held out together.
+
+    They are groups or, where a class would then be left unseen, overlapping windows, with their copies.
+    """
+    fitting = (units for units in _ever_finer_units(samples) if _leave_enough(units, samples))
+    return next(fitting, np.arange(len(samples)))
+
+
+def problem_for(targets: Targets, samples: Samples, job: Job) -> Problem:
+    """The labelled samples' problem, on the CPU."""
+    groups = np.zeros(len(samples), dtype=np.int64)
+    groups[targets.labelled] = units_of(samples[targets.labelled])
+    return problem_of(targets, replace(samples, groups=groups), job, torch.device("cpu"))

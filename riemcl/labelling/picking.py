@@ -1,0 +1,98 @@
+"""Which samples are worth a label, from the branches' kernels."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.cluster.hierarchy import cut_tree, linkage
+from scipy.spatial.distance import squareform
+from torch import Tensor
+
+from riemcl.labelling.features import mixed, shares_for
+from riemcl.training.ridge import solve_kernel
+from riemcl.training.ridge_mixing import choose_penalty
+from riemcl.training.ridge_problem import Problem
+
+_FEWEST_FOR_A_MEAN = 8
+
+
+def _cosines(kernel: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(kernel.diagonal().clip(1e-12))
+    return kernel / np.outer(lengths, lengths)
+
+
+def _within_domains(kernel: np.ndarray, domains: np.ndarray) -> np.ndarray:
+    """With each domain at its own mean. Otherwise clusters would be subjects rather than classes."""
+    kernel = kernel.copy()
+    names, sizes = np.unique(domains, return_counts=True)
+    for name in names[sizes >= _FEWEST_FOR_A_MEAN]:
+        members = domains == name
+        kernel[members] -= kernel[members].mean(0)
+        kernel[:, members] -= kernel[:, members].mean(1, keepdims=True)
+    return kernel
+
+
+def representative(kernels: Sequence[Tensor], domains: np.ndarray, count: int) -> np.ndarray:
+    """The most typical sample of each of `count` clusters, by Ward's method. Large ones come first."""
+    if count == len(domains):
+        return np.arange(count)
+    kernel = mixed(kernels, [1 / len(kernels)] * len(kernels)).double().numpy()
+    distances = np.sqrt((2 - 2 * _cosines(_within_domains(kernel, domains))).clip(0))
+    clusters = cut_tree(linkage(squareform(distances, checks=False), "ward"), count)[:, 0]
+    similarity, picks = _cosines(kernel), []
+    for cluster in np.argsort(-np.bincount(clusters), kind="stable"):
+        members = np.flatnonzero(clusters == cluster)
+        picks.append(members[similarity[np.ix_(members, members)].sum(1).argmax()])
+    return np.array(picks)
+
+
+def _uncertainty(kernel: Tensor, labelled: np.ndarray, problem: Problem) -> np.ndarray:
+    """(N,), from 0 to 1: each sample's rank by how close its two likeliest classes are."""
+    own = kernel[labelled][:, labelled]
+    solution = solve_kernel(own, problem, choose_penalty(own, problem)[0])
+    scores = kernel[:, labelled].double() @ solution.weight.mT + solution.bias
+    first, second = scores.topk(2).values.mT
+    return 1 - (first - second).argsort().argsort().numpy() / len(scores)
+
+
+def _covering(
+    similarity: np.ndarray, needs: np.ndarray, labelled: np.ndarray, count: int
+) -> np.ndarray:
+    """One by one, the sample that brings the needy ones nearest to a label (facility location)."""
+    nearest, picks = similarity[labelled].max(0), []
+    gains = (similarity - nearest).clip(0) @ needs
+    gains[labelled] = -np.inf
+    for _ in range(count):
+        picks.append(pick := gains.argmax())
+        served = np.flatnonzero(similarity[pick] > nearest)
+        before, after = nearest[served], similarity[pick, served]
+        gains -= (similarity[:, served].clip(before, after) - before) @ needs[served]
+        gains[pick], nearest[served] = -np.inf, after
+    return np.array(picks)
+
+
+@torch.no_grad()
+def informative(
+    kernels: Sequence[Tensor],
+    domains: np.ndarray,
+    labelled: np.ndarray,
+    problem: Problem | None,
+    count: int,
+) -> np.ndarray:
+    """Samples that stand for many uncertain ones, and are unlike the labelled ones and each other.
+
+    Args:
+        kernels: Each branch's (N, N).
+        domains: (N,).
+        labelled: The indices of the samples that have a label.
+        problem: Their labels, unless those are too few to learn from.
+        count: How many indices to return, the most useful first.
+    """
+    shares = [1 / len(kernels)] * len(kernels)
+    if problem is not None:
+        shares = shares_for([kernel[labelled][:, labelled] for kernel in kernels], problem)
+    kernel, needs = mixed(kernels, shares), np.ones(len(domains))
+    if problem is not None and problem.has_classes:
+        needs = _uncertainty(kernel, labelled, problem)
+    similarity = _cosines(_within_domains(kernel.double().numpy(), domains))
+    return _covering(similarity, needs, labelled, count)

@@ -1,0 +1,59 @@
+"""Held-out predictions for a recipe whose features are learned from labels: one fit for each fold."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError
+from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.fitting import fit_model
+from riemcl.model.parts import answers_of
+from riemcl.training.job import Checkpoints, Job
+from riemcl.training.ridge_problem import Problem
+
+_FOLDS = 5
+
+
+def _hiding(samples: Samples, rows: np.ndarray) -> Samples:
+    labels = samples.labels.copy()
+    labels[rows] = {"f": np.nan, "U": ""}.get(labels.dtype.kind, -1)
+    return replace(samples, labels=labels)
+
+
+def _with_true_labels(experiment: Experiment) -> Experiment:
+    """The main recipe, without the keys that hide labels or make them wrong."""
+    config = experiment.config
+    if config.train is None:
+        raise UserError("this recipe learns its features from labels, so an audit needs `train`")
+    train = config.train.model_copy(update={"labels_per_class": None, "label_noise": 0.0})
+    return replace(experiment, config=config.model_copy(update={"train": train}), alternatives=())
+
+
+def refitted_answers(
+    experiment: Experiment, samples: Samples, problem: Problem, job: Job
+) -> np.ndarray:
+    """The labelled samples' probabilities (N, classes), or numbers (N,)."""
+    experiment, index = _with_true_labels(experiment), np.flatnonzero(samples.labelled)
+    answers = np.zeros(len(index) if samples.has_numbers else (len(index), len(samples.classes)))
+    folds = [rows.numpy() for rows in problem.with_fewer_folds(_FOLDS).members]
+    pretraining: dict[str, bytes] = {}
+    for number, rows in enumerate(folds):
+        job.progress.folds(number, len(folds))
+        known = _hiding(samples, index[rows])
+        if len(known.classes) == 1:
+            answers[rows, samples.classes.searchsorted(known.classes[0])] = 1
+            continue
+        own = replace(job, checkpoints=Checkpoints(held=pretraining))
+        fitted = fit_model(experiment, known, own)
+        found = answers_of(fitted.model, samples[index[rows]])
+        if samples.has_numbers:
+            answers[rows] = found
+        else:
+            answers[rows[:, None], samples.classes.searchsorted(known.classes)] = found
+        # Pretraining sees no labels, so it is done once, unless its input was fitted to them.
+        if not any(feed.preprocessing.uses_labels for feed in fitted.feeds.values()):
+            held = own.checkpoints.held
+            pretraining = {stage: held[stage] for stage in held if stage.endswith("pretrain")}
+    job.progress.folds(len(folds), len(folds))
+    return answers
