@@ -6,6 +6,7 @@ Each split of each method is stored as it ends, so running this again continues 
 import argparse
 import json
 import os
+import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
@@ -18,10 +19,14 @@ from experiments import SUPERVISED
 
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
+from riemcl.evaluation.folds import Fold
+from riemcl.experiment.baselines import Contest
 from riemcl.experiment.completing import prepare
 from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.fitting import fit_model
 from riemcl.experiment.runs import folds_of
-from riemcl.experiment.scoring import evaluate_fold
+from riemcl.model.adapting import ready_for
+from riemcl.model.parts import answers_of
 from riemcl.storage import write_atomically, write_json
 from riemcl.training.job import Job
 
@@ -74,9 +79,9 @@ ROWS = {
 
 
 @lru_cache(maxsize=2)
-def _experiment(dataset: str, method: str, data: Path, device: str) -> Experiment:
+def _experiment(dataset: str, method: str, data: Path) -> Experiment:
     row = ROWS[method]
-    settings = [*DATASETS[dataset], "baselines=[]", *row.overrides, f"device={device}"]
+    settings = [*DATASETS[dataset], "baselines=[]", *row.overrides, "device=cpu"]
     return prepare(read_config(row.config, [s.replace("$DATA", str(data)) for s in settings]))
 
 
@@ -84,25 +89,39 @@ def _path(out: Path, dataset: str, method: str, split: int) -> Path:
     return out / dataset / f"{method} {split}.json"
 
 
-def _run(dataset: str, method: str, split: int, data: Path, out: Path, device: str) -> None:
+def _score(experiment: Experiment, fold: Fold, scored: str) -> dict:
+    """One method's accuracy, and the CPU seconds that it took to train and predict."""
+    train, test = experiment.samples[fold.train], experiment.samples[fold.test]
+    began = time.process_time()
+    fitted = fit_model(experiment, train, Job(experiment.config.seed, fold.number))
+    model = ready_for(fitted.model, test)
+    answers = answers_of(model, test)
+    if scored != "model":
+        began = time.process_time()
+        answers = Contest(fitted, model, test, answers).answers({"name": scored})
+    return {
+        "seconds": time.process_time() - began,
+        "accuracy": 100 * float(np.mean(model.task.decide(answers) == test.labels)),
+        "samples": test.names.tolist(),
+    }
+
+
+def _run(dataset: str, method: str, split: int, data: Path, out: Path) -> None:
     warnings.simplefilter("ignore")
-    experiment, scored = _experiment(dataset, method, data, device), ROWS[method].scored
+    experiment = _experiment(dataset, method, data)
     config, path = experiment.config.plain(), _path(out, dataset, method, split)
     if path.exists() and json.loads(path.read_text("utf-8"))["config"] == config:
         return
-    job = Job(experiment.config.seed, split)
-    fold, _ = evaluate_fold(experiment, folds_of(experiment)[split], job, alone=scored == "model")
-    accuracy, seconds = 100 * fold.score(scored, "accuracy"), fold.method_seconds[scored]
-    write_json(
-        path, {"config": config, "samples": fold.samples, "accuracy": accuracy, "seconds": seconds}
-    )
-    print(f"{dataset}: {method}, split {split}: {accuracy:.1f}% in {seconds:.0f} s", flush=True)
+    fold = _score(experiment, folds_of(experiment)[split], ROWS[method].scored)
+    write_json(path, {"config": config, **fold})
+    outcome = f"{fold['accuracy']:.1f}% in {fold['seconds']:.0f} s"
+    print(f"{dataset}: {method}, split {split}: {outcome}", flush=True)
 
 
-def _cells(out: Path, dataset: str, method: str, splits: int, tested: dict) -> list[str]:
+def _cells(out: Path, dataset: str, method: str, tested: dict) -> list[str]:
     """The accuracy and the seconds, from whatever is stored. `tested` collects each split's samples."""
     folds = []
-    for split in range(splits):
+    for split in range(SPLITS):
         if (path := _path(out, dataset, method, split)).exists():
             folds.append(fold := json.loads(path.read_text("utf-8")))
             if tested.setdefault((dataset, split), fold["samples"]) != fold["samples"]:
@@ -113,19 +132,19 @@ def _cells(out: Path, dataset: str, method: str, splits: int, tested: dict) -> l
     accuracy = f"{accuracies.mean():.1f}"
     if len(folds) > 1:
         accuracy += f" ± {accuracies.std(ddof=1):.1f}"
-    if len(folds) < splits:
-        accuracy += f" ({len(folds)} of {splits} splits)"
+    if len(folds) < SPLITS:
+        accuracy += f" ({len(folds)} of {SPLITS} splits)"
     return [accuracy, f"{np.mean([fold['seconds'] for fold in folds]):.1f}"]
 
 
-def markdown(out: Path, splits: int) -> str:
+def markdown(out: Path) -> str:
     header = ["method", "published, Virus"]
-    header += [title for dataset in DATASETS for title in (dataset, "s a fold")]
+    header += [title for dataset in DATASETS for title in (dataset, "CPU s a fold")]
     table, tested = [header, ["---"] * len(header)], {}
     for method, row in ROWS.items():
         cells = [method, "" if row.published is None else f"{row.published:.2f}"]
         for dataset in DATASETS:
-            cells += _cells(out, dataset, method, splits, tested)
+            cells += _cells(out, dataset, method, tested)
         table.append(cells)
     lines = [f"| {' | '.join(cells)} |" for cells in table]
     return "\n".join([*lines, "", "GEPML is left out: we know of no source to build it from.", ""])
@@ -136,19 +155,16 @@ def write(
     out: Path,
     *,
     splits: int = SPLITS,
-    device: str = "auto",
     workers: int = 1,
     methods: tuple[str, ...] = tuple(ROWS),
     datasets: tuple[str, ...] = tuple(DATASETS),
 ) -> None:
     """Runs what is missing in `out`, and writes table2.md there."""
-    if workers > 1:
-        os.environ["OMP_NUM_THREADS"] = "1"
+    os.environ["OMP_NUM_THREADS"] = "1"  # for the workers
     with ProcessPoolExecutor(workers, mp_context=get_context("spawn")) as pool:
         pending = {
             (dataset, method): [
-                pool.submit(_run, dataset, method, split, data, out, device)
-                for split in range(splits)
+                pool.submit(_run, dataset, method, split, data, out) for split in range(splits)
             ]
             for dataset in datasets
             for method in methods
@@ -159,7 +175,7 @@ def write(
                     future.result()
             except UserError as error:
                 print(f"{dataset}: {method} is left out: {error}")
-    write_atomically(out / "table2.md", markdown(out, splits))
+    write_atomically(out / "table2.md", markdown(out))
     print(out / "table2.md")
 
 
@@ -167,8 +183,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds virus/ and eth80.npz")
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce/table2"))
-    parser.add_argument("--splits", type=int, default=SPLITS, choices=range(1, SPLITS + 1))
-    parser.add_argument("--device", default="auto")
+    parser.add_argument(
+        "--splits",
+        type=int,
+        default=SPLITS,
+        choices=range(1, SPLITS + 1),
+        help="how many of the first splits to run; the table has all that are stored",
+    )
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--methods", nargs="+", default=tuple(ROWS), choices=ROWS)
     parser.add_argument("--datasets", nargs="+", default=tuple(DATASETS), choices=DATASETS)
