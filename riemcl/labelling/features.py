@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from riemcl.config.schema import DEFAULT_HEAD, Train
+from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.experiment.experiment import Experiment
@@ -31,7 +32,7 @@ def label_free(experiment: Experiment) -> Experiment | None:
         branches = {
             name: plan
             for name, plan in branches.items()
-            if not plan.new_descriptor(Job(0)).uses_labels
+            if not Preprocessing(plan.new_descriptor(Job(0))).uses_labels
         }
     return replace(experiment, branches=branches, alternatives=()) if branches else None
 

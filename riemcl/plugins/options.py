@@ -33,9 +33,7 @@ class Signature:
             str(field.alias): getattr(checked, name)
             for name, field in self.model.model_fields.items()
         }
-        return {
-            k: v.expanduser().absolute() if isinstance(v, Path) else v for k, v in values.items()
-        }
+        return {name: _with_absolute_paths(value) for name, value in values.items()}
 
     @staticmethod
     def plain(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -60,6 +58,12 @@ class Signature:
             else f"{field.alias}={as_typed(field.default)}"
             for field in self.model.model_fields.values()
         ]
+
+
+def _with_absolute_paths(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_with_absolute_paths(one) for one in value]
+    return value.expanduser().absolute() if isinstance(value, Path) else value
 
 
 def as_typed(value: Any) -> str:

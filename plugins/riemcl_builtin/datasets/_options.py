@@ -1,5 +1,6 @@
 """The types of options that several datasets share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -14,3 +15,4 @@ Size = Side | Annotated[list[Side], Field(min_length=2, max_length=2)]
 Band = Annotated[list[Hertz], Field(min_length=2, max_length=2)]
 Channels = Annotated[list[str], Field(min_length=1)]
 Events = list[str | Code] | dict[str | Code, str | Code]
+Tables = Path | list[Path] | None

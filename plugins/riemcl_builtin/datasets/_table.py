@@ -10,10 +10,13 @@ from riemcl import UserError, listing, warn
 
 from ._csv import Row, read_rows, to_number
 from ._files import Source
+from ._options import Tables
 from ._roles import ROLES
 
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
 _CONTROL = re.compile(r"[\x00-\x1f]")
+# riemcl writes an apostrophe before text that a spreadsheet would run as a formula.
+_GUARD = re.compile(r"^'(?=[=+@-])")
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,14 @@ class Entry:
     row: Row
     file: str
     values: dict[str, str]
+    by_sample: bool = False  # whether its column is `sample`, as in the lists that riemcl writes
+    audited: bool = False  # whether `riemcl audit` wrote its table
+
+
+def as_paths(tables: Tables) -> list[Path]:
+    if isinstance(tables, list):
+        return [Path(table) for table in tables]
+    return [Path(tables)] if tables else []
 
 
 def column_names(row: Row) -> list[str]:
@@ -74,13 +85,15 @@ def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]
             raise row.error(
                 "more cells than the header has. Put quotes round a cell that holds a delimiter."
             )
-        cells = dict(zip(names, row.cells + [""] * len(names), strict=False))
+        texts = [_GUARD.sub("", cell) for cell in row.cells]
+        cells = dict(zip(names, texts + [""] * len(names), strict=False))
         if garbled := [
             cells[name] for name in names if name in columns and _CONTROL.search(cells[name])
         ]:
             raise row.error(f"{garbled[0]!r} holds a line break or another control character.")
         file = cells[file_column].replace("\\", "/").removeprefix("./").rstrip("/")
-        entries.append(Entry(row, file, {name: cells[name] for name in names if name in columns}))
+        values = {name: cells[name] for name in names if name in columns}
+        entries.append(Entry(row, file, values, file_column == "sample", "doubt" in names))
     if not entries:
         raise UserError(f"{path} has a header but no rows.")
     return entries
@@ -121,6 +134,9 @@ class _SourceIndex:
                 parts = f"{root}/{spelling}".casefold().split("/")
                 for start in range(len(parts)):
                     self._by_ending["/".join(parts[start:])].add(source)
+        for source in sources:  # a spreadsheet saves the name 007 as 7
+            if re.fullmatch(r"0[0-9]+", source.name):
+                self._by_ending[source.name.lstrip("0") or "0"].add(source)
 
     def find(self, file: str, row: Row) -> Source | None:
         if file in self._exact:

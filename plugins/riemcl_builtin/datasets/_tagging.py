@@ -1,8 +1,7 @@
 """Label, group, domain and split for every file dataset: from folders, a pattern or a table."""
 
 import unicodedata
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -11,47 +10,97 @@ from riemcl import Data, Layout, UserError, listing, warn
 
 from ._csv import to_number
 from ._files import Source
+from ._options import Tables
 from ._pattern import Pattern
 from ._roles import EMPTY_CELLS, ROLES, SPLITS, UNLABELLED, Tags, tags_from
-from ._table import Entry, entries_by_name, read_table
+from ._table import Entry, as_paths, entries_by_name, read_table
 
 FolderRole = Literal["label", "group"]
 
 
+# A tag on the samples of a table by `sample`, which is how `audit` and `suggest` list them.
+_FROM_A_LIST = "from a list"
+
+
 class Tagger:
-    """A pattern replaces what folders say, and a table's columns replace both."""
+    """A pattern replaces what folders say, and the tables' columns replace both.
+
+    The lists that riemcl writes leave other samples their labels: one from `audit`, and one that names
+    only samples that had no label, as `suggest` does.
+    """
 
     def __init__(
         self,
         sources: Sequence[Source],
         pattern: str | None,
-        table: Path | None,
+        table: Tables,
         folder_role: FolderRole = "label",
     ) -> None:
-        entries = read_table(table, "table", ROLES) if table else []
-        self._listed = {
-            name: _agreed_tags(rows)
-            for name, rows in (entries_by_name(entries, sources) if entries else {}).items()
-        }
+        paths = as_paths(table)
+        tables = [entries_by_name(read_table(path, "table", ROLES), sources) for path in paths]
+        self._listed = joined_rows(tables)
         table_roles = set().union(*self._listed.values())
-        if pattern:
-            tags = _pattern_tags(sources, pattern)
-        else:
-            tags = _folder_tags(sources, None if folder_role in table_roles else folder_role)
+        tags = _pattern_tags(sources, pattern) if pattern else None
+        only_adds = False
+        if table_roles == {"label", _FROM_A_LIST}:
+            before = tags or _folder_tags(sources, folder_role, quietly=True)
+            labelled = {
+                source.name
+                for source, own in zip(sources, before, strict=True)
+                if own.get("label", "").lower() not in UNLABELLED
+            }
+            only_adds = all(_leaves_others(rows, labelled) for rows in tables)
+        replaced = set() if only_adds else table_roles
+        tags = tags or _folder_tags(sources, None if folder_role in replaced else folder_role)
         self._named = {
-            source.name: {role: value for role, value in own.items() if role not in table_roles}
+            source.name: {role: value for role, value in own.items() if role not in replaced}
             for source, own in zip(sources, tags, strict=True)
         }
-        listed_files = {name.rpartition("#")[0] for name in self._listed} | set(self._listed)
-        if table and (
-            absent := [source.name for source in sources if source.name not in listed_files]
-        ):
-            warn(f"{table} has no row for {listing(absent)}.")
+        listed_files = _files_of(self._listed)
+        absent = [source.name for source in sources if source.name not in listed_files]
+        if tables and absent and not only_adds:
+            warn(f"{listing(paths)} has no row for {listing(absent)}.")
 
     def tags(self, source: Source, index: int | None = None) -> Tags:
         """The tags of a file, or of the sample `index` within it."""
-        own = self._listed.get(source.sample_name(index), {})
-        return self._named[source.name] | self._listed.get(source.name, {}) | own
+        own = self.listed(source.sample_name(index))
+        return self._named[source.name] | self.listed(source.name) | own
+
+    def listed(self, name: str) -> Tags:
+        """What the tables say about exactly this file or sample."""
+        return self._listed.get(name, {})
+
+    def corrects(self, name: str) -> bool:
+        """Whether a list from `audit` or `suggest` gives this sample's label."""
+        return self.listed(name).keys() >= {"label", _FROM_A_LIST}
+
+    def warn_of_missing_samples(self, names: Sequence[str]) -> None:
+        known = {*names, *self._named}
+        if missing := [name for name in self._listed if name not in known]:
+            warn(
+                f"data.table names samples that the data lacks: {listing(missing)}. Its numbers hold only "
+                "for the data.window and data.step with which it was made."
+            )
+
+
+def _files_of(names: Collection[str]) -> set[str]:
+    return {name.rpartition("#")[0] for name in names} | set(names)
+
+
+def _leaves_others(table: dict[str, list[Entry]], labelled: set[str]) -> bool:
+    first = next(iter(table.values()))[0]
+    return first.by_sample and (first.audited or labelled.isdisjoint(_files_of(table)))
+
+
+def joined_rows(tables: Iterable[dict[str, list[Entry]]]) -> dict[str, Tags]:
+    """The tags by name. A later table corrects an earlier one, though not by an empty cell."""
+    joined: dict[str, Tags] = {}
+    for table in tables:
+        for name, rows in table.items():
+            tags = _agreed_tags(rows) | ({_FROM_A_LIST: "yes"} if rows[0].by_sample else {})
+            filled = {role: value for role, value in tags.items() if value}
+            joined[name] = tags | joined.get(name, {}) | filled
+    return joined
 
 
 def _pattern_tags(sources: Sequence[Source], template: str) -> list[Tags]:
@@ -66,7 +115,9 @@ def _pattern_tags(sources: Sequence[Source], template: str) -> list[Tags]:
     return [tags or {} for tags in matches]
 
 
-def _folder_tags(sources: Sequence[Source], role: FolderRole | None) -> list[Tags]:
+def _folder_tags(
+    sources: Sequence[Source], role: FolderRole | None, *, quietly: bool = False
+) -> list[Tags]:
     folders = [source.name.split("/")[:-1] for source in sources]
     split_level = _split_level(folders)
     tags: list[Tags] = [{} for _ in sources]
@@ -79,7 +130,11 @@ def _folder_tags(sources: Sequence[Source], role: FolderRole | None) -> list[Tag
             own["split"] = path.pop(split_level)
         if path and role:
             own[role] = path[-1 if role == "label" else 0].strip()
-    if role == "label" and len({tuple(path[:-1]) for path in folders if len(path) > 1}) > 1:
+    if (
+        role == "label"
+        and not quietly
+        and len({tuple(path[:-1]) for path in folders if len(path) > 1}) > 1
+    ):
         source, own = next(
             (s, t) for s, t, path in zip(sources, tags, folders, strict=True) if len(path) > 1
         )
@@ -123,8 +178,8 @@ def tagged_data(
     settled: dict[str, Any],
     sfreq: float | None = None,
 ) -> Data:
-    labels = _labels([own.get("label", "") for own in tags])
-    _warn_of_near_twins("labels", labels)
+    labels = known_labels([own.get("label", "") for own in tags])
+    warn_of_near_twins("labels", labels)
     return Data(
         recordings,
         layout,
@@ -138,7 +193,7 @@ def tagged_data(
     )
 
 
-def _labels(texts: list[str]) -> list[str]:
+def known_labels(texts: list[str]) -> list[str]:
     """Empty where unlabelled. Among fractions or negative numbers, -1 is one of them and a comma is a point."""
     known = {text for text in set(texts) if text.lower() not in UNLABELLED} - set(EMPTY_CELLS)
     numbers = [to_number(text) for text in known]
@@ -147,7 +202,7 @@ def _labels(texts: list[str]) -> list[str]:
     return [text if text in known else "" for text in texts]
 
 
-def _warn_of_near_twins(what: str, values: list[str]) -> None:
+def warn_of_near_twins(what: str, values: list[str]) -> None:
     seen: dict[str, str] = {}
     for value in dict.fromkeys(values):
         plain = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
@@ -162,7 +217,7 @@ def _filled(role: str, names: list[str], tags: list[Tags]) -> list[str] | None:
     values = [own.get(role, "") for own in tags]
     if not any(values):
         return None
-    _warn_of_near_twins(f"{role}s", values)
+    warn_of_near_twins(f"{role}s", values)
     if missing := [name for name, value in zip(names, values, strict=True) if not value]:
         warn(
             f"No {role} is given for {listing(missing)}: each such file counts as a {role} of its own."
@@ -176,8 +231,8 @@ def _is_train(names: list[str], labels: list[str], tags: list[Tags]) -> list[boo
         return None
     if missing := [
         name
-        for name, label, split in zip(names, labels, splits, strict=True)
-        if label and not split
+        for name, label, split, own in zip(names, labels, splits, tags, strict=True)
+        if label and not split and _FROM_A_LIST not in own  # which trained without its label too
     ]:
         raise UserError(f"Other samples are marked train or test, but not {listing(missing)}.")
     held_out = "test" if "test" in splits else "val"

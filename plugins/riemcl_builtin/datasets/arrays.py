@@ -10,6 +10,9 @@ from riemcl import Data, Dataset, Layout, UserError, listing, warn
 from ._columns import labels_per_sample, looks_symmetric, one_per_sample, require_numbers
 from ._guards import reading
 from ._npy import map_npy, read_npz
+from ._options import Tables
+from ._relabelling import relabelled
+from ._table import as_paths
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
 _ADVICE = (
@@ -30,12 +33,14 @@ class Arrays(Dataset):
     `X` holds the samples. Optional: `y` (-1 or "" is unlabelled), `groups`, `domains`, `is_train`, and
     `lengths` for ragged samples joined along the first axis. A folder's files are mapped, not loaded.
     `layout` says what the axes of X are. Without it, symmetric matrices are `spd`, any other 3-D array
-    is (samples, channels, time) as in MNE and aeon, and more axes are `frames`.
+    is (samples, channels, time) as in MNE and aeon, and more axes are `frames`. `table` (a CSV file,
+    or several) gives labels to samples by their number, from 0.
     """
 
-    def __init__(self, *, path: Path, layout: Layout | None = None) -> None:
+    def __init__(self, *, path: Path, layout: Layout | None = None, table: Tables = None) -> None:
         self.path = Path(path)
         self.layout = layout
+        self.tables = as_paths(table)
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
@@ -64,7 +69,7 @@ class Arrays(Dataset):
         is_train = columns.get("is_train")
         if is_train is not None and not set(is_train.tolist()) <= {0, 1}:
             raise UserError(f"{self.path}: is_train must hold True or False for each sample.")
-        return Data(
+        data = Data(
             recordings,
             layout,
             labels=labels,
@@ -73,6 +78,7 @@ class Arrays(Dataset):
             is_train=None if is_train is None else is_train.astype(bool),
             settled={"layout": layout},
         )
+        return relabelled(data, self.tables)
 
     def _load(self) -> dict[str, np.ndarray]:
         if not self.path.exists():

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from riemcl import Data, Dataset
 
+from ._options import Tables
+from ._relabelling import relabelled
+from ._table import as_paths
 from .arrays import Arrays
 from .image_sets import ImageSets
 
@@ -16,24 +19,30 @@ class Digits(Dataset):
     """Sets of 8×8 images of one digit, from scikit-learn; nothing is downloaded.
 
     Each set has `set_size` images, and no image is in two sets. `path` is for `riemcl predict`: it reads
-    your own digits (light on dark) instead, from folders of images or an .npz file of frames.
+    your own digits (light on dark) instead, from folders of images or an .npz file of frames. `table` (a
+    CSV file, or several) changes labels.
     """
 
     def __init__(
-        self, *, set_size: Annotated[int, Field(ge=2, le=174)] = 12, path: Path | None = None
+        self,
+        *,
+        set_size: Annotated[int, Field(ge=2, le=174)] = 12,
+        path: Path | None = None,
+        table: Tables = None,
     ) -> None:
         self.set_size = set_size
         self.path = Path(path) if path else None
+        self.tables = as_paths(table)
 
     def read(self) -> Data:
         if self.path is None:
-            return self._bundled()
+            return relabelled(self._bundled(), self.tables)
         if self.path.suffix.lower() in (".npz", ".npy"):
             data = Arrays(path=self.path, layout="frames").read()
         else:
             data = ImageSets(path=self.path, size=8).read()
         data.settled.clear()  # those are the other reader's options
-        return data
+        return relabelled(data, self.tables)
 
     def _bundled(self) -> Data:
         from sklearn.datasets import load_digits

@@ -11,7 +11,8 @@ from riemcl import Data, Dataset, listing, warn
 from ._files import Source, find_files, printable, with_suffix
 from ._frames import Color, FrameFormat, of_one_type, settle_color, settle_size
 from ._guards import MemoryBudget, reading
-from ._options import Size
+from ._options import Size, Tables
+from ._table import as_paths
 from ._tagging import Tagger, tagged_data
 
 if TYPE_CHECKING:
@@ -51,14 +52,14 @@ class ImageSets(Dataset):
         equalize: bool = False,
         color: Color = False,
         pattern: str | None = None,
-        table: Path | None = None,
+        table: Tables = None,
     ) -> None:
         self.path = Path(path)
         self.size = size
         self.equalize = equalize
         self.color = color
         self.pattern = pattern
-        self.table = Path(table) if table else None
+        self.tables = as_paths(table)
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
@@ -67,7 +68,7 @@ class ImageSets(Dataset):
 
     def read(self) -> Data:
         sets = self._find_sets()
-        tagger = Tagger(list(sets), self.pattern, self.table)
+        tagger = Tagger(list(sets), self.pattern, self.tables)
         sizes = (_upright_size(file) for files in sets.values() for file in files)
         height, width = settle_size(self.size, sizes)
         color = settle_color(self.color, (next(_pages(files[0])) for files in sets.values()))

@@ -19,8 +19,8 @@ from ._long.clock import Unit
 from ._long.sheet import Head, Sheet, read_head
 from ._long.stretches import Rows, Stretch, Timing
 from ._long.windows import Windows, default_window
-from ._options import Channels
-from ._table import is_label_table
+from ._options import Channels, Tables
+from ._table import as_paths, is_label_table
 from ._tagging import Tagger, tagged_data
 
 Column = str | Literal[False] | None
@@ -40,8 +40,8 @@ class LongTables(Dataset):
     windows of `window` every `step`, in seconds where the rate is known and else in rows, and never cross
     a gap in time or a change in those columns; `window: whole` makes one sample of each such stretch.
     Missing values are bridged for up to `bridge`. `time_unit` and `time_format` say how to read the time,
-    and `resample` is a rate in Hz. `pattern` and `table` tag whole files. `optional` lists named columns
-    that a file may lack, as a model's new files lack labels.
+    and `resample` is a rate in Hz. `pattern` and `table` tag whole files, and `table` also single windows,
+    such as FILE#0. `optional` lists named columns that a file may lack, as a model's new files lack labels.
     """
 
     def __init__(
@@ -62,7 +62,7 @@ class LongTables(Dataset):
         time_unit: Unit | None = None,
         time_format: str | None = None,
         pattern: str | None = None,
-        table: Path | None = None,
+        table: Tables = None,
         optional: list[str] | None = None,
     ) -> None:
         self.path = Path(path)
@@ -80,7 +80,7 @@ class LongTables(Dataset):
         self.resample = resample
         self.timing = Timing(sfreq, resample, time_unit, time_format, bridge)
         self.pattern = pattern
-        self.table = Path(table) if table else None
+        self.tables = as_paths(table)
         self.optional = optional
 
     @classmethod
@@ -97,7 +97,7 @@ class LongTables(Dataset):
 
     def read(self) -> Data:
         sources = self._find()
-        tagger = Tagger(sources, self.pattern, self.table)
+        tagger = Tagger(sources, self.pattern, self.tables)
         notes: dict[str, str] = {}
         heads = [read_head(source.path) for source in sources]
         roles = [
@@ -134,12 +134,12 @@ class LongTables(Dataset):
         if self.path.is_file():
             return found
         tables = set(_without_notes([source.path for source in found]))
-        listed = self.table and self.table.resolve()
+        listed = [table.resolve() for table in self.tables]
         sources = [
             source
             for source in found
             if source.path in tables
-            and source.path.resolve() != listed
+            and source.path.resolve() not in listed
             and not is_label_table(source.path)
         ]
         if not sources:
@@ -235,6 +235,9 @@ class LongTables(Dataset):
                 f"data.window is {self.window:g} {unit}, but the longest stretch of {self.path} "
                 f"without a gap or a change of label has {longest:g} {unit}."
             )
+        tagger.warn_of_missing_samples(windows.names)
+        for name, tags in zip(windows.names, windows.tags, strict=True):
+            tags |= tagger.listed(name)
         windows.warn_of_lost_labels()
         notes["rate"] = f"{rate:g} Hz" if rate else "unknown: set data.sfreq or data.time"
         notes["windows"] = f"each of the {len(stretches)} stretches is one sample"

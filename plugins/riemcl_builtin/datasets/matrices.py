@@ -16,9 +16,9 @@ from ._guards import MemoryBudget, reading
 from ._mat import arrays_in, choose_variables, read_variables, split_of
 from ._named_channels import NamedChannels
 from ._npy import map_npy
-from ._options import Channels
+from ._options import Channels, Tables
 from ._roles import Tags
-from ._table import is_label_table
+from ._table import as_paths, is_label_table
 from ._tagging import Tagger, tagged_data
 
 _TEXT_SUFFIXES = (".csv", ".tsv")
@@ -49,7 +49,7 @@ class Matrices(Dataset):
         label_key: str | list[str] | None = None,
         stack: Literal["first", "last"] | None = None,
         pattern: str | None = None,
-        table: Path | None = None,
+        table: Tables = None,
         channels: Channels | None = None,
     ) -> None:
         self.path = Path(path)
@@ -59,7 +59,7 @@ class Matrices(Dataset):
         self.stack = stack
         self.channels = channels
         self.pattern = pattern
-        self.table = Path(table) if table else None
+        self.tables = as_paths(table)
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
@@ -69,7 +69,7 @@ class Matrices(Dataset):
 
     def read(self) -> Data:
         sources = self._find()
-        tagger = Tagger(sources, self.pattern, self.table)
+        tagger = Tagger(sources, self.pattern, self.tables)
         budget = MemoryBudget(
             "Use the `arrays` dataset with a folder of .npy files: those are mapped."
         )
@@ -81,6 +81,8 @@ class Matrices(Dataset):
                 index = position if len(samples) > 1 else None
                 recordings.append(recording)
                 names.append(source.sample_name(index))
+                if tagger.corrects(names[-1]):
+                    tags = {role: value for role, value in tags.items() if role != "label"}
                 stored.append(tags)
                 given.append(tagger.tags(source, index))
         self._require_one_size(recordings, names)
@@ -109,7 +111,7 @@ class Matrices(Dataset):
         return sources
 
     def _is_table(self, file: Path) -> bool:
-        if self.table and file.resolve() == self.table.resolve():
+        if any(file.resolve() == table.resolve() for table in self.tables):
             return True
         return file.suffix.lower() in _TEXT_SUFFIXES and is_label_table(file)
 

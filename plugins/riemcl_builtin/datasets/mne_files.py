@@ -24,8 +24,9 @@ from ._eeg.cutting import Baseline, Cutter, Duration, Rate, Reject, Time, Trial,
 from ._eeg.events import Marks, select
 from ._eeg.recordings import SUFFIXES, Recording, open_recordings, passing_on_warnings
 from ._guards import MemoryBudget, import_extra, reading
-from ._options import Band, Channels, Events
+from ._options import Band, Channels, Events, Tables
 from ._roles import Tags
+from ._table import as_paths
 from ._tagging import Tagger, tagged_data
 
 Types = ChannelType | Annotated[list[ChannelType], Field(min_length=1)]
@@ -62,7 +63,7 @@ class MneFiles(Dataset):
         channels: Channels | None = None,
         types: Types | None = None,
         pattern: str | None = None,
-        table: Path | None = None,
+        table: Tables = None,
         tasks: list[str] | None = None,
         label: Columns | None = None,
         group: Columns | None = None,
@@ -82,7 +83,7 @@ class MneFiles(Dataset):
         self.channels = channels
         self.types = types
         self.pattern = pattern
-        self.table = Path(table) if table else None
+        self.tables = as_paths(table)
         self.tasks = tasks
         self.label = label
         self.group = group
@@ -142,7 +143,7 @@ class MneFiles(Dataset):
 
     def _read(self, recordings: list[Recording], channels: list[str]) -> Data:
         sources = [recording.source for recording in recordings]
-        tagger = Tagger(sources, self.pattern, self.table, folder_role="group")
+        tagger = Tagger(sources, self.pattern, self.tables, folder_role="group")
         fields = self._fields(recordings)
         sfreq = self.resample or _lowest_rate(recordings)
         cutter = self._cutter()
@@ -165,7 +166,7 @@ class MneFiles(Dataset):
         if not trials:
             raise cutter.no_trials(self.path)
         cutter.warn_of_mistakes()
-        is_named = self.pattern or self.table or self.group
+        is_named = self.pattern or self.tables or self.group
         if not is_named or not any("group" in own for own in tags):
             _default_groups(names, tags)
         settled: dict[str, Any] = {"channels": channels, "resample": sfreq}
@@ -242,7 +243,7 @@ class MneFiles(Dataset):
         }
         # A subject's files stay together also where the root lies deeper than `path`.
         subjects = {one.source.name: one.bids_path.subject for one in recordings if one.bids_path}
-        if len(set(subjects.values())) > 1 and not (self.pattern or self.table):
+        if len(set(subjects.values())) > 1 and not (self.pattern or self.tables):
             for name, subject in subjects.items():
                 fields[name].setdefault("group", f"sub-{subject}")
         return fields

@@ -17,7 +17,9 @@ from ._eeg.cutting import Baseline, Cutter, Duration, Rate, Reject, Time, Trial,
 from ._eeg.events import Marks, annotated_events, select, sort_marks
 from ._eeg.recordings import Recording, passing_on_warnings
 from ._guards import MemoryBudget, import_extra, reading
-from ._options import Band, Channels, Code
+from ._options import Band, Channels, Code, Tables
+from ._relabelling import relabelled
+from ._table import as_paths
 from ._tagging import tagged_data
 from .mne_files import MneFiles
 
@@ -29,7 +31,8 @@ class MoabbDataset(Dataset):
     `tmin` and `tmax` count seconds from the start of the dataset's task interval. `window`, `step`,
     `band`, `resample`, `baseline` and `reject` are as for the `mne` dataset. Each session of a subject is
     a domain; `groups` says whether subjects or sessions are held out together. `path` is for
-    `riemcl predict`: it reads your own recordings instead, whose events are the dataset's cues.
+    `riemcl predict`: it reads your own recordings instead, whose events are the dataset's cues. `table`
+    (a CSV file, or several) changes the labels of single trials.
     """
 
     def __init__(
@@ -50,6 +53,7 @@ class MoabbDataset(Dataset):
         groups: Literal["subject", "session"] = "subject",
         options: dict[str, Any] | None = None,
         path: Path | None = None,
+        table: Tables = None,
     ) -> None:
         self.dataset = dataset
         self.subjects = subjects
@@ -66,14 +70,17 @@ class MoabbDataset(Dataset):
         self.groups = groups
         self.options = options
         self.path = path
+        self.tables = as_paths(table)
 
     def read(self) -> Data:
         # MNE and MOABB print to standard output, which is kept for results.
         with import_extra("mne", "eeg").use_log_level("ERROR"), redirect_stdout(sys.stderr):
             source = self._create()
             if self.path:
-                return _OwnRecordings(source, self.path, self._cutting(source), self).read()
-            return self._read(source)
+                data = _OwnRecordings(source, self.path, self._cutting(source), self).read()
+            else:
+                data = self._read(source)
+        return relabelled(data, self.tables)
 
     def _cutting(self, source: Any) -> dict[str, Any]:
         """The options that say how trials are cut."""

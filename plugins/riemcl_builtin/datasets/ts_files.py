@@ -11,6 +11,9 @@ from riemcl import Data, Dataset, UserError, listing, warn
 from ._csv import reading_text
 from ._files import Source, compose_accents, find_files, with_suffix
 from ._guards import MemoryBudget
+from ._options import Tables
+from ._relabelling import relabelled
+from ._table import as_paths
 
 _ADVICE = "Give a .ts file, or the folder that holds NAME_TRAIN.ts and NAME_TEST.ts."
 _SPLIT = re.compile(r"_(train|test)\.ts$", re.IGNORECASE)
@@ -21,10 +24,12 @@ class TsFiles(Dataset):
     """A .ts file of aeon or sktime, or a folder in which NAME_TRAIN.ts and NAME_TEST.ts give the split.
 
     Series may differ in length. Time stamps are passed over, and so is padding with missing values.
+    `table` (a CSV file, or several) gives labels to cases such as NAME_TRAIN.ts#0.
     """
 
-    def __init__(self, *, path: Path) -> None:
+    def __init__(self, *, path: Path, table: Tables = None) -> None:
         self.path = Path(path)
+        self.tables = as_paths(table)
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
@@ -48,7 +53,7 @@ class TsFiles(Dataset):
         if "-1" in labels:
             labels = ["-1.0" if label == "-1" else label for label in labels]
             notes["labels"] = "the class -1 is named -1.0, since -1 means no label"
-        return Data(
+        data = Data(
             recordings,
             "channels_time",
             labels=None if all(label == "" for label in labels) else labels,
@@ -56,6 +61,7 @@ class TsFiles(Dataset):
             is_train=is_train if len(set(is_train)) == 2 else None,
             notes=notes,
         )
+        return relabelled(data, self.tables)
 
     def _find(self) -> list[Source]:
         sources = find_files(self.path, (".ts",), _ADVICE)

@@ -13,7 +13,8 @@ from ._boxes import VideoBoxes, read_boxes
 from ._files import find_files, with_suffix
 from ._frames import Color, FrameFormat, of_one_type, settle_color, settle_size
 from ._guards import MemoryBudget, import_extra, reading
-from ._options import Count, Size
+from ._options import Count, Size, Tables
+from ._table import as_paths
 from ._tagging import Tagger, tagged_data
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ class Videos(Dataset):
         max_frames: Count | None = None,
         boxes: Path | None = None,
         pattern: str | None = None,
-        table: Path | None = None,
+        table: Tables = None,
     ) -> None:
         self.path = Path(path)
         self.size = size
@@ -68,7 +69,7 @@ class Videos(Dataset):
         self.max_frames = max_frames
         self.boxes = Path(boxes) if boxes else None
         self.pattern = pattern
-        self.table = Path(table) if table else None
+        self.tables = as_paths(table)
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
@@ -76,7 +77,7 @@ class Videos(Dataset):
 
     def read(self) -> Data:
         videos = find_files(self.path, _SUFFIXES, _ADVICE)
-        tagger = Tagger(videos, self.pattern, self.table)
+        tagger = Tagger(videos, self.pattern, self.tables)
         boxes = read_boxes(self.boxes, videos) if self.boxes else {}
 
         def firsts() -> Iterator["Image"]:

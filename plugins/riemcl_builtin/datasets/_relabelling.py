@@ -1,0 +1,75 @@
+"""Label tables for data whose samples are not files: rows of an array, or cases of a .ts file."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from riemcl import Data, UserError, listing, warn
+
+from ._csv import to_number
+from ._roles import ROLES
+from ._table import Entry, read_table
+from ._tagging import joined_rows, known_labels, warn_of_near_twins
+
+_LABEL_COLUMNS = {"label", "class"}
+# A row's number, as pandas writes it in a column of floats, or after the file's name.
+_ROW_NUMBER = re.compile(r"(?:.+\.np[yz]#)?0*([0-9]+)(?:[.,]0)?")
+
+
+def _by_sample(table: Path, names: Sequence[str]) -> dict[str, list[Entry]]:
+    entries, known = read_table(table, "table", ROLES), {name.casefold(): name for name in names}
+    if others := sorted(entries[0].values.keys() - _LABEL_COLUMNS):
+        warn(f"{table} gives this dataset only labels: {listing(others)} is not read.")
+    matched, unmatched = defaultdict(list), []
+    for entry in entries:
+        number = _ROW_NUMBER.fullmatch(entry.file)
+        if name := known.get(entry.file.casefold()) or (number and known.get(number[1])):
+            matched[name].append(entry)
+        else:
+            unmatched.append(f"'{entry.file}' (line {entry.row.line})")
+    if unmatched:
+        message = (
+            f"{table} names samples that the data lacks: {listing(unmatched)}. "
+            f"Its names run from '{names[0]}' to '{names[-1]}'."
+        )
+        if not matched:
+            raise UserError(message)
+        warn(message)
+    return matched
+
+
+def _as_texts(old: np.ndarray, new: dict[int, str]) -> list[str]:
+    if old.dtype.kind == "U":
+        texts = old.tolist()
+    else:
+        texts = ["" if np.isnan(one) or one == -1 else f"{one:.15g}" for one in old.astype(float)]
+    # Someone types 1, or a spreadsheet saves it, for the class 1.0.
+    classes = set(texts)
+    spellings = {to_number(text): text for text in sorted(classes) if to_number(text) is not None}
+    for row, label in new.items():
+        texts[row] = label if label in classes else spellings.get(to_number(label), label)
+    warn_of_near_twins("labels", texts)
+    return texts
+
+
+def relabelled(data: Data, tables: Sequence[Path]) -> Data:
+    """With the tables' labels for the samples that they name. The others keep their own."""
+    if not tables:
+        return data
+    count = len(data.recordings)
+    names = [str(name) for name in (range(count) if data.names is None else data.names)]
+    listed = joined_rows(_by_sample(table, names) for table in tables)
+    rows = [row for row, name in enumerate(names) if "label" in listed.get(name, {})]
+    labels = known_labels([listed[names[row]]["label"] for row in rows])
+    old = np.full(count, np.nan) if data.labels is None else np.asarray(data.labels)
+    numbers = [to_number(label) if label else np.nan for label in labels]
+    are_texts = None in numbers or any(re.match(r"0[0-9]", label) for label in labels)
+    if old.dtype.kind == "U" or are_texts:
+        return replace(data, labels=_as_texts(old, dict(zip(rows, labels, strict=True))))
+    values = old.astype(float)  # since NaN means no label, to classes and to regression alike
+    values[rows] = numbers
+    return replace(data, labels=values)
