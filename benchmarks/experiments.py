@@ -56,14 +56,14 @@ def _augmented(augmentation: str) -> Family:
     )
 
 
-SUPERVISED = ["pretrain=null", "train.epochs=50", "train.optimizer={lr: 1e-3, manifold_lr: 0.01}"]
+_SUPERVISED = ["pretrain=null", "train.epochs=50", "train.optimizer={lr: 1e-3, manifold_lr: 0.01}"]
 _RML = "{weight: 1e-3, positive_margin: 100, negative_margin: 300, space: projected_log}"
 SYMCL = {
     "SymCL-RML": _symcl(noise=True, baselines="[untrained, tangent, mdm]"),
     "SymCL": _symcl("pretrain.losses.rml=null"),
     "SymCL (DT)": _symcl("pretrain.losses.rml=null", "pretrain.augmentations={dropout_twice: {}}"),
-    "SPDNet": _symcl(*SUPERVISED, noise=True),
-    "SPDNet-RML": _symcl(*SUPERVISED, f"train.losses.rml={_RML}"),
+    "SPDNet": _symcl(*_SUPERVISED, noise=True),
+    "SPDNet-RML": _symcl(*_SUPERVISED, f"train.losses.rml={_RML}"),
     "RP": _augmented("{rp: {sigma: 1}}"),
     "MS": _augmented("{ms: {sigma: 1}}"),
     "Pre-SPE": _augmented("{pre_spe: {sigma: 1}}"),

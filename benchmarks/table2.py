@@ -15,7 +15,6 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from experiments import SUPERVISED
 
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
@@ -66,8 +65,8 @@ ROWS = {
     "SPDML-AIM": _baseline("spdml_aim", 40.68),
     "SPDML-Stein": _baseline("spdml_stein", 42.00),
     "GrNet": _baseline("grnet", 39.33),
-    "SPDNet": Row(53.33, (*SUPERVISED,)),
-    "SPDNetBN": Row(36.67, (*SUPERVISED, "encoder.batch_norm=true")),
+    "SPDNet": _baseline("spdnet", 53.33),
+    "SPDNetBN": _baseline("spdnet_bn", 36.67),
     "MRMML": _baseline("mrmml", 56.67),
     "SymNet": _baseline("symnet", 71.53),
     "GDLNet": _baseline("gdlnet", 60.00),

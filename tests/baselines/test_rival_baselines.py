@@ -8,6 +8,7 @@ import scipy.linalg
 import torch
 from baseline_parts import answers, part_of
 from pyriemann.geometry.distance import distance_logdet, distance_riemann
+from pyriemann.geometry.mean import mean_riemann
 from torch.nn.functional import avg_pool2d
 
 import riemcl
@@ -17,6 +18,7 @@ from riemcl_builtin.baselines._grassmann import leading_subspace, minimize
 from riemcl_builtin.baselines._validation import validation_splits
 from riemcl_builtin.baselines.gdlnet import GrassmannAttention
 from riemcl_builtin.baselines.grnet import GrassmannNetwork
+from riemcl_builtin.baselines.spdnet import halved_thrice
 
 QUICK = {
     "spdml_aim": {"iterations": 3, "between": 1, "dimension": 3},
@@ -214,6 +216,31 @@ def test_gdlnets_attention_follows_its_formula_whatever_the_basis():
         close(result, torch.tensordot(weights.softmax(0), values, 1))
 
 
+def test_spdnet_has_the_papers_sizes_and_a_block_at_any_size():
+    assert halved_thrice(400) == [400, 200, 100, 50]
+    assert halved_thrice(36) == [36, 18, 16]
+    assert halved_thrice(4) == [4, 4]
+
+
+@pytest.mark.parametrize("name", ["spdnet", "spdnet_bn"])
+def test_spdnet_trains_its_bimap_and_answers_as_the_layers_one_by_one(name):
+    X, is_train = low_rank(12, 3, 20).dense().numpy(), np.arange(12) < 9
+    baselines = [riemcl.create("baseline", name, epochs=epochs) for epochs in (1, 4)]
+    *_, ours = (answers(one, X, np.arange(12) % 3, is_train, layout="spd") for one in baselines)
+    earlier, W = (one.encoder.weights[0].detach().numpy() for one in baselines)
+    assert np.abs(W - earlier).max() > 1e-3
+    np.testing.assert_allclose(W.T @ W, np.eye(16), atol=1e-9)
+
+    mapped = W.T @ X @ W
+    if name == "spdnet_bn":
+        whitener = np.linalg.inv(scipy.linalg.sqrtm(mean_riemann(mapped[is_train])))
+        centred = torch.tensor(whitener @ mapped @ whitener)
+        mapped = baselines[1].encoder.norms[0]._biased(centred).detach().numpy()
+    logs = torch.tensor(np.array([scipy.linalg.logm(x) for x in mapped[~is_train]]))
+    plain = baselines[1].head.layer(spd.vectorize(logs)).softmax(1)
+    np.testing.assert_allclose(ours, plain.detach(), atol=1e-6)
+
+
 def test_validation_keeps_groups_whole_and_every_class_in_the_fitted_side():
     labels, groups = np.array([0] * 6 + [1] * 6 + [2, 2, -1]), np.arange(15) // 2
     splits = validation_splits(part_of([], labels, 3, groups=groups))
@@ -241,3 +268,10 @@ def test_a_rival_takes_one_class_or_one_label_a_class_and_sets_of_one_frame(name
     baseline = riemcl.create("baseline", name, **QUICK[name])
     p = answers(baseline, sets, labels, np.arange(8) < 5, classes=3, layout="frames")
     np.testing.assert_allclose(p[:, :labelled].sum(1), 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*QUICK, "spdnet", "spdnet_bn"])
+def test_a_rival_conforms(name):
+    options = QUICK.get(name, {"epochs": 2})
+    riemcl.testing.check_baseline(riemcl.create("baseline", name, **options))

@@ -14,7 +14,8 @@ import riemcl
 RIVALS = (
     "baselines=[{name: spdml_aim, dimension: 3, between: 1, iterations: 2},"
     " {name: spdml_stein, dimension: 3, between: 1, iterations: 2}, {name: grnet, epochs: 5},"
-    " {name: mrmml, rounds: 1}, {name: symnet, threshold: 4e-3}, {name: gdlnet, epochs: 10, order: 3}]"
+    " {name: mrmml, rounds: 1}, {name: symnet, threshold: 4e-3}, {name: gdlnet, epochs: 10, order: 3},"
+    " {name: spdnet, epochs: 5}, {name: spdnet_bn, epochs: 5}]"
 )
 SMALL = ["pretrain=null", "encoder.dims=[36, 4]", "train.penalty=1"]
 FEW = ["data.size=6", "protocol={name: per_class, train: 3, test: 2, repeats: 1}"]
@@ -58,10 +59,12 @@ def write_afew(label, clip, images):
         ("symcl_afew", write_afew, []),
     ],
 )
-def test_a_papers_config_scores_the_six_rivals(config, write, overrides):
+def test_a_papers_config_scores_its_whole_column(config, write, overrides):
     rng = np.random.default_rng(0)
     for label, clip in np.ndindex(2, 5):
         write(label, clip, frames(label, rng))
     scores = riemcl.run(config, ["data.path=data", *SMALL, *overrides, RIVALS], "a").scores
-    for name in ("spdml_aim", "spdml_stein", "grnet", "mrmml", "symnet", "gdlnet"):
+    rivals = scores.keys() - {"model"}
+    assert len(rivals) == 8
+    for name in rivals:
         assert scores[name]["accuracy"]["mean"] == 1, name

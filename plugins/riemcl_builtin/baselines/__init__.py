@@ -9,6 +9,7 @@ from riemcl_builtin.baselines.minirocket import MiniRocket
 from riemcl_builtin.baselines.mrmml import MRMML
 from riemcl_builtin.baselines.spdml_aim import SPDMLAffineInvariant
 from riemcl_builtin.baselines.spdml_stein import SPDMLStein
+from riemcl_builtin.baselines.spdnet import SupervisedSPDNet, SupervisedSPDNetBN
 from riemcl_builtin.baselines.symnet import SymNet
 from riemcl_builtin.baselines.tangent import Tangent
 from riemcl_builtin.baselines.twins import Supervised, Untrained
@@ -27,6 +28,8 @@ PLUGINS: dict[str, type] = {
     "mrmml": MRMML,
     "spdml_aim": SPDMLAffineInvariant,
     "spdml_stein": SPDMLStein,
+    "spdnet": SupervisedSPDNet,
+    "spdnet_bn": SupervisedSPDNetBN,
     "symnet": SymNet,
     "xdawn": Xdawn,
 }

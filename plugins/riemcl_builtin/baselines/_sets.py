@@ -38,6 +38,6 @@ def subspaces(part: Part, index: np.ndarray, order: int) -> Tensor:
 
 
 def useful_orders(axes: Tensor, orders: tuple[int, ...]) -> list[int]:
-    """The orders, lowered to the samples' rank, and to below the whole space, which tells nothing apart."""
+    """The orders, lowered to the samples' rank, and to half the space: larger subspaces must overlap."""
     rank = int(axes.any(2).sum(1).max())
-    return sorted({max(min(order, rank, axes.shape[2] - 1), 1) for order in orders})
+    return sorted({max(min(order, rank, axes.shape[2] // 2), 1) for order in orders})
