@@ -18,7 +18,7 @@ nav:
   - index.md
   - gallery.md
   - Your data: [data.md, eeg.md]
-  - Models: [auto.md, images.md, labels.md, live.md]
+  - Models: [auto.md, images.md, labels.md, labelling.md, live.md]
   - Scores: [evaluation.md, baselines.md, report.md, sweeps.md]
   - Using riemcl: [configs.md, python.md, nn.md, plugins.md]
   - Look-up: [options.md, reference.md, glossary.md]

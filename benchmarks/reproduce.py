@@ -14,6 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import quote
 
+import labelling
 import table2
 from experiments import GROUPS
 from figures import draw_all
@@ -66,6 +67,14 @@ def _suite(data: Path, options: argparse.Namespace) -> str:
     return f"\n## suite\n\n{table(data / 'suite', options.out / 'suite', names)}"
 
 
+def _labelling(data: Path, options: argparse.Namespace) -> str:
+    wanted = [
+        one for one in labelling.SETS if any(part in f"labelling/{one}" for part in options.only)
+    ]
+    names = [name for name in wanted if (data / "suite" / f"{name}.npz").exists()]
+    return f"\n## labelling\n\n{labelling.table(data / 'suite', names)}" if names else ""
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -104,7 +113,8 @@ def main() -> None:
             for key, futures in pending.items()
             for variant in futures[0].result()
         }
-    write_atomically(options.out / "tables.md", markdown(results) + _suite(data, options))
+    tables = markdown(results) + _suite(data, options) + _labelling(data, options)
+    write_atomically(options.out / "tables.md", tables)
     draw_all(results, options.out)
     print(options.out / "tables.md")
     if any(part in "table2" for part in options.only):
