@@ -7,6 +7,8 @@ import numpy as np
 from riemcl.config.schema import Spec
 from riemcl.data.samples import Samples
 
+# One branch sees this many channels unreduced: in fMRI the weak axes carry much of the evidence.
+_WHOLE_CHANNELS = 128
 _WAVES = (4, 12, 32)
 _SPACINGS = (1, 3, 9, 27)
 _DILATIONS, _DRAWS = 4, 12  # the draws are shared among the dilations
@@ -52,7 +54,7 @@ def _shapes(length: int) -> dict[str, Spec]:
 
 def signal_branches(samples: Samples) -> dict[str, Spec]:
     channels, length = samples.shape[0], int(np.median(samples.lengths))
-    branches = {"gaussian": _branch("gaussian")}
+    branches = {"gaussian": _branch("gaussian", axes=_WHOLE_CHANNELS)}
     for waves in _WAVES:
         if waves <= length:
             branches[f"waveform_{waves}"] = _branch("time_basis", waves=waves)
