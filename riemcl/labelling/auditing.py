@@ -111,10 +111,11 @@ def audit(
     outputs.check(samples)
     if not _can_be_audited(samples):
         wanted = "" if samples.has_numbers else " of two or more classes"
+        found = f"{samples.labelled.sum()} label(s)"
+        if wanted:
+            found += f" of {len(samples.classes)} class(es)"
         raise UserError(
-            f"an audit needs {_FEWEST_LABELS} or more labels{wanted}, but there are "
-            f"{samples.labelled.sum()}"
-            + ("" if samples.has_numbers else f": {samples.describe_labels()}")
+            f"an audit needs {_FEWEST_LABELS} or more labels{wanted}, but the data has {found}"
         )
     samples, parts = _parts(experiment)
     suggested, doubt = samples.labels.copy(), np.zeros(len(samples))

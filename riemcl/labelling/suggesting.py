@@ -8,7 +8,7 @@ import numpy as np
 
 from riemcl.config.reading import Source, read_config
 from riemcl.config.resolving import split_protocol
-from riemcl.config.schema import Train
+from riemcl.config.schema import Config, Train
 from riemcl.data.relatives import originals
 from riemcl.data.samples import Samples
 from riemcl.data.task import Task
@@ -31,6 +31,8 @@ logger = logging.getLogger("riemcl")
 MOST_SUGGESTIONS = 1000
 # Every branch has a kernel of all samples that are considered.
 _MOST_CANDIDATES, _MOST_LABELLED = 2000, 1000
+# So many labels must repeat that of their domain before it counts as more than chance.
+_FEWEST_REPEATS = 3
 
 
 def _training_part(experiment: Experiment) -> Samples:
@@ -70,15 +72,26 @@ def problem_if_any(samples: Samples, job: Job) -> Problem | None:
     return problem_for(targets, samples, job)
 
 
+def _domains_to_ignore(samples: Samples, config: Config) -> np.ndarray:
+    """One for all where `recenter` is off, or labels show that a domain, such as a patient, has one class."""
+    known = samples[samples.labelled]
+    pairs = set(zip(known.domains.tolist(), known.labels.tolist(), strict=True))
+    domains = len(set(known.domains.tolist()))
+    tell_the_class = len(pairs) == domains <= len(known) - _FEWEST_REPEATS
+    return samples.domains if config.recenter and not tell_the_class else np.zeros(len(samples))
+
+
 def _picks(experiment: Experiment, samples: Samples, count: int, job: Job) -> np.ndarray:
     if len(samples) == 1:
         return np.arange(1)
-    learners = frozen_branches(_with_features(experiment), samples, job)
+    experiment = _with_features(experiment)
+    learners = frozen_branches(experiment, samples, job)
     kernels = [kernel_of(learner, np.arange(len(samples))) for learner in learners.values()]
     labelled = np.flatnonzero(samples.labelled)
+    domains = _domains_to_ignore(samples, experiment.config)
     if not len(labelled):
-        return representative(kernels, samples.domains, count)
-    return informative(kernels, samples.domains, labelled, problem_if_any(samples, job), count)
+        return representative(kernels, domains, count)
+    return informative(kernels, domains, labelled, problem_if_any(samples, job), count)
 
 
 @naming_breakdowns()
@@ -117,7 +130,8 @@ def suggest(
     samples = _considered(_training_part(experiment), job)
     where = "" if experiment.samples.is_train is None else " in the training part"
     if not (available := int((~samples.labelled).sum())):
-        raise UserError(f"there is nothing to suggest: every sample{where} has a label")
+        example = f", such as '{samples.labels[0]}'" if len(samples) else ""
+        raise UserError(f"there is nothing to suggest: every sample{where} has a label{example}")
     if available < count:
         warn(f"only {available} distinct samples{where} have no label, so all of them are listed")
     listed = samples[_picks(experiment, samples, min(count, available), job)]

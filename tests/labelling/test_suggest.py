@@ -86,6 +86,18 @@ def test_clusters_follow_classes_rather_than_subjects():
         assert sorted(y[order][found]) == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("recenter", "known", "count"), [(False, [], 3), ("auto", [0, 3, 6, 1, 4, 7], 1)]
+)
+def test_domains_that_are_classes_keep_their_means(signals, recenter, known, count):
+    X, y = signals
+    given = np.where(np.isin(np.arange(48), known), y, -1)
+    for order in (np.random.default_rng(seed).permutation(48) for seed in range(4)):
+        recipe = QUICK | {"recenter": recenter}
+        found = picks(X[order], count, recipe, y=given[order], domains=y[order])
+        assert set(y[order][found]) == {0, 1, 2} - set(y[known])
+
+
 def test_the_cluster_between_two_classes_comes_before_one_beside_a_class():
     centres = np.array([[1, 0, 0, 0], [-1, 0, 0, 0], [1, 1, 0, 0], [0, 0, 1, 0]])
     cluster = np.repeat(np.arange(4), [10, 10, 12, 8])
