@@ -127,7 +127,7 @@ _IMAGE_SETS = {
     "ETH-80 in colour": [*DATA["eth80"], "data.path=$DATA/suite/eth80_colour.npz"],
 }
 IMAGES = {
-    f"{name}, {config}": Family(config, [*_IMAGE_SETS[name], "baselines=[]"])
+    f"{name}, {config}": Family(config, [*_IMAGE_SETS[name], "baselines=[tangent, mdm]"])
     for name, config in [
         ("Virus", "auto"),
         ("ETH-80", "auto"),

@@ -9,3 +9,6 @@ train:
   freeze_encoder: true
   head: {name: logeig}
   class_weight: balanced
+# The last layer sees whole objects, and the middle one textures. Each fold keeps the better.
+alternatives:
+  - descriptor.layer: middle

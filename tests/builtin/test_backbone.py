@@ -77,7 +77,26 @@ def test_features_are_the_class_token_and_the_quarters(vit):
     tokens = vit((frames - torch.tensor([0.1, 0.2, 0.3])[:, None, None]) / 0.5).last_hidden_state
     quarters = tokens[:, 1:].reshape(2, 2, 2, 2, 2, 16).mean((2, 4)).flatten(1, 2)
     found = Network(find_network("net", None, None)).features(frames, 32)
-    torch.testing.assert_close(found, torch.cat([tokens[:, :1], quarters], 1))
+    torch.testing.assert_close(found[:, 0], torch.cat([tokens[:, :1], quarters], 1))
+
+
+def test_the_middle_layer_is_halfway_and_of_unit_spread():
+    network = save("resnet", "net", **RESNET)
+    Path("net/preprocessor_config.json").write_text('{"do_normalize": false}')
+    frames = torch.rand(2, 3, 32, 32)
+    corner = network.encoder.stages[0](network.embedder(frames))[..., :4, :4].mean((2, 3))
+    spread = (corner.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
+    found = Network(find_network("net", None, None)).features(frames, 32)[:, 1, 0]
+    torch.testing.assert_close(found[:, :4], (corner - corner.mean(1, keepdim=True)) / spread)
+    assert not found[:, 4:].any()
+
+
+def test_layer_and_side_are_options_and_layers_share_a_pass(vit, extracted):
+    X = stripes(2)[0]
+    last, middle = (features_of(X, axes=3, layer=layer) for layer in ("last", "middle"))
+    assert sum(extracted) == 2 * 3
+    assert not torch.equal(last, middle)
+    assert not torch.allclose(last, features_of(X, axes=3, side=16))
 
 
 @pytest.mark.parametrize(

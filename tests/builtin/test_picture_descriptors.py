@@ -107,7 +107,9 @@ def test_the_range_of_the_pixels_does_not_matter(name, options):
     x = frames(5, 3, 10, 10)
     other = 255 * x - 100
     expected = matrices(fitted(name, x, **options), x)
-    torch.testing.assert_close(matrices(fitted(name, other, **options), other), expected, atol=1e-5, rtol=0)
+    torch.testing.assert_close(
+        matrices(fitted(name, other, **options), other), expected, atol=1e-5, rtol=0
+    )
 
 
 @pytest.mark.parametrize("name", ["convolutions", "edges", "pixel_features"])

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, interpolate
+from torch.nn.functional import adaptive_avg_pool2d, interpolate, layer_norm, pad
 
 from riemcl import UserError, listing
 from riemcl_builtin.descriptors._network_files import CONFIG, PREPROCESSOR, NetworkFiles
@@ -19,6 +19,7 @@ _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.
 # Small frames are enlarged, since a network's first layer merges many pixels. More than this adds only cost.
 _ENLARGEMENT, _LEAST_SIDE, _USUAL_SIDE = 2, 96, 224
 _GRID = 2
+LAYERS = ("last", "middle")
 
 
 class Network:
@@ -50,7 +51,10 @@ class Network:
 
     @torch.no_grad()
     def features(self, frames: Tensor, side: int) -> Tensor:
-        """Frames (N, colours, H, W) from 0 to 1, to the class token, if any, and four quarters' means: (N, K, D)."""
+        """Frames (N, colours, H, W) from 0 to 1, to (N, LAYERS, K, D).
+
+        The K vectors are the class token, if any, and four quarters' means. Zeros fill the narrower layer.
+        """
         pixels = interpolate(frames, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
         if self.colours == 1:
             pixels = pixels.mean(1, keepdim=True)
@@ -58,25 +62,34 @@ class Network:
             pixels
         )
         try:
-            last = self.module.to(pixels.device)(
-                pixel_values=pixels, **self.options
-            ).last_hidden_state
+            output = self.module.to(pixels.device)(
+                pixel_values=pixels, output_hidden_states=True, **self.options
+            )
         except (ValueError, RuntimeError) as error:
             raise UserError(
-                f"the network {self.name} fails on frames of {side}×{side}: {error}. Try another `size`."
+                f"the network {self.name} fails on frames of {side}×{side}: {error}. Try another `side`."
             ) from error
-        if last.ndim == 4:
-            return _quarters(last)
-        # A transformer's patches form a square, after the class token and any registers.
-        rows = math.isqrt(last.shape[1])
-        leading = last[:, : -(rows**2)]
-        patches = last[:, -(rows**2) :].mT.unflatten(2, (rows, rows))
-        return torch.cat([leading[:, :1], _quarters(patches)], 1)
+        last = _vectors(output.last_hidden_state)
+        middle = _vectors(output.hidden_states[len(output.hidden_states) // 2])
+        # Inside a network the vectors' lengths differ widely.
+        middle = layer_norm(middle, middle.shape[-1:])
+        width = max(last.shape[-1], middle.shape[-1])
+        return torch.stack([pad(one, (0, width - one.shape[-1])) for one in (last, middle)], 1)
 
 
 @lru_cache(maxsize=2)
 def load_network(files: NetworkFiles) -> Network:
     return Network(files)
+
+
+def _vectors(layer: Tensor) -> Tensor:
+    if layer.ndim == 4:
+        return _quarters(layer)
+    # A transformer's patches form a square, after the class token and any registers.
+    rows = math.isqrt(layer.shape[1])
+    leading = layer[:, : -(rows**2)]
+    patches = layer[:, -(rows**2) :].mT.unflatten(2, (rows, rows))
+    return torch.cat([leading[:, :1], _quarters(patches)], 1)
 
 
 def _quarters(maps: Tensor) -> Tensor:

@@ -1,12 +1,12 @@
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from riemcl import Descriptor, spd
 from riemcl_builtin.descriptors import _feature_cache
-from riemcl_builtin.descriptors._network import load_network
+from riemcl_builtin.descriptors._network import LAYERS, load_network
 from riemcl_builtin.descriptors._network_files import NetworkFiles, find_network
 from riemcl_builtin.descriptors._pictures import (
     FrameCount,
@@ -27,7 +27,7 @@ _WHITES = (1.0, 255.0)
 class Backbone(Descriptor):
     """The second moment of a pretrained image network's features; needs the `vision` extra.
 
-    Each frame gives the last layer's mean over each of its quarters, and a transformer's class token.
+    Each frame gives a layer's mean over each of its quarters, and a transformer's class token.
     These are reduced to the training part's principal axes, and a 1 is added, which keeps their mean.
     A frame goes through the network once, for all folds. Only safetensors are read, and no code that
     comes with a network is run.
@@ -36,7 +36,8 @@ class Backbone(Descriptor):
         model: A name on the Hugging Face hub, or a folder that `save_pretrained` wrote.
         revision: A branch, tag or commit on the hub. The stored config gets the commit.
         checksum: Files with another checksum are refused. The stored config gets theirs.
-        size: The side at which the network sees a frame. By default twice the frame's, within 96 to 224.
+        layer: The `last` sees whole objects, and the `middle` one textures. One pass gives both.
+        side: The side at which the network sees a frame. By default twice the frame's, within 96 to 224.
         max_frames: Of a longer set, this many evenly spaced frames are used.
         axes: The most principal axes to keep.
         ridge: Added to the diagonal, as a share of the training part's mean variance along the axes.
@@ -53,14 +54,15 @@ class Backbone(Descriptor):
         model: str = "facebook/dinov2-small",
         revision: str | None = None,
         checksum: str | None = None,
-        size: Side | None = None,
+        layer: Literal["last", "middle"] = "last",
+        side: Side | None = None,
         max_frames: FrameCount = 32,
         axes: Axes = 192,
         ridge: Ridge = 1.0,
     ) -> None:
         super().__init__(ridge_absolute=ridge, center=False)
         self.model, self.revision, self.checksum = model, revision, checksum
-        self.size, self.max_frames, self.axes = size, max_frames, axes
+        self.layer, self.side, self.max_frames, self.axes = layer, side, max_frames, axes
         self.white = 1.0  # 0 where the frames have no usual range
         self.mean, self.basis = torch.zeros(0), torch.zeros(0)
 
@@ -86,13 +88,14 @@ class Backbone(Descriptor):
     def _features(self, frames: Tensor) -> Tensor:
         files = self._files()
         network = load_network(files)
-        side = self.size or network.side_for(*frames.shape[-2:])
-        return _feature_cache.CACHE.features(
+        side = self.side or network.side_for(*frames.shape[-2:])
+        features = _feature_cache.CACHE.features(
             frames,
             partial(network.features, side=side),
             source=(files.checksum, side),
             batch=max(_BATCH_PIXELS // side**2, 1),
         )
+        return features[:, LAYERS.index(self.layer)]
 
     def fit(self, recordings: spd.Sets, labels: Tensor) -> None:
         self.white = _white_of(recordings.values)
