@@ -145,7 +145,7 @@ def test_mrmmls_logarithms_are_the_covariances_and_the_gaussians(count):
 
     second_moment = ridged(np.cov(frames.T, bias=True)) + mean.T @ mean
     expected = ridged(np.cov(frames.T)), np.block([[second_moment, mean.T], [mean, 1]])
-    for ours, matrix in zip(mrmml.set_logarithms(frames), expected, strict=True):
+    for ours, matrix in zip(mrmml.set_logarithms(frames, 1e-3), expected, strict=True):
         close(ours, spd.vectorize(torch.tensor(scipy.linalg.logm(matrix))))
 
 

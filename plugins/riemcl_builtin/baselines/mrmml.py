@@ -17,14 +17,14 @@ from riemcl_builtin.baselines._neighbours import nearest_logits, neighbour_score
 from riemcl_builtin.baselines._sets import subspaces, thumbnails, useful_orders
 from riemcl_builtin.baselines._validation import validation_splits
 
-_RIDGE = 1e-3
+_RIDGES = (1e-3, 1e-2, 1e-1)
 _KERNEL_UNIT = 1e5
-_ORDERS = (5, 10, 20, 40)
+_ORDERS = (10, 40)
 
 
-def _log_with_ridge(rows: Tensor, *, constant_last: bool = False) -> Tensor:
-    """log(rowsᵀrows + λI) as a vector, where λ is a share of the covariance's trace."""
-    ridge = (_RIDGE * rows.var(0, correction=0).sum() * len(rows)).clamp_min(1e-12)[None]
+def _log_with_ridge(rows: Tensor, share: float, *, constant_last: bool = False) -> Tensor:
+    """log(rowsᵀrows + λI) as a vector, where λ is `share` of the covariance's trace."""
+    ridge = (share * rows.var(0, correction=0).sum() * len(rows)).clamp_min(1e-12)[None]
     core = None
     if constant_last:
         # The corner that holds the 1 gets no ridge: one more row takes it off again.
@@ -33,11 +33,11 @@ def _log_with_ridge(rows: Tensor, *, constant_last: bool = False) -> Tensor:
     return spd.vectorize(spd.logm(spd.from_rows(rows[None], core, ridge, 0 * ridge)))[0]
 
 
-def set_logarithms(frames: Tensor) -> tuple[Tensor, Tensor]:
+def set_logarithms(frames: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
     """For frames (T, n): log Σ, and the logarithm of the Gaussian's embedding [[Σ + μμᵀ, μ], [μᵀ, 1]]."""
     centred = (frames - frames.mean(0)) / max(len(frames) - 1, 1) ** 0.5
     extended = pad(frames, (0, 1), value=1) / len(frames) ** 0.5
-    return _log_with_ridge(centred), _log_with_ridge(extended, constant_last=True)
+    return _log_with_ridge(centred, ridge), _log_with_ridge(extended, ridge, constant_last=True)
 
 
 def projection_kernel(queries: Tensor, references: Tensor) -> Tensor:
@@ -71,6 +71,7 @@ class MRMML(Baseline):
     Args:
         order: The subspaces' dimension. Validation chooses it if it is not given.
         dimension: The projection's dimension. Likewise.
+        ridge: What is added to each covariance's diagonal, as a share of its trace. Likewise.
         rounds: How often the projection and the gates are updated in turn.
     """
 
@@ -79,31 +80,37 @@ class MRMML(Baseline):
         *,
         order: Annotated[int, Field(ge=1, le=1024)] | None = None,
         dimension: Annotated[int, Field(ge=1, le=10_000)] | None = None,
+        ridge: Annotated[float, Field(ge=1e-9, le=1)] | None = None,
         rounds: Annotated[int, Field(ge=1, le=1000)] = 25,
     ) -> None:
         self._orders = (order,) if order else _ORDERS
+        self._ridges = (ridge,) if ridge else _RIDGES
         self.dimension, self.rounds = dimension, rounds
 
-    def _describe(self, part: Part, index: np.ndarray) -> _Descriptors:
-        axes = subspaces(part, index, max(self._orders))
+    def _logarithms(self, part: Part, index: np.ndarray, ridge: float) -> list[Tensor]:
         if part.layout == "frames":
-            each = [set_logarithms(x.flatten(1) / self._unit) for x in thumbnails(part, index)]
-            return _Descriptors(axes, [torch.stack(view) for view in zip(*each, strict=True)])
+            sets = (x.flatten(1) / self._unit for x in thumbnails(part, index))
+            each = [set_logarithms(frames, ridge) for frames in sets]
+            return [torch.stack(view) for view in zip(*each, strict=True)]
         batches = (X.scaled(torch.full_like(X.floor, 1 / self._unit)) for X in part.matrices(index))
-        logarithms = [log_vectors(with_ridge(X, _RIDGE)) for X in batches]
-        return _Descriptors(axes, [torch.cat(logarithms)])
+        return [torch.cat([log_vectors(with_ridge(X, ridge)) for X in batches])]
 
-    def _choose(self, kernels: dict[int, Tensor], train: Part) -> tuple[int, int]:
+    def _choose(self, axes: Tensor, train: Part) -> tuple[float, int, int]:
+        """The ridge, the order and the dimension."""
         codes, classes = self._classes.codes, len(self._classes)
         usual = [classes, (classes + 1) // 2, 3 * classes // 2]
         sizes = [self.dimension] if self.dimension else usual
-        scores = dict.fromkeys(product(kernels, sizes), 0.0)
-        for fit, check in validation_splits(train) if len(scores) > 1 else []:
-            for order, size in scores:
+        orders = useful_orders(axes, self._orders)
+        scores = dict.fromkeys(product(self._ridges, orders, sizes), 0.0)
+        splits = validation_splits(train) if len(scores) > 1 else []
+        for ridge in self._ridges if splits else ():
+            described = _Descriptors(axes, self._logarithms(train, train.labelled, ridge))
+            kernels = described.kernels(described, orders)
+            for (fit, check), order, size in product(splits, orders, dict.fromkeys(sizes)):
                 columns = kernels[order][:, :, fit]
                 metric = GatedMetric(columns[:, fit], codes[fit], size, self.rounds, train.seed)
                 apart = metric.distances(columns[:, check])
-                scores[order, size] += neighbour_score(apart, codes[fit], codes[check])
+                scores[ridge, order, size] += neighbour_score(apart, codes[fit], codes[check])
         return max(scores, key=scores.__getitem__)
 
     def fit(self, train: Part) -> None:
@@ -111,18 +118,18 @@ class MRMML(Baseline):
         if len(self._classes) < 2:
             return
         self._unit = _unit_of(train)
-        self._references = self._describe(train, train.labelled)
-        orders = useful_orders(self._references.axes, self._orders)
-        kernels = self._references.kernels(self._references, orders)
-        self.chosen = self._order, size = self._choose(kernels, train)
-        self._metric = GatedMetric(
-            kernels[self._order], self._classes.codes, size, self.rounds, train.seed
-        )
+        axes = subspaces(train, train.labelled, max(self._orders))
+        self.chosen = self._ridge, self._order, size = self._choose(axes, train)
+        self._references = _Descriptors(axes, self._logarithms(train, train.labelled, self._ridge))
+        kernels = self._references.kernels(self._references, [self._order])[self._order]
+        self._metric = GatedMetric(kernels, self._classes.codes, size, self.rounds, train.seed)
 
     def predict(self, test: Part) -> np.ndarray:
         if len(self._classes) < 2:
             return self._classes.undecided(test)
-        queries = self._describe(test, np.arange(len(test)))
+        index = np.arange(len(test))
+        axes = subspaces(test, index, self._order)
+        queries = _Descriptors(axes, self._logarithms(test, index, self._ridge))
         apart = self._metric.distances(
             queries.kernels(self._references, [self._order])[self._order]
         )

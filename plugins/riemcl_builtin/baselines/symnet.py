@@ -22,7 +22,7 @@ _SECOND_THRESHOLD = 1e-3
 _KDA_RIDGE = 0.01
 # What validation chooses among: the first stage's maps as (count, size), its threshold, and the
 # kernel's width as a multiple of the mean squared distance.
-_MAPS = ((3, 20), (8, 20), (3, 40), (16, 10))
+_MAPS = ((3, 20), (2, 40))
 _THRESHOLDS = (4e-3, 1e-3, 1e-2)
 _WIDTHS = (0.5, 0.25, 1.0, 2.0)
 
@@ -131,7 +131,7 @@ class SymNet(Baseline):
         maps: tuple[_Count, _Count] | None = None,
         threshold: Annotated[float, Field(gt=0, lt=1)] | None = None,
         width: Annotated[float, Field(ge=1e-3, le=1e3)] | None = None,
-        second_size: _Count = 5,
+        second_size: _Count = 10,
     ) -> None:
         self._maps = (maps,) if maps else _MAPS
         self._thresholds = (threshold,) if threshold else _THRESHOLDS
