@@ -70,7 +70,7 @@ def _verdicts(answers: np.ndarray, known: Samples) -> tuple[np.ndarray, np.ndarr
 def _say_how_well_they_agree(known: Samples, suggested: np.ndarray) -> None:
     if known.has_numbers:
         ranks = [values.argsort().argsort() for values in (known.labels, suggested)]
-        evidence = np.corrcoef(*ranks)[0, 1] * len(known) ** 0.5
+        evidence = np.corrcoef(np.stack(ranks))[0, 1] * len(known) ** 0.5
     else:
         agreeing = (suggested == known.labels).mean()
         chance = sum(

@@ -59,6 +59,11 @@ def test_the_test_part_is_neither_listed_nor_looked_at(signals):
     assert picks(X, 10, y=given, is_train=is_train).tolist() == found.tolist()
 
 
+@pytest.mark.parametrize(("size", "count"), [(1, 1), (2, 1), (2, 2), (5, 4), (5, 1)])
+def test_very_few_samples(signals, size, count):
+    assert len(set(picks(signals[0][:size], count))) == count
+
+
 def test_copies_are_listed_once_and_not_if_labelled(signals):
     with pytest.warns(DataWarning, match="only 3 distinct samples have no label"):
         found = picks(signals[0][[0, 1, 2, 3] * 2], 5, y=[-1] * 7 + [0])
