@@ -6,7 +6,7 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses 2 --dist work
 .PHONY: demo quick test lowest lint docs bench reproduce
 
 demo: .venv/base
-	$(BIN)/riemcl run quickstart
+	$(BIN)/riemcl run demo
 
 quick: .venv/test
 	$(PYTEST) -m "not slow"

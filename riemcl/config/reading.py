@@ -14,7 +14,7 @@ from riemcl.errors import UserError, did_you_mean
 from riemcl.plugins.registry import spec_of
 
 Source = str | Path | Mapping[str, Any]
-KEYED_BY_NAME = ("augmentations", "losses")
+KEYED_BY_NAME = ("augmentations", "losses", "contrast")
 # Marks a set of augmentations or losses that overrides began, and that therefore changes the default set.
 ON_DEFAULTS = "+defaults"
 _MAX_BYTES = 2**20

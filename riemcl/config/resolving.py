@@ -26,7 +26,7 @@ _PLUGIN_KEYS = {
     "encoder": "encoder",
     "head": "head",
 }
-_KIND_IN = {"augmentations": "augmentation", "losses": "loss"}
+_KIND_IN = {"augmentations": "augmentation", "losses": "loss", "contrast": "augmentation"}
 
 
 class _Weight(Section):

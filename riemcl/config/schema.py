@@ -81,6 +81,10 @@ class Pretrain(Schedule):
     views: Literal["one", "both"] = _key(
         "one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views."
     )
+    positives: Literal["own", "neighbours", "branches"] = _key(
+        "own",
+        "The second view: of the sample itself, of a near neighbour, or the sample in the other branches.",
+    )
 
 
 class Train(Schedule):
@@ -99,6 +103,14 @@ class Train(Schedule):
         0.0,
         "Above 0, that head is not shown the views but penalised, with this weight, for telling them apart.",
     )
+    contrast: dict[str, Spec] = _key(
+        {},
+        "With `branches` and few labels: views, keyed by name. The head ignores those that seem to keep the class.",
+    )
+    self_training: bool = _key(
+        False, "With `branches`: the head learns from its own labels for the unlabelled samples."
+    )
+    robust: bool = _key(False, "With `branches`: labels that seem to be wrong lose weight.")
     class_weight: Literal["none", "balanced"] = _key(
         "none", "`balanced` weighs each class alike, however rare."
     )
@@ -120,6 +132,9 @@ class BranchKeys(Section):
         "shared", "Its own, in place of `train.augmentations`."
     )
     invariance: NonNegative | Shared = _key("shared", "Its own, in place of `train.invariance`.")
+    prior: Positive = _key(
+        1.0, "Its relative weight without validation, which takes over by 100 labels."
+    )
 
 
 class Config(Section):
@@ -165,6 +180,9 @@ class Config(Section):
         False,
         "Reports which channels, bands and times matter in the first fold. `auto` does, for signals.",
     )
+    label_curve: bool = _key(
+        False, "Also scores each fold with 1, 2, 4, … labels a class, for the report to draw."
+    )
     monitor: Epochs = _key(0, "Scores the test part every this many epochs, for display only.")
     sweep: Spec | None = _key(None, "Read by `riemcl sweep` only.")
 
@@ -182,6 +200,9 @@ class Config(Section):
             if keys.get(key, "shared") != "shared"
         }
         return self.train.model_copy(update=own)
+
+    def prior_of(self, branch: str) -> float:
+        return self._keys_of(branch).get("prior", 1.0)
 
     def _keys_of(self, branch: str) -> dict[str, Any]:
         return dict(self.branches.get(branch, {})) if isinstance(self.branches, dict) else {}

@@ -18,6 +18,11 @@ class BranchResult(TypedDict):
     recentred: bool
 
 
+class CurvePoint(TypedDict):
+    labels: int  # in all
+    balanced_accuracy: float
+
+
 @dataclass(frozen=True)
 class FoldResult:
     """Plain values only, so that it is stored as JSON. Three mappings are by method: the model and each baseline.
@@ -43,6 +48,8 @@ class FoldResult:
     rows: list[int] = field(default_factory=list)  # the test samples' positions in the data
     within: str | None = None  # the group or domain whose own model it trained
     training_mean: float | None = None  # under regression
+    label_use: dict[str, Any] = field(default_factory=dict)  # against few or wrong labels
+    label_curve: list[CurvePoint] = field(default_factory=list)
 
     def answers(self, method: str, classes: list[Any]) -> Predictions:
         """`classes` holds every class that the fold met, and none under regression."""
@@ -115,6 +122,8 @@ class FoldSummary(TypedDict):
     groups: NotRequired[list[str]]  # those that it tests
     domains: NotRequired[list[str]]
     within: NotRequired[str | None]
+    label_use: NotRequired[dict[str, Any]]
+    label_curve: NotRequired[list[CurvePoint]]
 
 
 class Summary(TypedDict):

@@ -5,7 +5,7 @@ from typing import Any
 from riemcl.config.schema import Spec
 from riemcl.data.samples import Samples
 from riemcl.experiment.auto_images import image_branches
-from riemcl.experiment.auto_signals import signal_branches
+from riemcl.experiment.auto_signals import signal_branches, signal_views
 
 # A large ridge that matrices came with hides their small eigenvalues, and their scale may be noise.
 _OTHER_READINGS = (
@@ -25,7 +25,10 @@ def auto_branches(samples: Samples) -> dict[str, Spec]:
 
 def auto_defaults(samples: Samples) -> dict[str, Any]:
     """The keys beside `branches` whose defaults differ under `auto`."""
-    defaults: dict[str, Any] = {"recenter": "auto", "train": {"class_weight": "balanced"}}
+    train: dict[str, Any] = {"class_weight": "balanced"}
+    defaults: dict[str, Any] = {"recenter": "auto", "train": train}
+    if not samples.has_numbers:
+        train |= {"self_training": True, "robust": True, "contrast": signal_views(samples)}
     if samples.layout == "spd":
         defaults["alternatives"] = [{"branches.matrix.descriptor": one} for one in _OTHER_READINGS]
     elif samples.layout != "frames":

@@ -12,6 +12,8 @@ _WHOLE_CHANNELS = 128
 _WAVES = (4, 12, 32)
 _SPACINGS = (1, 3, 9, 27)
 _DILATIONS, _DRAWS = 4, 12  # the draws are shared among the dilations
+# Random filters serve most signals best, so with few labels they count as this many other branches.
+_SHAPES_PRIOR = 24.0
 # The channels and their delayed copies make a matrix of about this size.
 _DELAYED_ROWS, _DELAYED_AXES, _MOST_LAGS = 48, 24, 8
 _MOST_NARROW_BANDS, _BINS_A_NARROW_BAND, _NARROW_AXES = 64, 4, 12
@@ -46,8 +48,9 @@ def _shapes(length: int) -> dict[str, Spec]:
     widest = min(max(length / 12, 1), 10_000)
     dilations = np.unique(np.geomspace(1, widest, _DILATIONS).round().astype(int)).tolist()
     draws = _DRAWS // len(dilations)
+    prior = {"prior": _SHAPES_PRIOR / len(dilations)}
     return {
-        f"shapes_{dilation}": _branch("random_filters", dilation=dilation, draws=draws)
+        f"shapes_{dilation}": _branch("random_filters", dilation=dilation, draws=draws) | prior
         for dilation in dilations
     }
 
@@ -64,3 +67,13 @@ def signal_branches(samples: Samples) -> dict[str, Spec]:
     if length >= max(_WAVES) and np.ptp(samples.lengths) == 0:  # as trials cut around an event are
         branches["evoked"] = _branch("erp")
     return branches
+
+
+def signal_views(samples: Samples) -> dict[str, Spec]:
+    """The candidates of `train.contrast`. Other layouts have none."""
+    if samples.layout in ("spd", "frames"):
+        return {}
+    views = ["time_warp", "offset", "gain"]
+    if samples.shape[0] % 3 == 0:  # as the x, y and z of sensors or joints are
+        views.append("rotation")
+    return {name: {} for name in views}

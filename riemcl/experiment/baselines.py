@@ -14,7 +14,7 @@ from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming
 from riemcl.experiment.branch_fitting import fit_head
 from riemcl.experiment.experiment import descriptor_for
-from riemcl.experiment.fitting import Fitted
+from riemcl.experiment.fitting import Fitted, fit_on
 from riemcl.interfaces.baseline import Part
 from riemcl.model.adapting import ready_for
 from riemcl.model.model import Model
@@ -71,6 +71,7 @@ class Contest:
             device=self._model.device,
             seed=int(fitted.job.rng("baselines").integers(2**31)),
             twin=self._twin if training else None,
+            labelled_twin=self._labelled_twin if training else None,
         )
 
     def _twin(self, frozen: bool) -> Callable[[Part], np.ndarray]:
@@ -85,6 +86,13 @@ class Contest:
         twin, _ = fit_head(
             name, experiment, twin, fitted.feeds, fitted.targets, fitted.job, frozen=frozen
         )
+        return lambda _: answers_of(ready_for(twin, self._test), self._test)
+
+    def _labelled_twin(self) -> Callable[[Part], np.ndarray]:
+        fitted, labelled = self._fitted, self._fitted.targets.labelled
+        if len(labelled) == len(fitted.samples):
+            return lambda _: self._answers
+        twin = fit_on(fitted, labelled, fitted.targets)
         return lambda _: answers_of(ready_for(twin, self._test), self._test)
 
     def answers(self, spec: Spec) -> np.ndarray:

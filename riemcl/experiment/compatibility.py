@@ -55,9 +55,33 @@ def check_stage(
     for name, loss in zip(settings.losses, losses.losses, strict=True):
         if problem := _loss_problem(loss, views, encoder):
             raise UserError(f"{key}.losses.{name}: {problem}")
+        across = isinstance(settings, Pretrain) and settings.positives == "branches"
+        if across and loss.compares_matrices:
+            raise UserError(
+                f"{key}.losses.{name}: it compares matrices, but other branches give only features"
+            )
+
+
+def check_contrast(
+    augmentations: dict[str, Augmentation], encoder: Encoder, layout: Layout
+) -> None:
+    for name, augmentation in augmentations.items():
+        if problem := _augmentation_problem(augmentation, Views(), encoder, layout):
+            raise UserError(f"train.contrast.{name}: {problem}")
+
+
+def check_branch_settings(config: Config, branches: list[str], *, is_product: bool) -> None:
+    for key in ("contrast", "self_training", "robust"):
+        if config.train and getattr(config.train, key) and not is_product:
+            raise UserError(f"train.{key} needs `branches`, or `auto`, rather than one network")
+    pretrain = config.pretrain_of(branches[0])
+    if len(branches) == 1 and pretrain and pretrain.positives == "branches":
+        raise UserError("pretrain.positives: `branches` needs two or more of them")
 
 
 def check_regression(config: Config) -> None:
-    for key in ("labels_per_class", "label_noise", "losses"):
+    if config.label_curve:
+        raise UserError("label_curve needs classes, but task is regression")
+    for key in ("labels_per_class", "label_noise", "losses", "self_training", "robust"):
         if config.train and getattr(config.train, key):
             raise UserError(f"train.{key} needs classes, but task is regression")

@@ -17,7 +17,7 @@ from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.evaluation.default_protocol import protocol_for
 from riemcl.experiment.auto import auto_defaults
 from riemcl.experiment.cautions import warn_about_labels
-from riemcl.experiment.compatibility import check_regression
+from riemcl.experiment.compatibility import check_branch_settings, check_regression
 from riemcl.experiment.defaults import (
     baseline_metric_for,
     default_descriptor,
@@ -62,6 +62,9 @@ def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
             )
         given, own = PRESETS[given](samples), auto_defaults(samples)
         defaults |= own | {"train": defaults["train"] | own["train"]}
+        hides_labels = (settings.get("train") or {}).get("labels_per_class")
+        if (hides_labels or not samples.labelled.all()) and not samples.has_numbers:
+            defaults["baselines"] = ["labelled_only", "tangent", "mdm"]
     tried, settled = {}, {}
     for name, keys in given.items():
         if keys is not None:
@@ -139,6 +142,7 @@ def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
         raise UserError("pretrain and train are both null, so there is nothing to do")
     if config.task == "regression":
         check_regression(config)
+    check_branch_settings(config, list(tried), is_product=is_product)
     plans = {name: branch.plan for name, branch in tried.items()}
     experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
     return experiment, try_training(experiment, tried)

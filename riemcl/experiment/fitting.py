@@ -44,6 +44,7 @@ class Fitted:
     history: dict[str, History]
     head_fit: HeadFit
     alternative: int | None = None  # the one that validation chose over the main recipe
+    whole: Experiment | None = None  # with all of its alternatives
 
 
 def task_for(config: Config, samples: Samples) -> Task:
@@ -77,12 +78,15 @@ def _pretrain_branches(
     experiment: Experiment, model: Model, feeds: Feeds, job: Job, watch: Watcher | None
 ) -> History:
     history: History = {}
-    for name, branch in model.branches.items():
+    all_fed = {
+        name: FedEncoder(branch.encoder, feeds[name], branch.sizes)
+        for name, branch in model.branches.items()
+    }
+    for name, fed in all_fed.items():
         if settings := experiment.pretraining(name):
-            fed = FedEncoder(branch.encoder, feeds[name], branch.sizes)
-            own = pretrain(
-                fed, settings, branch.sizes.classes, branch_job(experiment, name, job), watch
-            )
+            others = [one for other, one in all_fed.items() if other != name]
+            own_job = branch_job(experiment, name, job)
+            own = pretrain(fed, settings, fed.sizes.classes, own_job, watch, others)
             prefix = f"{name}: " if experiment.is_product else ""
             history |= {prefix + figure: values for figure, values in own.items()}
     return history
@@ -129,6 +133,20 @@ def fit_model(
     task = task_for(experiment.config, samples)
     # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
     targets = training_targets(task, samples, experiment.config.train, job)
+    return _fit_best(experiment, samples, targets, job, monitor)
+
+
+def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
+    """The same recipe again, on these of its samples under these targets, and without checkpoints."""
+    weights = None if targets.weights is None else targets.weights[rows]
+    own = replace(targets, values=targets.values[rows], weights=weights)
+    job = replace(fitted.job, checkpoints=Checkpoints())
+    return _fit_best(fitted.whole or fitted.experiment, fitted.samples[rows], own, job, None).model
+
+
+def _fit_best(
+    experiment: Experiment, samples: Samples, targets: Targets, job: Job, monitor: Monitor | None
+) -> Fitted:
     fits = [_fit_recipe(experiment, samples, targets, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder
@@ -142,4 +160,6 @@ def fit_model(
             "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe"
         )
     model = remembering(fits[best].model, samples, fits[best].feeds)
-    return replace(fits[best], model=model, alternative=best - 1 if best else None)
+    return replace(
+        fits[best], model=model, alternative=best - 1 if best else None, whole=experiment
+    )

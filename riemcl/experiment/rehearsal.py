@@ -15,7 +15,7 @@ from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.data.task import Regression, Targets, Task
 from riemcl.errors import UserError, blaming, warn
-from riemcl.experiment.compatibility import check_stage
+from riemcl.experiment.compatibility import check_contrast, check_stage
 from riemcl.experiment.experiment import BranchPlan, Experiment, descriptor_for
 from riemcl.interfaces.descriptor import Descriptor
 from riemcl.interfaces.encoder import Encoder
@@ -25,7 +25,7 @@ from riemcl.plugins.registry import as_spec, build
 from riemcl.training.encoding import calibrate, read_all
 from riemcl.training.job import Job
 from riemcl.training.learner import converges
-from riemcl.training.stages import Sizes, WeightedLosses, build_views
+from riemcl.training.stages import Sizes, WeightedLosses, build_contrast, build_views
 
 _CPU = torch.device("cpu")
 _SAMPLES_A_CLASS = 3
@@ -138,6 +138,7 @@ def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
                     with blaming(f"{branch.plan.key}{key}.augmentations"):
                         branch.feed.views(np.arange(len(branch.feed)), views, torch.Generator())
             if train:
+                check_contrast(build_contrast(train, sizes), branch.encoder, samples.layout)
                 head = build("head", train.head, "train.head", **sizes.after_encoder(sizes.classes))
                 validated = (
                     converges(head, train, frozen=experiment.frozen) and train.penalty == "auto"

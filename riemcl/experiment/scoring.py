@@ -14,6 +14,7 @@ from riemcl.experiment.cautions import naming_breakdowns
 from riemcl.experiment.diagnostics import diagnose, explanation_of
 from riemcl.experiment.experiment import Experiment
 from riemcl.experiment.fitting import Fitted, fit_model
+from riemcl.experiment.label_curve import label_curve
 from riemcl.model.adapting import ready_for
 from riemcl.model.model import Model
 from riemcl.model.parts import answers_of
@@ -50,6 +51,7 @@ def fit_everything(experiment: Experiment, job: Job) -> tuple[FoldResult, Model]
         diagnostics=diagnose(fitted),
         branches=_branch_results(fitted),
         alternative=fitted.alternative,
+        label_use=dict(fitted.head_fit.label_use),
         warnings=messages,
         seconds=time.perf_counter() - began,
     )
@@ -89,6 +91,7 @@ def evaluate_fold(
             started = time.perf_counter()
             answers[spec["name"]] = contest.answers(spec)
             seconds[spec["name"]] = time.perf_counter() - started
+        curve = label_curve(fitted, test) if experiment.config.label_curve and not alone else []
         diagnostics = {}
         if fold.number == 0 and not alone:
             diagnostics = diagnose(fitted) | explanation_of(model, test)
@@ -104,10 +107,12 @@ def evaluate_fold(
         diagnostics=diagnostics,
         branches=_branch_results(fitted),
         alternative=fitted.alternative,
+        label_use=dict(fitted.head_fit.label_use),
         transductive=model is not fitted.model,
         warnings=[*fold.warnings, *messages],
         seconds=time.perf_counter() - began,
         method_seconds=seconds,
+        label_curve=curve,
         rows=fold.test.tolist(),
         within=fold.within,
         training_mean=float(np.nanmean(train.labels)) if train.has_numbers else None,

@@ -81,6 +81,8 @@ def summarize(
                 "history": fold.history,
                 "branches": fold.branches,
                 "method_seconds": fold.method_seconds,
+                "label_use": fold.label_use,
+                "label_curve": fold.label_curve,
             }
             for fold in folds
         ],

@@ -34,6 +34,7 @@ class Part:
         seed: For every random draw. torch's global generator is seeded already.
         twin: Of a training part. `twin(frozen)` trains the model's own head on its encoders as they
             started, frozen or not, and gives a function from a test part to its answers.
+        labelled_twin: Likewise. It fits the whole model again, on the labelled samples alone.
     """
 
     labels: np.ndarray
@@ -47,6 +48,7 @@ class Part:
     device: torch.device = torch.device("cpu")  # noqa: RUF009
     seed: int = 0
     twin: Callable[[bool], Callable[[Part], np.ndarray]] | None = None
+    labelled_twin: Callable[[], Callable[[Part], np.ndarray]] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

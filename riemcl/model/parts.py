@@ -136,6 +136,7 @@ def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]
             shares[name],
             config.train_of(name),
             job if len(shares) == 1 else job.for_branch(name),
+            config.prior_of(name),
         )
         for name, branch in model.branches.items()
     }

@@ -68,6 +68,18 @@ def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
     return _data_url(axes)
 
 
+def against_labels(mean: np.ndarray, folds: Sequence[np.ndarray]) -> str:
+    """Each is (points, 2): a number of labels, and a score in percent."""
+    axes = _axes("labelled training samples", "balanced accuracy, %")
+    for fold in folds:
+        axes.plot(*fold.T, color=BLUE, linewidth=0.8, alpha=0.3)
+    axes.plot(*mean.T, "o-", color=BLUE, linewidth=1.8, markersize=4)
+    axes.set_xscale("log")
+    axes.set_xticks(mean[:, 0], [f"{count:.0f}" for count in mean[:, 0]])
+    axes.xaxis.set_minor_locator(NullLocator())
+    return _data_url(axes)
+
+
 def embedding(points: np.ndarray, colours: np.ndarray) -> str:
     axes = _axes("first principal component", "second principal component", (4.6, 3.6))
     axes.grid(False)

@@ -13,6 +13,7 @@ from riemcl.report.confusion import Confusion
 from riemcl.report.explanation import bars_of, scalp_map
 from riemcl.report.groups import group_table
 from riemcl.report.intervals import model_minus
+from riemcl.report.labels import label_notes, label_panels
 from riemcl.report.reading import Run, as_text
 from riemcl.report.strips import Strip, StripChart
 from riemcl.report.sweep import Sweep
@@ -57,6 +58,8 @@ def run_page(run: Run) -> str:
         chart=StripChart(strips, run.main, run.chance.get(run.main_score)) if strips else None,
         groups=group_table(run),
         branches=branches_of(run),
+        label_notes=label_notes(run),
+        label_curve=label_panels(run),
         answers=answer_panels(run),
         sweep=Sweep(result["sweep"]) if "sweep" in result else None,
         curves=training.curve_panels([run], [figures.BLUE]),

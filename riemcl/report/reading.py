@@ -103,7 +103,8 @@ class Run:
     def baselines(self) -> list[str]:
         """The methods that the model competes with."""
         others = {"model", "chance", *["untrained"] * self.is_its_own_twin}
-        return [method for method in self.scores if method not in others]
+        rivals = [method for method in self.scores if method not in others]
+        return [one for one in rivals if one != "labelled_only"] or rivals  # it has its own verdict
 
     @property
     def models_apart(self) -> list[str]:

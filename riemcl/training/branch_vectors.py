@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass, replace
 
@@ -14,6 +13,7 @@ from torch import Tensor
 from riemcl.data.feed import Feed
 from riemcl.data.task import Targets
 from riemcl.training.encoding import calibrate
+from riemcl.training.invariance import Whitening
 from riemcl.training.learner import Learner
 from riemcl.training.ridge import standardize_
 
@@ -30,7 +30,7 @@ class BranchVectors:
     values: Tensor
     center: Tensor
     factor: float
-    whiten: Callable[[Tensor], Tensor] | None
+    whiten: Whitening | None
 
     def of(self, index: np.ndarray, beside: int = 0) -> BranchVectors:
         """Other samples under the same map. Each has `beside` more bytes in other branches."""
@@ -46,7 +46,7 @@ class BranchVectors:
         self.learner.add_to_head(weight, bias, self.center)
 
 
-def _whitened(rows: Tensor, whiten: Callable[[Tensor], Tensor] | None) -> Tensor:
+def _whitened(rows: Tensor, whiten: Whitening | None) -> Tensor:
     return rows if whiten is None else whiten(rows.double()).to(rows.dtype)
 
 
@@ -58,9 +58,12 @@ def _room_for(count: int, like: Tensor, beside: int) -> Tensor:
         return torch.from_numpy(np.memmap(file, like.numpy().dtype, "w+", shape=shape))
 
 
-def vectors_of(learner: Learner, index: np.ndarray) -> BranchVectors:
-    settings = learner.settings
-    whiten = learner.whitening() if settings.augmentations and settings.invariance else None
+def vectors_of(
+    learner: Learner, index: np.ndarray, whiten: Whitening | None = None
+) -> BranchVectors:
+    """A branch with `invariance` brings its own whitening."""
+    if learner.settings.augmentations and learner.settings.invariance:
+        whiten = learner.whitening()
     vectors = learner.vectors(index)
     center = vectors.mean(0)
     values = _whitened(vectors, whiten)

@@ -6,15 +6,21 @@ from torch import Tensor
 
 from riemcl.spd import principal_axes
 
+Whitening = Callable[[Tensor], Tensor]
 
-def view_whitening(views: Tensor, strength: float) -> Callable[[Tensor], Tensor]:
+
+def difference_whitening(differences: Tensor, strength: float) -> Whitening:
+    """Multiplies rows by (I + strength · S/tr S)^(−1/2), for the scatter S of `differences` (M, d)."""
+    axes = principal_axes(differences)
+    scatter = (differences @ axes).square().sum(0)
+    change = (1 + strength * scatter / scatter.sum()).rsqrt() - 1
+    return lambda rows: rows + (rows @ axes * change) @ axes.mT
+
+
+def view_whitening(views: Tensor, strength: float) -> Whitening:
     """Multiplies rows by (I + strength · S/s)^(−1/2), for the scatter S of `views` (copies, N, d) about
     their samples' means, whose mean eigenvalue is s. An L2 penalty after it weighs the logits' variance over views.
     """
     residuals = (views - views.mean(0)).flatten(0, 1)
-    axes = principal_axes(residuals)
-    scatter = (residuals @ axes).square().sum(0)
     # Entries that never vary, such as a triangular factor's zeros, would only dilute the mean.
-    mean_eigenvalue = scatter.sum() / residuals.any(0).sum()
-    change = (1 + strength * scatter / mean_eigenvalue).rsqrt() - 1
-    return lambda rows: rows + (rows @ axes * change) @ axes.mT
+    return difference_whitening(residuals, strength * int(residuals.any(0).sum()))

@@ -29,6 +29,7 @@ class Learner(FedEncoder):
     head: Head
     settings: Train
     job: Job
+    prior: float = 1.0  # its relative weight before validation
 
     def vectors(self, index: np.ndarray | None = None) -> Tensor:
         """(N, d): what a linear head reads of these samples, or of all."""

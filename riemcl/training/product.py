@@ -5,7 +5,7 @@ closed form. They choose the branches' weights, the penalty and the sharpness of
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,19 +13,15 @@ from torch import Tensor
 
 from riemcl.data.task import Targets
 from riemcl.training import ridge
-from riemcl.training.branch_vectors import BranchVectors, refitted_without, vectors_of
+from riemcl.training.branch_vectors import refitted_without, vectors_of
+from riemcl.training.contrast import contrast
 from riemcl.training.job import Job
 from riemcl.training.learner import Learner
 from riemcl.training.ridge_calibration import sharpness
-from riemcl.training.ridge_mixing import (
-    alone,
-    choose_penalty,
-    kernel_shares,
-    skill_that_holds,
-    stacking_weights,
-)
-from riemcl.training.ridge_problem import Problem, Solution, problem_of
-from riemcl.training.supervised import HeadFit, train_head
+from riemcl.training.ridge_mixing import skill_that_holds, stacking_weights
+from riemcl.training.ridge_problem import Problem, problem_of
+from riemcl.training.ridge_product import Product, fit_together, with_unlabelled
+from riemcl.training.supervised import HeadFit, LabelUse, train_head
 
 _REFITS = 4
 # A branch that was fitted to the labels must cut the error by this over N: twice its standard error.
@@ -33,48 +29,10 @@ _SIGNIFICANT = 4.0
 _WORTH = 0.01  # and by this share in any case
 
 
-@dataclass(frozen=True)
-class Product:
-    """A ridge regression on some branches' vectors of the labelled samples."""
-
-    vectors: dict[str, BranchVectors]  # of the branches that have weight
-    shares: dict[str, float]  # of those, adding up to 1
-    penalty: float
-    solution: Solution  # on their vectors side by side
-    alone: dict[str, Tensor]  # every branch's own held-out outputs, on `Problem.selection`
-
-
-def _fit_together(learners: Mapping[str, Learner], index: np.ndarray, problem: Problem) -> Product:
-    rows = problem.selection
-    some, is_whole = problem.selected, len(rows) == len(problem)
-    vectors = {name: vectors_of(one, index[rows.cpu().numpy()]) for name, one in learners.items()}
-    kernels = {name: ridge.gram(own.values) for name, own in vectors.items()}
-    singly = {name: alone(kernel, some) for name, kernel in kernels.items()}
-    found = kernel_shares(torch.stack(list(singly.values())), some)
-    shares = {name: float(share) for name, share in zip(learners, found, strict=True) if share}
-    kernel = torch.stack([share * kernels[name] for name, share in shares.items()]).sum(0)
-    penalty, dual = choose_penalty(kernel, some, _given_penalty(learners))
-    weights = list(shares.values())
-    if is_whole:
-        vectors = {name: vectors[name] for name in shares}
-        solution = ridge.on_features(dual, [own.values for own in vectors.values()], weights)
-    else:
-        sizes = {name: vectors[name].values[0].nbytes for name in shares}
-        total = sum(sizes.values())
-        vectors = {name: vectors[name].of(index, total - size) for name, size in sizes.items()}
-        solution = ridge.solve([own.values for own in vectors.values()], weights, problem, penalty)
-    return Product(vectors, shares, penalty, solution, singly)
-
-
-def _given_penalty(learners: Mapping[str, Learner]) -> float | None:
-    penalty = next(iter(learners.values())).settings.penalty
-    return None if penalty == "auto" else penalty
-
-
 def _fit_apart(name: str, learner: Learner, targets: Targets, problem: Problem) -> Product:
     """For a descriptor that saw the labels: each fold is predicted by one that did not see its own."""
     index, merged = targets.labelled, problem.with_fewer_folds(_REFITS)
-    product = _fit_together({name: learner}, index, merged)
+    product = fit_together({name: learner}, index, merged)
     held_out = product.solution.held_out.clone()
     for rows in merged.members:
         blind = refitted_without(learner, targets, index[rows.cpu().numpy()])
@@ -83,6 +41,26 @@ def _fit_apart(name: str, learner: Learner, targets: Targets, problem: Problem) 
         held_out[rows] = ridge.solve([block], [1.0], split, product.penalty).held_out[rows]
     solution = replace(product.solution, held_out=held_out)
     return replace(product, solution=solution, alone={name: held_out[problem.selection]})
+
+
+def _fit_on_all_samples(
+    learners: Mapping[str, Learner], targets: Targets, problem: Problem, job: Job
+) -> tuple[Product, LabelUse]:
+    """With all that the config asks for against few or wrong labels."""
+    settings = next(iter(learners.values())).settings
+    views = contrast(learners, targets)
+    product = fit_together(learners, targets.labelled, problem, views.whitenings, settings.robust)
+    learnt = LabelUse()
+    if views.views:
+        learnt["views"] = views.views
+    if product.wrong_share:
+        learnt["wrong_share"] = product.wrong_share
+    unlabelled = np.setdiff1d(np.arange(len(targets.values)), targets.labelled)
+    if settings.self_training and problem.has_classes and len(unlabelled):
+        taught = with_unlabelled(product, job.rng("self-training").permutation(unlabelled))
+        learnt["self_trained"] = taught is not None
+        product = taught or product
+    return product, learnt
 
 
 def _factors(held_out: Tensor, problem: Problem) -> np.ndarray:
@@ -114,7 +92,10 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
     problem = problem_of(targets, feed.samples, job, feed.device)
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
     together = {name: one for name, one in learners.items() if name not in apart}
-    products = [_fit_together(together, targets.labelled, problem)] if together else []
+    products, learnt = [], LabelUse()
+    if together:
+        product, learnt = _fit_on_all_samples(together, targets, problem, job)
+        products.append(product)
     products += [_fit_apart(name, one, targets, problem) for name, one in apart.items()]
 
     each = torch.stack([product.solution.held_out for product in products])
@@ -134,6 +115,7 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
             _assign(product, scale * factor, scale * bias)
             weights |= {name: part * share for name, share in product.shares.items()}
     if not problem.members:
-        return HeadFit(weights=weights)
+        return HeadFit(weights=weights, label_use=learnt)
     scores = {name: problem.selected.score(own) for name, own in singly.items()}
-    return HeadFit(validation_error=problem.loss(held_out), weights=weights, scores=scores)
+    error = problem.loss(held_out)
+    return HeadFit(validation_error=error, weights=weights, scores=scores, label_use=learnt)

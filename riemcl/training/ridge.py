@@ -40,6 +40,13 @@ def gram(block: Tensor) -> Tensor:
     return kernel
 
 
+def mixed_gram(blocks: Sequence[Tensor], shares: Sequence[float]) -> Tensor:
+    kernel = gram(blocks[0]).mul_(shares[0])
+    for block, share in zip(blocks[1:], shares[1:], strict=True):
+        kernel.add_(gram(block), alpha=share)
+    return kernel
+
+
 def solve_kernel(
     kernel: Tensor, problem: Problem, penalty: float, dtype: torch.dtype = torch.float64
 ) -> Solution:
@@ -77,7 +84,4 @@ def solve(
     is_narrow = len(problem) > max(_CHEAP_KERNEL, 4 * sum(block.shape[1] for block in blocks))
     if is_narrow or len(problem) > MOST_KERNEL_SAMPLES:
         return solve_iteratively(blocks, shares, problem, penalty)
-    kernel = gram(blocks[0]).mul_(shares[0])
-    for block, share in zip(blocks[1:], shares[1:], strict=True):
-        kernel.add_(gram(block), alpha=share)
-    return on_features(solve_kernel(kernel, problem, penalty), blocks, shares)
+    return on_features(solve_kernel(mixed_gram(blocks, shares), problem, penalty), blocks, shares)

@@ -17,6 +17,7 @@ _PAST_THE_BEST = 1.01
 _CAUTION = 0.6
 # A kernel with less than this share of an equal weight is not worth computing.
 _NEGLIGIBLE = 0.25
+_ENOUGH_LABELS = 100
 
 
 def _nonnegative(products: np.ndarray, moments: np.ndarray) -> np.ndarray:
@@ -75,6 +76,14 @@ def kernel_shares(held_out: Tensor, problem: Problem) -> np.ndarray:
     shares = _CAUTION * cautious + (1 - _CAUTION) * best
     shares[shares < _NEGLIGIBLE * equal] = 0
     return shares / shares.sum()
+
+
+def towards_prior(shares: np.ndarray, prior: np.ndarray, labels: int) -> np.ndarray:
+    """Validated shares (B,), drawn towards the prior's as far as the labels are few. An equal prior says nothing."""
+    if np.ptp(prior) == 0:
+        return shares
+    trust = min(labels / _ENOUGH_LABELS, 1)
+    return trust * shares + (1 - trust) * prior / prior.sum()
 
 
 def alone(kernel: Tensor, problem: Problem) -> Tensor:

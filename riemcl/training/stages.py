@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor, nn
 
-from riemcl.config.schema import Pretrain, Schedule
+from riemcl.config.schema import Pretrain, Schedule, Spec, Train
 from riemcl.data.feed import Feed
 from riemcl.data.views import Views
+from riemcl.interfaces.augmentation import Augmentation
 from riemcl.interfaces.encoder import Encoder
 from riemcl.interfaces.loss import LossBatch
 from riemcl.plugins.registry import build
@@ -40,17 +41,22 @@ class Sizes:
         }
 
 
+def _augmentations(specs: dict[str, Spec], key: str, sizes: Sizes) -> dict[str, Augmentation]:
+    supplied = sizes.before_encoder()
+    return {
+        name: build("augmentation", options | {"name": name}, f"{key}.{name}", **supplied)
+        for name, options in specs.items()
+    }
+
+
+def build_contrast(settings: Train, sizes: Sizes) -> dict[str, Augmentation]:
+    return _augmentations(settings.contrast, "train.contrast", sizes)
+
+
 def build_views(settings: Schedule, sizes: Sizes) -> Views:
     key = "pretrain" if isinstance(settings, Pretrain) else "train"
-    augmentations = [
-        build(
-            "augmentation",
-            options | {"name": name},
-            f"{key}.augmentations.{name}",
-            **sizes.before_encoder(),
-        )
-        for name, options in settings.augmentations.items()
-    ]
+    built = _augmentations(settings.augmentations, f"{key}.augmentations", sizes)
+    augmentations = list(built.values())
     if isinstance(settings, Pretrain):
         return Views(augmentations, 2, clean_anchor=settings.views == "one")
     return Views(augmentations)

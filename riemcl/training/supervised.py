@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import TypedDict
 
 import numpy as np
 import torch
@@ -21,6 +22,14 @@ _STEPS = 1500
 Forward = Callable[[np.ndarray, torch.Generator], tuple[Encoding, Tensor]]
 
 
+class LabelUse(TypedDict, total=False):
+    """What a head did about few or wrong labels."""
+
+    views: list[str]  # of `train.contrast`, those that it kept
+    self_trained: bool
+    wrong_share: float
+
+
 @dataclass(frozen=True)
 class HeadFit:
     """What fitting a head found out. `weights` and `scores` are by branch, where branches were weighed."""
@@ -28,9 +37,8 @@ class HeadFit:
     history: History = field(default_factory=dict)
     validation_error: float = np.inf  # where nothing was validated
     weights: dict[str, float] = field(default_factory=dict)  # they add up to 1
-    scores: dict[str, float] = field(
-        default_factory=dict
-    )  # of each alone, on held-out training labels
+    scores: dict[str, float] = field(default_factory=dict)  # of each alone, on held-out labels
+    label_use: LabelUse = field(default_factory=lambda: LabelUse())
 
 
 def train_head(

@@ -12,13 +12,14 @@ from riemcl_builtin.baselines.spdml_stein import SPDMLStein
 from riemcl_builtin.baselines.spdnet import SupervisedSPDNet, SupervisedSPDNetBN
 from riemcl_builtin.baselines.symnet import SymNet
 from riemcl_builtin.baselines.tangent import Tangent
-from riemcl_builtin.baselines.twins import Supervised, Untrained
+from riemcl_builtin.baselines.twins import LabelledOnly, Supervised, Untrained
 from riemcl_builtin.baselines.xdawn import Xdawn
 
 PLUGINS: dict[str, type] = {
     "chance": Chance,
     "untrained": Untrained,
     "supervised": Supervised,
+    "labelled_only": LabelledOnly,
     "tangent": Tangent,
     "mdm": MDM,
     "csp": CommonSpatialPatterns,

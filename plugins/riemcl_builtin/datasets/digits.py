@@ -18,6 +18,7 @@ from .image_sets import ImageSets
 class Digits(Dataset):
     """Sets of 8×8 images of one digit, from scikit-learn; nothing is downloaded.
 
+    With `as_signals`, a sample is one image instead, whose rows are 8 channels of 8 steps.
     Each set has `set_size` images, and no image is in two sets. `path` is for `riemcl predict`: it reads
     your own digits (light on dark) instead, from folders of images or an .npz file of frames. `table` (a
     CSV file, or several) changes labels.
@@ -27,17 +28,20 @@ class Digits(Dataset):
         self,
         *,
         set_size: Annotated[int, Field(ge=2, le=174)] = 12,
+        as_signals: bool = False,
         path: Path | None = None,
         table: Tables = None,
     ) -> None:
-        self.set_size = set_size
+        self.set_size, self.as_signals = set_size, as_signals
         self.path = Path(path) if path else None
         self.tables = as_paths(table)
 
     def read(self) -> Data:
         if self.path is None:
             return relabelled(self._bundled(), self.tables)
-        if self.path.suffix.lower() in (".npz", ".npy"):
+        if self.as_signals:
+            data = Arrays(path=self.path, layout="channels_time").read()
+        elif self.path.suffix.lower() in (".npz", ".npy"):
             data = Arrays(path=self.path, layout="frames").read()
         else:
             data = ImageSets(path=self.path, size=8).read()
@@ -48,6 +52,9 @@ class Digits(Dataset):
         from sklearn.datasets import load_digits
 
         digits = load_digits()
+        if self.as_signals:
+            signals = (digits.images / 16).astype(np.float32)
+            return Data(signals, "channels_time", labels=digits.target)
         # The images come writer by writer. RandomState, unlike default_rng, never changes its stream.
         order = np.random.RandomState(0).permutation(len(digits.target))
         sets = []

@@ -1,0 +1,51 @@
+"""What the model did about few or wrong labels, and what more labels would bring."""
+
+from collections import Counter
+from statistics import fmean
+
+import numpy as np
+
+from riemcl.report import figures
+from riemcl.report.reading import Run
+from riemcl.report.training import Panel
+
+
+def label_notes(run: Run) -> list[str]:
+    uses = [fold.get("label_use", {}) for fold in run.result["folds"]]
+
+    def where(count: int) -> str:
+        return "" if count == len(uses) else f" (in {count} of {len(uses)} folds)"
+
+    notes = []
+    if views := Counter(view for use in uses for view in use.get("views", ())):
+        kept = ", ".join(view + where(count) for view, count in views.items())
+        notes.append(f"The model learnt to ignore these changes of a sample: {kept}.")
+    taught = Counter(use["self_trained"] for use in uses if "self_trained" in use)
+    if taught[True]:
+        notes.append(
+            f"It labelled the unlabelled samples, and learnt from them{where(taught[True])}."
+        )
+    if taught[False]:
+        notes.append(
+            f"Self-training was left out{where(taught[False])}: labels were plenty, or spoke against it."
+        )
+    if shares := [use["wrong_share"] for use in uses if "wrong_share" in use]:
+        notes.append(
+            f"About {fmean(shares):.0%} of the training labels look wrong{where(len(shares))}, "
+            "and lost weight. riemcl audit lists them."
+        )
+    return notes
+
+
+def label_panels(run: Run) -> list[Panel]:
+    curves = [fold["label_curve"] for fold in run.result["folds"] if fold.get("label_curve")]
+    if not curves:
+        return []
+    lines = [np.array([(p["labels"], 100 * p["balanced_accuracy"]) for p in one]) for one in curves]
+    shared = min(map(len, lines)) - 1  # folds may differ in their labels, and so in their points
+    mean = np.mean([np.vstack([line[:shared], line[-1]]) for line in lines], 0)
+    note = "Thin lines are folds. Samples without a label still take part."
+    if shared:
+        (fewer, before), (labels, after) = mean[-2:]
+        note += f" Going from {fewer:.0f} to {labels:.0f} labels changed it by {after - before:+.1f} points."
+    return [Panel("Would more labels help?", figures.against_labels(mean, lines), note)]
