@@ -55,6 +55,10 @@ def test_auto_with_few_labels():
     assert_devices_agree("signals", ["train.labels_per_class=2"], 0.05)
 
 
+def test_auto_with_wrong_labels():
+    assert_devices_agree("signals", ["train.label_noise=0.2"], 0.05)
+
+
 def test_regression():
     assert_devices_agree("signals", [], 0.02, riemcl.SPDRegressor, np.arange(48) % 3 / 2)
 
@@ -71,6 +75,14 @@ def test_auto_past_the_kernels_size(monkeypatch):
         SHORT,
         [*SHORT, "recenter=true", "encoder.batch_norm=true", "pretrain.losses.rml={}"],
         [*SHORT, "branches={a: {descriptor: bands, encoder: spdnet}, b: {descriptor: erp}}"],
+        *[
+            [
+                *SHORT,
+                "branches={a: {descriptor: bands, encoder: spdnet}, b: {descriptor: gaussian}}",
+                f"pretrain.positives={positives}",
+            ]
+            for positives in ("neighbours", "branches")
+        ],
         [
             *BY_EPOCHS,
             "descriptor=covariance",
