@@ -13,7 +13,7 @@ from riemcl.config.schema import Optimizer
 from riemcl.training.convex import fit_linear
 from riemcl.training.optimizers import make_optimizer
 from riemcl_builtin.encoders.batch_norm import BatchNorm, DomainBatchNorm
-from riemcl_builtin.encoders.bimap import bimap_weight
+from riemcl_builtin.encoders.stiefel import bimap_weight
 
 LABELS = torch.arange(30) % 3
 

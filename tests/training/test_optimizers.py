@@ -7,7 +7,7 @@ from maths_helpers import assert_close, normal
 
 from riemcl.config.schema import Optimizer
 from riemcl.training.optimizers import make_optimizer
-from riemcl_builtin.encoders.bimap import bimap_weight
+from riemcl_builtin.encoders.stiefel import bimap_weight
 
 
 def step(optimizer, parameter, gradient):
