@@ -49,14 +49,16 @@ def _findings(arrays: dict[str, np.ndarray]) -> tuple[float, ...]:
     calibration = result["calibration"]
     score = result.scores["model"]["balanced_accuracy"]["mean"]
     lead = score - result["chance"]["scores"]["balanced_accuracy"]
-    return result["chance"]["above"], lead, calibration["confidence"] - calibration["accuracy"]
+    excess = calibration["confidence"] - calibration["accuracy"]
+    return result["chance"]["above"], lead, result.scores["model"]["roc_auc"]["mean"], excess
 
 
 def _row(name: str, findings: np.ndarray) -> str:
-    above, lead, excess = findings.T
+    above, lead, area, excess = findings.T
     cells = [
         f"{above.sum():.0f} of {len(above)}",
         f"{100 * lead.mean():+.1f} ± {100 * lead.std():.1f}",
+        f"{100 * area.mean():.1f} ± {100 * area.std():.1f}",
         f"{excess.mean():+.3f} ± {excess.std():.3f}",
     ]
     return f"| {name.replace('_', ' ')} | {' | '.join(cells)} |"
@@ -67,8 +69,8 @@ def main() -> None:
     parser.add_argument("--each", type=int, default=10, help="datasets of each kind")
     options, found = parser.parse_args(), []
     warnings.simplefilter("ignore")
-    print("| data | called above chance | balanced accuracy − chance | confidence − accuracy |")
-    print("|---" * 4 + "|")
+    print("| data | above chance | balanced accuracy − chance | ROC AUC | confidence − accuracy |")
+    print("|---" * 5 + "|")
     for number, kind in enumerate((unbalanced, grouped, one_class_a_subject, tiny)):
         rngs = (np.random.default_rng([number, seed]) for seed in range(options.each))
         found.append(np.array([_findings(kind(rng)) for rng in rngs]))

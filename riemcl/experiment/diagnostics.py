@@ -85,8 +85,11 @@ def explanation_of(model: Model, test: Samples) -> dict[str, Any]:
     try:
         found: dict[str, Any] = {"explanation": explain(model, test)}
     except UserError as error:
-        logger.info("No explanation: %s", error)
-        return {}
+        cause = str(error)
+        if test.groups is not None and len(np.unique(test.labels)) == 1:
+            cause += ". With protocol=kfold, a fold tests several groups"
+        logger.info("No explanation: %s", cause)
+        return {"unexplained": cause}
     if test.positions is not None and test.channels:
         found["positions"] = dict(
             zip(test.channels, np.nan_to_num(test.positions).tolist(), strict=True)

@@ -112,6 +112,12 @@ class Run:
         names = (fold.get("within") for fold in self.result["folds"])
         return list(dict.fromkeys(filter(None, names)))
 
+    @property
+    def protocol_text(self) -> str:
+        return as_text(
+            {k: value for k, value in self.config["protocol"].items() if value is not None}
+        )
+
     def label(self, method: str) -> str:
         """A method's name in a table, with the metric that it used."""
         specs = [one for one in self.config.get("baselines") or () if isinstance(one, dict)]

@@ -51,7 +51,9 @@ def _require_same_task(experiment: Experiment, base: Experiment) -> None:
                 f"train.{key} differs from the config's, but every point must see the same labels"
             )
     for column in ("names", "labels", "groups", "is_train"):
-        if not np.array_equal(getattr(experiment.samples, column), getattr(base.samples, column)):
+        own, shared = getattr(experiment.samples, column), getattr(base.samples, column)
+        has_gaps = column == "labels" and base.samples.has_numbers  # NaN is unlabelled
+        if not np.array_equal(own, shared, equal_nan=has_gaps):
             raise UserError(
                 f"the samples' {column} differ from the config's, but every point must share its folds"
             )

@@ -266,3 +266,24 @@ def test_data_keys_sweep_and_each_dataset_is_read_once(
     assert [trial["status"] for trial in trials] == ["done"] * 4 + ["skipped"] * 2
     assert trials[0]["score"] != trials[2]["score"]
     assert caplog.text.count("Read 72 matrices") == 3
+
+
+def test_a_sweep_of_numbers_picks_the_least_error(workers, config_for, signals, tmp_path):
+    X, _ = signals
+    y = np.where(np.arange(48) % 10, np.log(X[:, 0].var(1)), np.nan)
+    config = {"data": config_for(X, y)["data"], "task": "regression"}
+    config["branches"] = {"only": {"descriptor": "gaussian"}}
+    config["sweep"] = {"space": {"train.penalty": [1000, 0.01, 100]}}
+    sweep = run_sweep(config, out=tmp_path / "sweep")["sweep"]
+    assert (sweep["score"], sweep["winners"], sweep["best"]) == ("mae", [1], 1)
+    assert 0 < sweep["trials"][1]["score"] < sweep["trials"][2]["score"]
+    with pytest.raises(riemcl.UserError, match="kappa is no score of regression"):
+        run_sweep(config, ["sweep.score=kappa"], tmp_path / "other")
+
+
+def test_a_sweep_chooses_by_area(workers, small_config, tmp_path):
+    sweep = run_sweep(small_config(THETAS), ["sweep.score=roc_auc"], tmp_path / "sweep")["sweep"]
+    scores = [trial["score"] for trial in sweep["trials"]]
+    assert sweep["score"] == "roc_auc"
+    assert sweep["best"] == np.argmax(np.round(scores, 9))
+    assert len(set(scores)) > 1
