@@ -4,6 +4,7 @@ import pytest
 
 from riemcl import DataWarning, UserError
 from riemcl_builtin.datasets import LongTables
+from riemcl_builtin.datasets._long.sheet import Sheet, read_head
 
 pytestmark = pytest.mark.filterwarnings("error::riemcl.DataWarning")
 
@@ -229,3 +230,9 @@ def test_openbci_in_its_new_and_old_form(read, has_header):
 def test_mistakes_are_named(read, text, options, message):
     with pytest.raises(UserError, match=message):
         read(text, **options)
+
+
+def test_a_first_column_of_numbers_is_not_held_as_text(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("time,x\n0.0,1.5\n0.1,2.5\n")
+    assert Sheet(read_head(path), []).column("time").dtype == float

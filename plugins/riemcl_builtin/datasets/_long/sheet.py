@@ -188,7 +188,8 @@ def _read_frame(head: Head, as_text: Collection[str], decimal: str) -> "pd.DataF
     import pandas as pd
 
     spare = max(len(row.cells) for row in head.rows) - len(head.names)
-    beyond = list(range(max(spare, 0) + 1))
+    # No column's name starts with a space. pandas would take a plain number for a position.
+    beyond = [f" {number}" for number in range(max(spare, 0) + 1)]
     texts = [name for name in head.names if name in as_text]
     with reading_text(head.path), warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` names the cell
