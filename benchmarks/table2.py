@@ -117,10 +117,10 @@ def _run(dataset: str, method: str, split: int, data: Path, out: Path) -> None:
     print(f"{dataset}: {method}, split {split}: {outcome}", flush=True)
 
 
-def _cells(out: Path, dataset: str, method: str, tested: dict) -> list[str]:
+def _cells(out: Path, dataset: str, method: str, splits: int, tested: dict) -> list[str]:
     """The accuracy and the seconds, from whatever is stored. `tested` collects each split's samples."""
     folds = []
-    for split in range(SPLITS):
+    for split in range(splits):
         if (path := _path(out, dataset, method, split)).exists():
             folds.append(fold := json.loads(path.read_text("utf-8")))
             if tested.setdefault((dataset, split), fold["samples"]) != fold["samples"]:
@@ -131,22 +131,23 @@ def _cells(out: Path, dataset: str, method: str, tested: dict) -> list[str]:
     accuracy = f"{accuracies.mean():.1f}"
     if len(folds) > 1:
         accuracy += f" ± {accuracies.std(ddof=1):.1f}"
-    if len(folds) < SPLITS:
-        accuracy += f" ({len(folds)} of {SPLITS} splits)"
+    if len(folds) < splits:
+        accuracy += f" ({len(folds)} of {splits} splits)"
     return [accuracy, f"{np.mean([fold['seconds'] for fold in folds]):.1f}"]
 
 
-def markdown(out: Path) -> str:
+def markdown(out: Path, splits: int) -> str:
     header = ["method", "published, Virus"]
     header += [title for dataset in DATASETS for title in (dataset, "CPU s a fold")]
     table, tested = [header, ["---"] * len(header)], {}
     for method, row in ROWS.items():
         cells = [method, "" if row.published is None else f"{row.published:.2f}"]
         for dataset in DATASETS:
-            cells += _cells(out, dataset, method, tested)
+            cells += _cells(out, dataset, method, splits, tested)
         table.append(cells)
     lines = [f"| {' | '.join(cells)} |" for cells in table]
-    return "\n".join([*lines, "", "GEPML is left out: we know of no source to build it from.", ""])
+    note = f"The first {splits} splits. GEPML is left out: we know of no source to build it from."
+    return "\n".join([*lines, "", note, ""])
 
 
 def write(
@@ -174,7 +175,7 @@ def write(
                     future.result()
             except UserError as error:
                 print(f"{dataset}: {method} is left out: {error}")
-    write_atomically(out / "table2.md", markdown(out))
+    write_atomically(out / "table2.md", markdown(out, splits))
     print(out / "table2.md")
 
 
@@ -187,7 +188,7 @@ def main() -> None:
         type=int,
         default=SPLITS,
         choices=range(1, SPLITS + 1),
-        help="how many of the first splits to run; the table has all that are stored",
+        help="how many of the first splits to run and show",
     )
     parser.add_argument("--workers", type=int, default=1)
     parser.add_argument("--methods", nargs="+", default=tuple(ROWS), choices=ROWS)
