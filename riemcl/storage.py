@@ -88,7 +88,8 @@ def csv_text(rows: Iterable[Sequence[Any]]) -> str:
     header, *body = ([inert(cell) for cell in row] for row in rows)
     # A spreadsheet may split a bare cell at a semicolon, and run what follows.
     is_plain = all(re.fullmatch(r"[\w .-]*", str(cell)) for cell in header)
-    quoting = csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL
-    csv.writer(text, lineterminator="\n", quoting=quoting).writerow(header)
+    csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_MINIMAL if is_plain else csv.QUOTE_ALL
+    ).writerow(header)
     csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC).writerows(body)
     return text.getvalue()

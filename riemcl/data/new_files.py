@@ -58,7 +58,7 @@ def _data_for(reader: str, trained: Trained, source: Path) -> Spec:
     if reader == trained.data["name"]:
         options = {key: value for key, value in trained.data.items() if key not in signature.paths}
     else:
-        known = {
+        known: dict[str, object] = {
             "layout": trained.layout,
             "size": trained.shape[:2],
             "color": len(trained.shape) == 3,

@@ -33,7 +33,7 @@ def _weighted(samples: Samples, sample_weight: Any) -> Samples:
     weights = np.asarray(sample_weight, dtype=float)
     if weights.shape != (len(samples),) or not (np.isfinite(weights) & (weights >= 0)).all():
         raise UserError(f"sample_weight needs {len(samples)} numbers that are not negative")
-    none = np.nan if samples.has_numbers else {"U": "", "i": -1}[samples.labels.dtype.kind]
+    none: Any = np.nan if samples.has_numbers else {"U": "", "i": -1}[samples.labels.dtype.kind]
     if not (weights > 0).any():
         raise UserError("sample_weight is zero for every sample")
     return replace(samples, weights=weights, labels=np.where(weights > 0, samples.labels, none))

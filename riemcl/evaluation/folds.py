@@ -186,7 +186,8 @@ def make_folds(
     with collected_warnings() as warnings:
         folds = _folds_of_parts(_Splitter(protocol, samples, groups, validating, rng), keys, key)
         if not validating:
-            first, copies = originals(samples.magnitudes, samples.recording), {}
+            first = originals(samples.magnitudes, samples.recording)
+            copies: dict[int, int] = {}
             for fold in folds:
                 copies |= copies_across(first, fold.train[samples.labelled[fold.train]], fold.test)
             warn_about_copies(samples, copies)

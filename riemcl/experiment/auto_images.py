@@ -21,7 +21,7 @@ def image_branches(samples: Samples) -> dict[str, Spec]:
     any_frame, ridge = (_ANY_FRAME, {}) if are_sets else ({}, _RIDGE_FOR_ONE_FRAME)
     texture = {"name": "pixel_features", "thumbnail": 128, "max_frames": 32}
     appearance = {"name": "covariance", "center": False, "thumbnail": 12, "ridge": 1e-2}
-    branches = {
+    branches: dict[str, Spec] = {
         "texture": {"descriptor": texture} | any_frame,
         "patches": {"descriptor": {"name": "convolutions"}} | any_frame,
         "rings": {"descriptor": {"name": "convolutions", "place": "rings"}} | any_frame,

@@ -42,7 +42,7 @@ class Texture:
         figures = _figures(samples, magnitude)
         spread = figures.std(0, correction=0) + _LEAST_SPREAD
         landmarks = Landmarks.of(sketch(figures / spread), samples.groups)
-        return landmarks and Texture(spread, landmarks)
+        return Texture(spread, landmarks) if landmarks else None
 
     def distance(self, samples: Samples, magnitude: float) -> Tensor:
         return self.landmarks.distance(sketch(_figures(samples, magnitude) / self.spread))

@@ -190,11 +190,20 @@ def scalp(points: np.ndarray, values: np.ndarray, marks: Sequence[str]) -> str:
     shades = values.clip(0) / (values.max() if values.max() > 0 else 1)
     size = float(np.clip(11000 / len(points), 40, 420))
     axes.scatter(
-        *points.T, s=size, c=shades, cmap="Blues", vmin=0, vmax=1, edgecolors=GREY, linewidths=0.6
+        points[:, 0],
+        points[:, 1],
+        s=size,
+        c=shades,
+        cmap="Blues",
+        vmin=0,
+        vmax=1,
+        edgecolors=GREY,
+        linewidths=0.6,
     )
     for point, shade, mark in zip(points, shades, marks, strict=True):
         axes.text(
-            *point,
+            point[0],
+            point[1],
             mark,
             ha="center",
             va="center",

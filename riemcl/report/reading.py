@@ -57,7 +57,7 @@ class Run:
     def main_score(self) -> str:
         """The score that sentences and charts use."""
         usual = "mae" if self.is_regression else "accuracy"
-        name = self.result.get("sweep", {}).get("score")
+        name = self.result.get("sweep", {}).get("score", usual)
         name = name if name in self.scores.get("model", {}) else usual
         return "balanced_accuracy" if name == "accuracy" and self.is_unbalanced else name
 

@@ -52,8 +52,8 @@ class Checkpoints:
             write_atomically(self.folder / f"{stage}.safetensors", content)
 
     def load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-        content, path = self.held.get(stage), None
-        if self.folder and (path := self.folder / f"{stage}.safetensors").exists():
+        content, path = self.held.get(stage), self.folder and self.folder / f"{stage}.safetensors"
+        if path and path.exists():
             content = path.read_bytes()
         if content is None:
             return None

@@ -19,7 +19,8 @@ def thumbnails(part: Part, index: np.ndarray) -> Iterator[Tensor]:
         frames = torch.tensor(part.recording(i), device=part.device)
         if frames.ndim == 4:
             frames = frames.mean(-1)
-        yield adaptive_avg_pool2d(frames, [min(side, _SIDE) for side in frames.shape[1:]])
+        height, width = (min(side, _SIDE) for side in frames.shape[1:])
+        yield adaptive_avg_pool2d(frames, (height, width))
 
 
 def subspaces(part: Part, index: np.ndarray, order: int) -> Tensor:

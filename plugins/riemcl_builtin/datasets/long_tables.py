@@ -160,7 +160,8 @@ class LongTables(Dataset):
             for head, own in zip(heads, roles, strict=True)
         ]
         sheets = [_sheet(*parts) for parts in zip(heads, roles, others, strict=True)]
-        channels, left_out = self.channels, {}
+        channels = self.channels
+        left_out: dict[str, str] = {}
         if channels is None:
             channels, left_out = columns.choose_channels(sheets, [*roles[0].values(), *others[0]])
         notes["channels"] = f"{len(channels)}: {listing(channels, 20)}"

@@ -114,7 +114,8 @@ def _image_model(files: NetworkFiles) -> Any:
     config = CONFIG_MAPPING[kind].from_dict(settings)
     weights = {key: value for file in files.weights for key, value in load_file(file).items()}
     # AutoModel's table, without its search for further files. A config could name an attention kernel to download.
-    model, report = MODEL_MAPPING[type(config)].from_pretrained(
+    network: Any = MODEL_MAPPING[type(config)]
+    model, report = network.from_pretrained(
         None,
         config=config,
         state_dict=weights,

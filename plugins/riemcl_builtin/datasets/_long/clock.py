@@ -121,7 +121,7 @@ def unit_of(name: str, typical: float, step: float, rate: float | None, where: o
     for unit in ("s", "ms", "us", "ns"):
         since_1970 = 1e9 < typical * SECONDS_IN[unit] < 4e9
         if since_1970 and step * SECONDS_IN[unit] <= 86400:
-            return unit
+            return unit  # type: ignore[return-value]
     if 2e4 < typical < 8e4 and step < 5e-5:  # a spreadsheet's dates count days from 1900
         return "days"
     if step < 0.99:

@@ -220,7 +220,7 @@ class Rows:
             if len(holes):
                 values[holes] = np.interp(holes, known, values[known])
             self._tally["missing values were bridged"] += len(holes)
-        complete = ~np.isnan(self._values).any(axis=1)
+        complete = ~np.asarray(np.isnan(self._values).any(axis=1))
         self._tally["rows with missing values were left out (see data.bridge)"] += int(
             (~complete).sum()
         )
