@@ -40,7 +40,7 @@ DATASETS = {
         "data={name: arrays}",
         "data.path=$DATA/eth80.npz",
         f"protocol={{name: per_class, train: 5, test: 5, repeats: {SPLITS}}}",
-        "scale=auto",  # its values go up to 255, and the recipe's ridge is absolute
+        "scale=auto",  # the recipe's ridge is absolute, and is meant for Virus
     ],
 }
 
