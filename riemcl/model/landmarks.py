@@ -42,7 +42,9 @@ class Landmarks:
     @staticmethod
     def of(points: Tensor, groups: np.ndarray | None) -> Landmarks | None:
         """With groups, the spacing is that between them, as a new subject will meet it. None if all coincide."""
-        apart = torch.cdist(points, points, compute_mode="donot_use_mm_for_euclid_dist")
+        apart = points.new_zeros(len(points), len(points))
+        rows, columns = torch.triu_indices(len(points), len(points), 1)
+        apart[rows, columns] = apart[columns, rows] = torch.pdist(points)  # exact for copies
         if groups is not None and len(np.unique(groups)) > 1:
             apart[torch.from_numpy(groups[:, None] == groups)] = torch.inf
         nearest = apart.masked_fill(apart == 0, torch.inf).amin(1)

@@ -43,7 +43,7 @@ def sessions(mixing):
 
 
 def test_it_learns_order_in_time_and_a_saved_model_answers_alike():
-    fitted, (X, y) = fit(*ramps()), ramps(seed=1)
+    fitted, (X, y) = fit(*ramps(100)), ramps(seed=1)
     assert (fitted.model.predict(X) == y).mean() > 0.95
     assert fitted.head_fit.scores["waveform_4"] > 0.9 > 0.7 > fitted.head_fit.scores["gaussian"]
     assert "gaussian" not in fitted.model.branches

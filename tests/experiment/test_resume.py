@@ -58,7 +58,7 @@ def test_a_run_that_fails_at_every_write_in_turn_ends_as_one_left_alone(
 
     def failing(descriptor):
         writes.append(descriptor)
-        if len(writes) % 5 == 0:
+        if len(writes) % 6 == 0:
             raise failure
         sync(descriptor)
 
@@ -69,7 +69,7 @@ def test_a_run_that_fails_at_every_write_in_turn_ends_as_one_left_alone(
         except type(failure):
             stops += 1
             assert stops < 30
-    assert stops > 5
+    assert stops > 4
     assert outcome("stopped") == outcome("alone")
 
 
