@@ -135,13 +135,15 @@ IMAGES = {
         ("ETH-80 in colour", "backbone"),
     ]
 }
-_FEWER_FOLDS = {
-    "virus": ["protocol.repeats=5"],
-    "eth80": ["protocol.repeats=5"],
-    "ssvep": ["protocol.folds=3"],
-}
-DEFAULTS = {
-    name: Family(None, overrides + _FEWER_FOLDS.get(name, [])) for name, overrides in DATA.items()
+AUTO = {
+    "FPHA": Family("auto", [*DATA["fpha"], "baselines=[tangent, mdm]"]),
+    "HDM05 subset": Family("auto", [*DATA["hdm05"], "baselines=[tangent, mdm]"]),
+    "HDM05 subset, 2 labels a class": Family(
+        "auto", [*DATA["hdm05"], "protocol.repeats=10", "train.labels_per_class=2"]
+    ),
+    "SSVEP": Family(
+        "auto", [*DATA["ssvep"], "protocol={name: groups}", "baselines=[]", "explain=false"]
+    ),
 }
 
 _SSVEP_BANDS = (
@@ -164,6 +166,6 @@ GROUPS = {
     "recipes": RECIPES,
     "images": IMAGES,
     "spdmlr": SPDMLR,
-    "defaults": DEFAULTS,
+    "auto": AUTO,
     "baselines": BASELINES,
 }

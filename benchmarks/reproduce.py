@@ -14,6 +14,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from urllib.parse import quote
 
+import few_labels
 import labelling
 import table2
 from experiments import GROUPS
@@ -75,6 +76,14 @@ def _labelling(data: Path, options: argparse.Namespace) -> str:
     return f"\n## labelling\n\n{labelling.table(data / 'suite', names)}" if names else ""
 
 
+def _few_labels(data: Path, options: argparse.Namespace) -> str:
+    is_wanted = any(part in "few_labels" for part in options.only)
+    if not (is_wanted and all((data / "suite" / f"{one}.npz").exists() for one in few_labels.SETS)):
+        return ""
+    found = few_labels.table(data / "suite", options.out / "few_labels", list(few_labels.VARIANTS))
+    return f"\n## few and wrong labels\n\n{found}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -113,7 +122,9 @@ def main() -> None:
             for key, futures in pending.items()
             for variant in futures[0].result()
         }
-    tables = markdown(results) + _suite(data, options) + _labelling(data, options)
+    tables = markdown(results) + "".join(
+        part(data, options) for part in (_suite, _few_labels, _labelling)
+    )
     write_atomically(options.out / "tables.md", tables)
     draw_all(results, options.out)
     print(options.out / "tables.md")
