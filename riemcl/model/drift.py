@@ -13,7 +13,7 @@ _LARGEST_GAIN = 1e3
 class GainTracker:
     """A running mean of each channel's log amplitude, with its trend, less what the class explains.
 
-    A Kalman filter for `log amplitude = drift + base + probabilities · offsets + noise`. Only `drift`
+    A Kalman filter for `log amplitude = drift + base + offsets[predicted class] + noise`. Only `drift`
     changes with time: it starts at 0, and its slope is a random walk. The slope keeps the mean from
     lagging, and the offsets keep a long stretch of one class from being taken for drift.
 
@@ -42,7 +42,8 @@ class GainTracker:
         """Learns from a window (T, C), as it was measured, and the model's answers for it."""
         alive = (window != window[0]).any(0)
         state, covariance = self._state[alive], self._covariance[alive]
-        design = np.r_[1, 0, 1, np.ravel(answers)[: self._classes]]
+        # Probabilities would move with an error in the gains, and so explain it away.
+        design = np.r_[1, 0, 1, np.arange(self._classes) == np.argmax(answers)]
         errors = np.log(window[:, alive].std(0)) - state @ design
         spread = covariance @ design
         variances = spread @ design + 1

@@ -42,7 +42,7 @@ def test_every_source_of_events_gives_the_same_trials(tmp_path, mne, make_raw, k
         mne.write_events(tmp_path / "a-eve.fif", EVENTS)
     if kind == "bids":
         (tmp_path / "a_events.tsv").write_text(
-            "onset\tduration\ttrial_type\n1\tn/a\t1\n3\t0\t2\n5\t0\t1\n"
+            "Day 1\nonset\tduration\ttrial_type\n1\tn/a\t1\n3\t0\t2\n5\t0\t1\n"
         )
     if kind == "annotations":
         raw.set_annotations(mne.Annotations([1, 3, 5], 0, ["1", "2", "1"]))

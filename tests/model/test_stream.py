@@ -10,6 +10,7 @@ import pytest
 
 import riemcl
 from riemcl import DataWarning, UserError
+from riemcl.model.drift import GainTracker
 
 LENGTH, RATE = 50, 100
 GAINS = 1 + 0.7 * np.eye(3, 4)
@@ -137,6 +138,15 @@ def test_a_running_mean_keeps_accuracy_under_drift(any_model):
     without_drift = accuracy(steady)
     assert accuracy(drifting) < without_drift - 0.15
     assert accuracy(drifting, follow=10) > without_drift - 0.03
+
+
+def test_a_hesitant_models_answers_do_not_make_the_gains_run_away():
+    rng, tracker = np.random.default_rng(0), GainTracker(3, 3, half_life=20)
+    for label in np.tile(np.repeat([0, 1, 2], 4), 20):
+        window = (1 + 0.5 * np.eye(3)[label]) * rng.standard_normal((100, 3))
+        loudness = (window / tracker.gains).std(0)
+        tracker.update(window, loudness / loudness.sum())
+    np.testing.assert_allclose(tracker.gains, 1, atol=0.1)
 
 
 def test_following_does_not_depend_on_the_chunks(model, signal):

@@ -43,17 +43,18 @@ def _table_events(path: Path) -> list[Event]:
     rows = read_rows(path)
     if not rows:
         return []
-    header = column_names(rows[0])
-    if "onset" not in header:
+    # A title may stand above the header.
+    top = next((index for index, row in enumerate(rows) if "onset" in column_names(row)), None)
+    if top is None:
         raise UserError(f"{path} has no column 'onset'.")
-    table = []
-    for row in rows[1:]:
+    header, table = column_names(rows[top]), []
+    for row in rows[top + 1 :]:
         cells = zip(header, row.cells, strict=False)
         known = {column: cell for column, cell in cells if cell.lower() not in _MISSING}
         if "onset" not in known:
             warn(f"{path.name}, line {row.line}: the event has no onset, and is left out.")
         elif to_number(known["onset"]) is None:
-            raise row.error("an event needs its onset, in seconds.")
+            raise row.error(f"an event needs its onset, in seconds, not {known['onset'][:40]!r}.")
         else:
             table.append(known)
     present = {column for known in table for column in known}
