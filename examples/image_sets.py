@@ -43,5 +43,5 @@ right.barh(rows + 0.2, [one["weight"] for one in branches.values()], 0.4, label=
 right.set_yticks(rows, list(branches))
 right.set(title=f"Accuracy on new clips {accuracy:.0%}", xlim=(0, 1))
 right.invert_yaxis()
-right.legend(loc="upper right", fontsize=8)
+figure.legend(loc="outside lower right", ncols=2, fontsize=8)
 figure.savefig("image_sets.png", dpi=78)
