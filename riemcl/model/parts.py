@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,11 +25,15 @@ from riemcl.model.branch import Branch
 from riemcl.model.heads import ProductHead, joined
 from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned
+from riemcl.spd.parallel import one_thread
 from riemcl.training.encoding import read_all
 from riemcl.training.job import Job
 from riemcl.training.learner import Learner
 
 Feeds = Mapping[str, Feed]
+
+# Signals of up to this many numbers in all, such as one window, are faster on one thread.
+_FEW_NUMBERS = 8192
 
 
 @dataclass(eq=False, repr=False)
@@ -153,11 +158,17 @@ def answers_of(
             watch(name, encoding)
         return shares[name](encoding)
 
-    outputs = [
-        read_all(branch.encoder, _one_pass(branch, samples), None, partial(read, name))
-        for name, branch in model.branches.items()
-    ]
-    return model.task.answers(torch.stack(outputs).sum(0)).cpu().numpy()
+    with one_thread() if _is_little_work(samples) else nullcontext():
+        outputs = [
+            read_all(branch.encoder, _one_pass(branch, samples), None, partial(read, name))
+            for name, branch in model.branches.items()
+        ]
+        return model.task.answers(torch.stack(outputs).sum(0)).cpu().numpy()
+
+
+def _is_little_work(samples: Samples) -> bool:
+    is_signal = samples.layout in ("channels_time", "time_channels")
+    return is_signal and samples.lengths.sum() * samples.shape[0] <= _FEW_NUMBERS
 
 
 def features_of(model: ModelParts, samples: Samples) -> np.ndarray:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from threading import Barrier
 from typing import Any
@@ -36,6 +37,20 @@ def _spread() -> Callable[..., Iterator[Any]]:
     """`map`, on as many workers as torch has threads."""
     threads = torch.get_num_threads()
     return map if threads < 2 else _workers(threads, os.getpid()).map
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For a run of tiny operations, where waking torch's other threads costs more than the work."""
+    threads = torch.get_num_threads()
+    if threads == 1:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def map_batch(function: Callable[..., tuple[Tensor, ...]], *batches: Tensor) -> tuple[Tensor, ...]:
