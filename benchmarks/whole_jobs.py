@@ -32,6 +32,7 @@ class Race:
     calls: int = 1  # in a round
     note: Callable[[], str] = str
     profiled: bool = True
+    is_more_work: bool = False  # than the peer does, so the ratio says how much longer it takes
 
 
 @cache
@@ -143,6 +144,7 @@ def _command(data: Path) -> Iterator[Race]:
                 ours,
                 theirs,
                 profiled=False,
+                is_more_work=True,
             )
         )
 
@@ -167,6 +169,7 @@ def _tenfold(_: Path) -> Iterator[Race]:
                 larger,
                 _generated_job(**usual),
                 3,
+                is_more_work=True,
             )
         )
 
@@ -188,13 +191,19 @@ def _seconds(work: Work, calls: int) -> float:
     return (time.perf_counter() - began) / calls
 
 
+def _ratio(race: Race, turns: list[tuple[float, float]]) -> str:
+    if race.is_more_work:
+        return f"{median_and_range([ours / theirs for ours, theirs in turns])} times as long"
+    return f"{median_and_range([theirs / ours for ours, theirs in turns])} times faster"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="holds suite/ and ssvep.npz")
     parser.add_argument("rows", nargs="*", help=", ".join(RACES))
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    print("| work | peer | riemcl, ms | peer, ms | times faster | BLAS and LAPACK | |")
+    print("| work | peer | riemcl, ms | peer, ms | ratio | BLAS and LAPACK | |")
     print("|---|---|---|---|---|---|---|")
     for race in (race for key in options.rows or RACES for race in RACES[key](options.data)):
         turns = [
@@ -205,9 +214,9 @@ def main() -> None:
         cells = [
             race.title,
             race.peer,
-            f"{1e3 * statistics.median(ours):.4g}",
-            f"{1e3 * statistics.median(theirs):.4g}",
-            median_and_range([their / our for our, their in turns]),
+            median_and_range([statistics.median(ours)], 1e3),
+            median_and_range([statistics.median(theirs)], 1e3),
+            _ratio(race, turns),
             f"{blas_share(race.ours):.0%}" if race.profiled else "",
             race.note(),
         ]

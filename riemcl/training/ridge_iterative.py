@@ -12,7 +12,8 @@ from riemcl.training.ridge_problem import Problem, Solution
 
 _FOLDS = 4
 _ROWS = 256
-_SKETCH_ROWS = 2048
+# The preconditioner's cost is cubic in its rows, and few features need few.
+_SKETCH_ROWS, _SKETCH_ROWS_A_FEATURE = 2048, 8
 _MOST_STEPS = 200
 # The iteration ends once a step lowers each loss by less than this share of the targets' variance.
 _TOLERANCE = 1e-6
@@ -58,7 +59,8 @@ class _Design:
 def _preconditioner(design: _Design, weights: Tensor, penalty: float) -> Callable[[Tensor], Tensor]:
     """Roughly inverts the Hessian, from the leading axes of a sample of the rows."""
     generator = torch.Generator().manual_seed(0)
-    some = torch.randperm(len(weights), generator=generator)[:_SKETCH_ROWS].to(weights.device)
+    count = min(_SKETCH_ROWS, max(_ROWS, _SKETCH_ROWS_A_FEATURE * len(design.roots)))
+    some = torch.randperm(len(weights), generator=generator)[:count].to(weights.device)
     sketch = design.rows(some) * (weights[some] * len(weights) / len(some)).sqrt()[:, None]
     values, vectors = torch.linalg.eigh((sketch @ sketch.mT).double())
     # The lower half of a sample's spectrum says little about the whole's.
