@@ -42,6 +42,7 @@ bench: .venv/test
 	$(if $(DATA),$(BIN)/python benchmarks/baselines.py "$(DATA)/virus")
 	$(BIN)/python benchmarks/precision.py
 	$(BIN)/python benchmarks/scale.py
+	$(BIN)/python benchmarks/large_data.py
 	$(BIN)/python benchmarks/sweep_overhead.py
 
 reproduce: .venv/test

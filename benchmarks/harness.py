@@ -1,6 +1,7 @@
 """Times two sides in turn, and measures memory and the share of BLAS and LAPACK."""
 
 import statistics
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -113,14 +114,28 @@ def profile(row: Row) -> tuple[float, str]:
     )
 
 
+def _status_mebibytes(key: str) -> float:
+    lines = Path("/proc/self/status").read_text().splitlines()
+    (line,) = (line for line in lines if line.startswith(key))
+    return int(line.split()[1]) / 1024
+
+
 def peak_mebibytes() -> float:
     """The most memory that this process has held, on Linux."""
-    (line,) = (
-        line
-        for line in Path("/proc/self/status").read_text().splitlines()
-        if line.startswith("VmHWM")
-    )
-    return int(line.split()[1]) / 1024
+    return _status_mebibytes("VmHWM")
+
+
+class OwnMemory:
+    """Watches the resident memory without the mapped files, which the system can take back."""
+
+    def __init__(self) -> None:
+        self.peak_mebibytes = 0.0
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def _watch(self) -> None:
+        while True:
+            self.peak_mebibytes = max(self.peak_mebibytes, _status_mebibytes("RssAnon"))
+            time.sleep(0.05)
 
 
 def median_and_range(values: list[float], unit: float = 1.0) -> str:

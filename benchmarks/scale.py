@@ -4,13 +4,12 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from harness import peak_mebibytes
+from harness import OwnMemory, peak_mebibytes
 
 import riemcl
 from riemcl.training.job import Progress
@@ -30,29 +29,13 @@ def _write(folder: Path, times: int) -> None:
     X.flush()
 
 
-def _own_mebibytes() -> float:
-    """Resident memory without the mapped files, which the system can take back."""
-    (line,) = (
-        line
-        for line in Path("/proc/self/status").read_text().splitlines()
-        if line.startswith("RssAnon")
-    )
-    return int(line.split()[1]) / 1024
-
-
 def _measure(folder: Path) -> None:
-    marks, own = [], [0.0]
+    marks, own = [], OwnMemory()
 
     class Marks(Progress):
         def epochs(self, stage: str, done: int, total: int, loss: float | None) -> None:
             marks.append(time.perf_counter())
 
-    def watch() -> None:
-        while True:
-            own[0] = max(own[0], _own_mebibytes())
-            time.sleep(0.05)
-
-    threading.Thread(target=watch, daemon=True).start()
     data = f"data={{name: arrays, path: {folder}, layout: frames}}"
     riemcl.fit(
         "symcl_ytc", [data, "pretrain.epochs=1", "train=null"], folder / "run", progress=Marks()
@@ -61,7 +44,7 @@ def _measure(folder: Path) -> None:
     frames = (folder / "X.npy").stat().st_size / 2**20
     sets = len(np.load(folder / "lengths.npy"))
     print(
-        f"| {sets} | {frames:.0f} | {ended - began:.1f} | {peak_mebibytes():.0f} | {own[0]:.0f} |",
+        f"| {sets} | {frames:.0f} | {ended - began:.1f} | {peak_mebibytes():.0f} | {own.peak_mebibytes:.0f} |",
         flush=True,
     )
 
