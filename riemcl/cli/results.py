@@ -38,7 +38,7 @@ def _score_table(run: Run) -> Table:
             for name, score in shown.items()
         ]
         table.add_row(run.label(method), *cells, style="bold" if method == "model" else None)
-        if method == "model" and "interval" in own[run.main_score]:
+        if method == "model" and run.has_intervals:
             ends = (map(score.text, own[name].get("interval", ())) for name, score in shown.items())
             table.add_row("  95%", *map(" to ".join, ends))
     if run.shows_chance_level:

@@ -50,7 +50,10 @@ def _add_intervals(
             draws = model if method == "model" else drawn(method, name)
             if not np.isfinite(model + draws).all():
                 continue
-            scores[name]["interval"] = _interval(draws, units)
+            if not np.allclose(draws, 1, rtol=0, atol=1e-12):
+                scores[name]["interval"] = _interval(draws, units)
+            elif name == "accuracy":  # no draw can show an error, so Clopper and Pearson's bound
+                scores[name]["interval"] = [0.025 ** (1 / units), 1.0]
             if method != "model":
                 scores[name]["lead_interval"] = _interval(model - draws, units)
 

@@ -75,6 +75,8 @@ def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
                 "descriptor": descriptor.spec,
                 "encoder": tried[name].plan.encoder,
             }
+    if not any(one.plan.trainable for one in tried.values()):
+        defaults.setdefault("baselines", ["tangent", "mdm"])  # `untrained` would be the model
     sharing = [name for name in tried if given[name].get("pretrain", "shared") == "shared"]
     if not any(tried[name].plan.trainable for name in sharing):
         if settings.get("pretrain"):

@@ -49,6 +49,10 @@ class Run:
         return self.result.get("pooled", False)
 
     @property
+    def has_intervals(self) -> bool:
+        return any("interval" in spread for spread in self.scores["model"].values())
+
+    @property
     def is_unbalanced(self) -> bool:
         tested = [count for row in self.result.get("confusion", []) if (count := sum(row))]
         return bool(tested) and max(tested) > _MOST_IMBALANCE * min(tested)

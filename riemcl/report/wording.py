@@ -11,7 +11,7 @@ def how_scored(run: Run) -> str:
     else:
         how = f"mean ± standard deviation over {folds} folds" if folds > 1 else "on one split"
     sentences = [f"{how[0].upper()}{how[1:]}." if run.is_regression else f"In %: {how}."]
-    if "interval" in run.scores["model"][run.main_score]:
+    if run.has_intervals:
         units = "groups" if len(run.result.get("by_group", {})) > 1 else "samples"
         sentences.append(f"The 95% intervals resample the tested {units}.")
     if run.models_apart:

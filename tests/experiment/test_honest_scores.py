@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from scipy.stats import binomtest
 from sklearn import metrics
 
 ONE_BRANCH = {"branches": {"only": {"descriptor": "gaussian"}}, "baselines": ["tangent"]}
@@ -142,6 +143,15 @@ def test_one_split_has_an_interval_near_the_binomial_one(run):
     reach = 1.96 * np.sqrt(accuracy["mean"] * (1 - accuracy["mean"]) / 200)
     assert accuracy["interval"] == pytest.approx(accuracy["mean"] + reach * np.r_[-1, 1], abs=0.015)
     assert "The model is above chance" in output
+
+
+def test_a_perfect_score_is_not_called_certain(run):
+    y = np.arange(60) % 2
+    output, _, result = run(X=louder(y, 5), y=y, is_train=np.arange(60) < 40)
+    scores = result["scores"]["model"]
+    assert scores["accuracy"]["interval"] == pytest.approx(binomtest(20, 20).proportion_ci())
+    assert "interval" not in scores["kappa"]
+    assert "83.2 to 100.0" in output
 
 
 def test_three_subjects_a_class_cannot_show_anything(run):
