@@ -13,6 +13,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -233,7 +234,7 @@ sys.stdin.readline()
 """
 
 
-def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, namespace, tmp_path):
+def two_nodes(namespace, **variables):
     Path(namespace.environment["HOME"], "ray_bootstrap_config.yaml").write_text("{}")
     namespace.environment |= {
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -241,10 +242,27 @@ def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, names
         "RAY_USAGE_STATS_REPORT_URL": "",
         "RAY_AUTH_TOKEN": secrets.token_hex(32),
     }
-    out, hanging = tmp_path / "out", tmp_path / "hanging"
-    cluster = namespace.start(sys.executable, "-c", TWO_NODES, PROBE_MARKER=str(hanging))
+    cluster = namespace.start(sys.executable, "-c", TWO_NODES, **variables)
     address = next((line.split()[1] for line in cluster.stdout if line.startswith("address")), None)
     assert address, cluster.stderr.read()
+    return cluster, address
+
+
+def test_a_run_on_two_nodes_predicts_as_a_local_one(namespace, tmp_path):
+    rng, y = np.random.default_rng(0), np.arange(48) % 2
+    X = rng.standard_normal((48, 3, 40)) * (1 + y[:, None, None] / 4)
+    np.savez(tmp_path / "X.npz", X=X, y=y, groups=np.arange(48) // 16)
+    run = [sys.executable, "-m", "riemcl", "run", "auto", f"data.path={tmp_path / 'X.npz'}"]
+    succeeded(namespace.start(*run, "--out", tmp_path / "local", OMP_NUM_THREADS="1"))
+    _cluster, address = two_nodes(namespace)
+    succeeded(namespace.start(*run, "--out", tmp_path / "spread", "--address", address))
+    local, spread = (tmp_path / name / "predictions.csv" for name in ("local", "spread"))
+    assert spread.read_text() == local.read_text()
+
+
+def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, namespace, tmp_path):
+    out, hanging = tmp_path / "out", tmp_path / "hanging"
+    cluster, address = two_nodes(namespace, PROBE_MARKER=str(hanging))
     process = namespace.start(*sweep(config, out, "--address", address))
     wait_for(lambda: hanging.exists() or process.poll() is not None)
     assert process.poll() is None, process.communicate()[1]
