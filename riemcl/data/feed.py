@@ -15,7 +15,7 @@ from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Stage
 from riemcl.interfaces.encoder import Encoder
 from riemcl.spd.bucketed import Bucketed
-from riemcl.spd.holding import held_bytes, joined
+from riemcl.spd.holding import held_bytes, joined, joined_early
 from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20
@@ -89,9 +89,8 @@ class Feed:
         if needed > self._room:
             return None
         self._room -= needed
-        return joined(
-            [self._compute(stage, members[part]) for part in chunks(self.samples[members])]
-        )
+        parts = (self._compute(stage, members[part]) for part in chunks(self.samples[members]))
+        return joined_early(parts, joined)
 
     def _clean(self, stage: Stage, index: np.ndarray) -> Any:
         """Samples of one bucket at a stage, without augmentation."""

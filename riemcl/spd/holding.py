@@ -1,6 +1,7 @@
 """What the core does with sets and stored batches, whatever form they are held in."""
 
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -11,6 +12,9 @@ from riemcl.spd.dense import eigvalsh
 from riemcl.spd.low_rank import LowRank
 from riemcl.spd.sets import Sets
 from riemcl.spd.stored import Dense, Stored
+
+Part = TypeVar("Part")
+_JOINED_AT_ONCE = 8
 
 
 def _padded_cat(parts: list[Tensor]) -> Tensor:
@@ -47,3 +51,18 @@ def condition_numbers(batch: Stored) -> Tensor:
         return batch.spectrum()[0].amax(1) / batch.floor
     values = eigvalsh(Blocks.of(batch).blocks.flatten(0, 1)).reshape(len(batch), -1)
     return values.amax(1) / values.amin(1)
+
+
+def joined_early(parts: Iterable[Part], join: Callable[[list[Part]], Part]) -> Part:
+    """join(list(parts)), with only a few parts alive at a time.
+
+    Each small result that is kept between large temporaries pins a hole in the allocator's heap,
+    and the holes of a few hundred chunks add up to gigabytes.
+    """
+    held: list[Part] = []
+    for count, part in enumerate(parts, 1):
+        held.append(part)
+        while count % _JOINED_AT_ONCE == 0:
+            held[-_JOINED_AT_ONCE:] = [join(held[-_JOINED_AT_ONCE:])]
+            count //= _JOINED_AT_ONCE
+    return join(held)

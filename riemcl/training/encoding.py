@@ -10,6 +10,7 @@ from torch import Tensor
 from riemcl.data.feed import Feed
 from riemcl.data.views import Views
 from riemcl.interfaces.encoder import Encoder, Encoding
+from riemcl.spd.holding import joined_early
 
 
 def encode_views(
@@ -31,7 +32,7 @@ def read_all(
     encoder: Encoder, feed: Feed, index: np.ndarray | None, read: Callable[[Encoding], Tensor]
 ) -> Tensor:
     """Something of each clean sample's encoding, such as its features or its logits."""
-    return torch.cat([read(encoder(x, domains)) for x, domains in feed.inputs(index)])
+    return joined_early((read(encoder(x, domains)) for x, domains in feed.inputs(index)), torch.cat)
 
 
 @torch.no_grad()

@@ -53,8 +53,8 @@ class ERP(SignalDescriptor):
         length = int(signals.lengths.median())
         x = signals.map_dense(lambda same: _stretched(same.mT, length).mT).values.mT
         x = x - x.mean(-1, keepdim=True)
-        weights = quiet_weights(x.square().mean((1, 2)))
-        noise = torch.einsum("nct,ndt->cd", x * weights[:, None, None], x) / (len(x) * length)
+        weights = quiet_weights(x.var((1, 2), correction=0))
+        noise = torch.tensordot(weights, x @ x.mT, 1) / (len(x) * length)
         floor = _NOISE_RIDGE * float(spd.trace(noise)) / len(noise) or 1.0
         whitener = spd.powm(spd.add_identity(noise, floor), -0.5)
         evoked = whitener @ torch.einsum("nk,nct->kct", _contrasts(labels, weights), x)
