@@ -35,7 +35,7 @@ class Contrast:
     whitenings: dict[str, Whitening] = field(default_factory=dict)  # by branch
 
 
-def _labels_are_few(targets: Targets) -> bool:
+def labels_are_few(targets: Targets) -> bool:
     labelled = len(targets.labelled)
     mostly_unlabelled = 2 * labelled <= len(targets.values)
     return mostly_unlabelled or labelled <= _FEW_LABELS * targets.task.outputs
@@ -74,7 +74,7 @@ def contrast(learners: Mapping[str, Learner], targets: Targets) -> Contrast:
     """The views of `train.contrast` that seem to keep the class, and each branch's map from them."""
     learners = {name: one for name, one in learners.items() if not one.settings.augmentations}
     first = next(iter(learners.values()), None)
-    if first is None or not first.settings.contrast or not _labels_are_few(targets):
+    if first is None or not first.settings.contrast:
         return Contrast()
     some = _some_samples(targets, first.job.rng("contrast"))
     index = np.resize(some, _PAIRS)  # fewer samples get several views each

@@ -14,7 +14,7 @@ from torch import Tensor
 from riemcl.data.task import Targets
 from riemcl.training import ridge
 from riemcl.training.branch_vectors import refitted_without, vectors_of
-from riemcl.training.contrast import contrast
+from riemcl.training.contrast import Contrast, contrast, labels_are_few
 from riemcl.training.job import Job
 from riemcl.training.learner import Learner
 from riemcl.training.ridge_calibration import sharpness
@@ -27,6 +27,8 @@ _REFITS = 4
 # A branch that was fitted to the labels must cut the error by this over N: twice its standard error.
 _SIGNIFICANT = 4.0
 _WORTH = 0.01  # and by this share in any case
+# Up to this many labels, wrong ones among them make views worth a second pass over the samples.
+_MOST_DOUBTED = 1200
 
 
 def _fit_apart(name: str, learner: Learner, targets: Targets, problem: Problem) -> Product:
@@ -48,14 +50,20 @@ def _fit_on_all_samples(
 ) -> tuple[Product, LabelUse]:
     """With all that the config asks for against few or wrong labels."""
     settings = next(iter(learners.values())).settings
-    views = contrast(learners, targets)
-    product = fit_together(learners, targets.labelled, problem, views.whitenings, settings.robust)
+    index, are_few = targets.labelled, labels_are_few(targets)
+    views = contrast(learners, targets) if are_few else Contrast()
+    product = fit_together(learners, index, problem, views.whitenings, settings.robust)
+    if product.wrong_share and not are_few and len(index) <= _MOST_DOUBTED:
+        views = contrast(learners, targets)
+        if views.views:
+            steadier = fit_together(learners, index, product.problem, views.whitenings)
+            product = replace(steadier, alone=product.alone, wrong_share=product.wrong_share)
     learnt = LabelUse()
     if views.views:
         learnt["views"] = views.views
     if product.wrong_share:
         learnt["wrong_share"] = product.wrong_share
-    unlabelled = np.setdiff1d(np.arange(len(targets.values)), targets.labelled)
+    unlabelled = np.setdiff1d(np.arange(len(targets.values)), index)
     if settings.self_training and problem.has_classes and len(unlabelled):
         taught = with_unlabelled(product, job.rng("self-training").permutation(unlabelled))
         learnt["self_trained"] = taught is not None

@@ -83,6 +83,23 @@ def test_the_robust_head_gains_under_wrong_labels(most_selecting, monkeypatch):
     assert accuracy(robust.model, *new) > accuracy(plain.model, *new)
 
 
+def test_wrong_labels_bring_the_views_in_and_plenty_of_clean_ones_do_not():
+    X, y = waves(240, strength=0.7)
+    shifted = X + 0.4 * np.random.default_rng(1).standard_normal((240, 3, 1))
+
+    def fitted(noise, views):
+        return fit(X, y, {"train": {"label_noise": noise, "robust": True, "contrast": views}})
+
+    def change(model):
+        clean, moved = (np.log(model.predict_proba(one)) for one in (X, shifted))
+        return (moved - clean).std() / clean.std()
+
+    assert "views" not in fitted(0, {"offset": {}}).head_fit.label_use
+    plain, steady = fitted(0.3, {}), fitted(0.3, {"offset": {}})
+    assert steady.head_fit.label_use == plain.head_fit.label_use | {"views": ["offset"]}
+    assert change(steady.model) < 0.9 * change(plain.model)
+
+
 def test_the_robust_head_changes_nothing_on_clean_labels():
     X, y = waves(120)
     plain, robust = (fit(X, y, {"train": {"robust": on}}).model for on in (False, True))
