@@ -5,7 +5,9 @@ enough for a polynomial in the first three of those powers.
 """
 
 import math
+from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -20,6 +22,13 @@ _VANISHED = 1e-5
 # Keeps vanishing powers out of the denormal range, where a product is a hundred times slower.
 _TINY = 1e-12
 _CACHED_NUMBERS = 60_000
+# Up to here, calling an operation costs more than its work, and NumPy's calls cost a third.
+# Its BLAS starts no threads at this size, which would spin beside torch's.
+_FEW_NUMBERS = 4096
+
+
+def _steps(scale: float, floor: float) -> int:
+    return math.ceil(math.log2(_DECAY * scale / floor))
 
 
 def _series(X: Tensor, floor: float, out: Tensor) -> None:
@@ -29,7 +38,7 @@ def _series(X: Tensor, floor: float, out: Tensor) -> None:
     torch.mul(power, -math.log(2) - _CORRECTIONS[0], out=out)
     out.diagonal(dim1=1, dim2=2).add_(scale.log()[:, None] - _CONSTANT)
     spare = torch.empty_like(power)
-    for step in range(1, math.ceil(math.log2(_DECAY * float(scale.max()) / floor))):
+    for step in range(1, _steps(float(scale.max()), floor)):
         power, spare = torch.bmm(power, power, out=spare), power
         correction = _CORRECTIONS[step] if step < len(_CORRECTIONS) else 0.0
         out.sub_(power, alpha=math.log(2) + correction)
@@ -38,6 +47,21 @@ def _series(X: Tensor, floor: float, out: Tensor) -> None:
         if X.is_cpu and step % 2 and float(power.diagonal(dim1=1, dim2=2).max()) < _VANISHED:
             break
         power.add_(_TINY)
+
+
+def _series_of_few(X: np.ndarray, floor: float) -> np.ndarray:
+    """The same series in as few calls as it takes: all powers first, then one sum."""
+    identity = np.eye(X.shape[-1], dtype=X.dtype)
+    scale = np.maximum(np.sqrt((X * X).sum((-2, -1), keepdims=True)), floor)
+    powers = np.empty((_steps(float(scale.max()), floor), *X.shape), X.dtype)
+    powers[0] = identity - X / scale
+    for power, square in pairwise(powers):
+        np.matmul(power, power, out=square)
+        square += _TINY
+    weights = np.full(len(powers), math.log(2), X.dtype)
+    weights[: len(_CORRECTIONS)] += _CORRECTIONS
+    series = np.einsum("k,k...->...", weights, powers)
+    return (np.log(scale) - _CONSTANT) * identity - series
 
 
 def log_by_squaring(X: Tensor, floor: float) -> Tensor:
@@ -49,6 +73,8 @@ def log_by_squaring(X: Tensor, floor: float) -> Tensor:
         X: Symmetric (..., n, n).
         floor: A positive lower bound on the eigenvalues. The cost grows with log(‖X‖/floor).
     """
+    if X.is_cpu and 0 < X.numel() <= _FEW_NUMBERS:
+        return torch.from_numpy(_series_of_few(X.detach().numpy(), floor))
 
     def run(matrices: Tensor) -> tuple[Tensor]:
         logs = torch.empty_like(matrices)

@@ -172,9 +172,10 @@ def test_blocks_act_as_their_dense_matrices():
 
 
 @pytest.mark.parametrize("top", [0.02, 1.0, 1e3])
-def test_the_log_by_squaring_keeps_its_stated_error(top):
+@pytest.mark.parametrize("count", [5, 50])  # a few matrices take a path of their own
+def test_the_log_by_squaring_keeps_its_stated_error(top, count):
     values = torch.tensor(np.geomspace(0.01, top, 24))
-    axes = torch.linalg.qr(torch.randn(5, 24, 24, dtype=torch.float64)).Q
+    axes = torch.linalg.qr(torch.randn(count, 24, 24, dtype=torch.float64)).Q
     missed = spd.log_by_squaring(spd.compose(values, axes), 0.01) - spd.compose(values.log(), axes)
     assert torch.linalg.matrix_norm(missed, 2).max() < 5e-4
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from functools import lru_cache
 from typing import Annotated
 
 import torch
@@ -22,10 +23,18 @@ _FAINT = 1e-3
 
 
 def cosines(count: int, like: Tensor) -> Tensor:
-    """(count, T) for `like` (..., T): cos(πk(t + ½)/T) from k = 0, each with a mean square of 1."""
-    length = like.shape[-1]
-    time = (torch.arange(length, dtype=like.dtype, device=like.device) + 0.5) / length
-    order = torch.arange(count, dtype=like.dtype, device=like.device)[:, None]
+    """(count, T) for `like` (..., T): cos(πk(t + ½)/T) from k = 0, each with a mean square of 1.
+
+    Callers share the result, and must not change it.
+    """
+    return _cosines(count, like.shape[-1], like.dtype, like.device)
+
+
+@lru_cache(maxsize=16)
+@torch.inference_mode(False)  # what is cached in inference mode could not serve training later
+def _cosines(count: int, length: int, dtype: torch.dtype, device: torch.device) -> Tensor:
+    time = (torch.arange(length, dtype=dtype, device=device) + 0.5) / length
+    order = torch.arange(count, dtype=dtype, device=device)[:, None]
     waves = math.sqrt(2) * torch.cos(math.pi * order * time)
     waves[:1] = 1
     waves[length:] = 0  # T points hold T cosines, and higher ones would repeat them
