@@ -105,7 +105,7 @@ class Train(Schedule):
     )
     contrast: dict[str, Spec] = _key(
         {},
-        "With `branches` and few or wrong labels: views, keyed by name. The head ignores those that seem to keep the class.",
+        "With `branches` and few or wrong labels: views by name. The head ignores those that seem to keep the class.",
     )
     self_training: bool = _key(
         False, "With `branches`: the head learns from its own labels for the unlabelled samples."
