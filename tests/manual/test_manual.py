@@ -45,8 +45,10 @@ def test_python_examples_run_and_configs_are_valid(page):
 
 
 @pages_with("sh")
-def test_commands_run(page, cli, face_folder):
+def test_commands_run(page, cli, face_folder, signals):
     """Sweeps and installs have tests of their own."""
+    X, y = signals
+    np.savez("walks.npz", X=X, y=y)
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line, comments=True)
         if words[:1] == ["riemcl"] and words[1] != "sweep":
