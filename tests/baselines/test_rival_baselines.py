@@ -53,6 +53,7 @@ def orthonormal_rows(*shape):
 @pytest.mark.parametrize(
     ("name", "peer"), [("spdml_aim", distance_riemann), ("spdml_stein", distance_logdet)]
 )
+@pytest.mark.slow
 def test_spdml_lowers_the_sum_of_pyriemanns_distances_over_its_graph(name, peer):
     distance, X = riemcl.create("baseline", name).distance, low_rank()
     dense = X.dense().numpy()
@@ -223,6 +224,7 @@ def test_spdnet_has_the_papers_sizes_and_a_block_at_any_size():
 
 
 @pytest.mark.parametrize("name", ["spdnet", "spdnet_bn"])
+@pytest.mark.slow
 def test_spdnet_trains_its_bimap_and_answers_as_the_layers_one_by_one(name):
     X, is_train = low_rank(12, 3, 20).dense().numpy(), np.arange(12) < 9
     baselines = [riemcl.create("baseline", name, epochs=epochs) for epochs in (1, 4)]

@@ -69,6 +69,7 @@ def features_of(X, **options):
     return descriptor.prepare(x)
 
 
+@pytest.mark.slow
 def test_features_are_the_class_token_and_the_quarters(vit):
     Path("net/preprocessor_config.json").write_text(
         '{"image_mean": [0.1, 0.2, 0.3], "image_std": 0.5}'
@@ -139,6 +140,7 @@ def test_a_run_sees_each_frame_once(vit, extracted, caplog):
     assert not result["warnings"]
 
 
+@pytest.mark.slow
 def test_a_saved_model_pins_its_network(vit):
     X, y = stripes()
     np.savez("sets.npz", X=X, y=y)

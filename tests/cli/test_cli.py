@@ -25,6 +25,7 @@ def test_help_loads_no_heavy_library():
     )
 
 
+@pytest.mark.slow
 def test_results_go_to_the_output_and_progress_to_the_errors(cli, config_file):
     code, out, err = cli("run", config_file, "--out", "a")
     assert code == 0
@@ -49,6 +50,7 @@ def test_a_mistake_exits_with_2_and_one_line(cli, arguments, message):
     assert not Path("runs").exists()
 
 
+@pytest.mark.slow
 def test_fit_predict_and_embed_keep_class_names_as_text(cli, config_for, signals):
     names = np.array(["=1+1", "007", "<script>"])[signals[1]]
     Path("c.yaml").write_text(json.dumps(config_for(signals[0], names)))
@@ -66,6 +68,7 @@ def test_fit_predict_and_embed_keep_class_names_as_text(cli, config_for, signals
     assert code == 2 and "already exists" in err
 
 
+@pytest.mark.slow
 def test_adapt_writes_a_model_that_predicts_single_trials(cli, config_file, signals):
     cli("fit", config_file, "recenter=true", "--out", "a")
     np.savez("day2.npz", X=1e3 * signals[0])
@@ -91,6 +94,7 @@ def test_list_shows_options_and_packages(cli):
     assert "lcm  (riemcl " in out and "theta=1.0" in out and "size" not in out
 
 
+@pytest.mark.slow
 def test_a_recipe_runs_with_another_head_and_pretrains_without_labels(cli, face_folder):
     code, out, err = cli("check", "images", "data.path=faces", "train.epochs=5")
     assert (code, "only the main recipe" in err, "epochs: 5" in out) == (0, True, True)

@@ -181,6 +181,7 @@ def test_cuda_is_left_to_a_clusters_nodes_but_required_here(cli, config, workers
         running.run_sweep(config, ["device=cuda"], "b", address="head:1")
 
 
+@pytest.mark.slow
 def test_run_on_a_cluster_writes_what_a_local_run_does_and_resumes_one(
     cli, config, workers, monkeypatch
 ):

@@ -21,6 +21,7 @@ def test_rounded_correlations_are_accepted(decimals, dtype):
     assert len(check_data(Data(X, "spd"))) == 8
 
 
+@pytest.mark.slow
 def test_rounded_correlations_train(tmp_path):
     np.savez(tmp_path / "a.npz", X=correlations(8).round(2), y=[0, 1] * 4)
     config = {"data": {"path": str(tmp_path / "a.npz")}, "descriptor": "precomputed"}

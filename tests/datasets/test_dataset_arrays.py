@@ -32,6 +32,7 @@ def test_a_missing_path_is_named_with_advice(name, tmp_path):
         PLUGINS[name](path=tmp_path / "nowhere").read()
 
 
+@pytest.mark.slow
 def test_decoders_load_only_when_used():
     code = "import sys, riemcl_builtin.datasets; print(*sys.modules)"
     loaded = subprocess.run(

@@ -121,6 +121,7 @@ def test_a_corrupt_recording_is_named(tmp_path):
         MneFiles(path=tmp_path).read()
 
 
+@pytest.mark.slow
 def test_moabb_gives_the_trials_of_its_own_paradigm():
     pytest.importorskip("moabb")
     from moabb.datasets import FakeDataset

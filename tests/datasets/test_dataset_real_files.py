@@ -80,6 +80,7 @@ def test_ytc_names(tmp_path):
     assert (counts.total(), len(counts), counts["al_gore"]) == (1910, 47, 64)
 
 
+@pytest.mark.slow
 def test_afew_index(tmp_path):
     from pymatreader import read_mat
 

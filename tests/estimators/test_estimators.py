@@ -30,6 +30,7 @@ def test_the_estimator_takes_text_labels_and_unlabelled_samples(matrices):
         riemcl.SPDClassifier().predict(X)
 
 
+@pytest.mark.slow
 def test_the_estimator_works_in_pipelines_and_searches(signals):
     assert (
         cross_val_score(make_pipeline(Covariances(), riemcl.SPDClassifier()), *signals, cv=3).min()
@@ -42,6 +43,7 @@ def test_the_estimator_works_in_pipelines_and_searches(signals):
     assert search.best_params_ == {"encoder": {"dims": [6, 5]}}
 
 
+@pytest.mark.slow
 def test_the_estimator_cross_validates_over_sessions(signals):
     X, y = signals
     sessions = np.arange(48) // 16
@@ -73,6 +75,7 @@ def test_a_call_without_domains_is_recentred_on_its_own_mean(signals, fitted_on)
     assert estimator.predict(X[:1]) == y[0]  # too few for a mean of their own
 
 
+@pytest.mark.slow
 def test_domains_reach_fit_transform_and_are_routed(signals):
     X, y = signals
     sessions = np.arange(48) // 24
@@ -112,6 +115,7 @@ def test_what_scikit_learn_users_pass_is_accepted(matrices):
     assert riemcl.SPDClassifier().fit_transform(X).shape[0] == 48
 
 
+@pytest.mark.slow
 def test_epochs_bring_their_rate_and_leave_their_trigger_out(signals):
     import mne
 

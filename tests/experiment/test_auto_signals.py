@@ -42,6 +42,7 @@ def sessions(mixing):
     return np.exp(mixing * rng.standard_normal((6, 3, 1)))[session] * X, y, session
 
 
+@pytest.mark.slow
 def test_it_learns_order_in_time_and_a_saved_model_answers_alike():
     fitted, (X, y) = fit(*ramps(100)), ramps(seed=1)
     assert (fitted.model.predict(X) == y).mean() > 0.95

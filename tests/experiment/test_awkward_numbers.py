@@ -8,6 +8,7 @@ from riemcl.plugins.registry import registry
 
 
 @pytest.mark.parametrize("descriptor", ["covariance", "filter_bank"])
+@pytest.mark.slow
 def test_volts_and_microvolts_give_the_same_answers(config_for, signals, descriptor):
     X, y = signals
     overrides = ["data.sfreq=100", f"descriptor.name={descriptor}", "encoder.dims=null"]
@@ -25,6 +26,7 @@ def test_input_in_another_unit_is_warned_about_with_both_scales(config, signals)
         riemcl.fit(config, out="a").model.predict(signals[0] * 1e-6)
 
 
+@pytest.mark.slow
 def test_a_threshold_above_everything_is_named(config_for, signals):
     with pytest.warns(DataWarning):
         result = riemcl.run(config_for(signals[0] * 1e-6, signals[1]), ["scale=none"], "a")
@@ -41,6 +43,7 @@ def test_singular_covariances_train(config_for, signals, change, extra):
     ).mean() > 0.5
 
 
+@pytest.mark.slow
 def test_a_flat_channel_is_named_and_trains(config_for, signals):
     signals[0][:, 4] = 0
     with pytest.warns(DataWarning, match="channel 4 in 48"):
@@ -57,6 +60,7 @@ def test_a_flat_channel_is_named_and_trains(config_for, signals):
         (lambda X: 0 * X, "is all zeros"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_matrix_is_named_and_stops_the_run_unless_skipped(
     config_for, matrices, spoil, message
 ):
@@ -70,6 +74,7 @@ def test_a_bad_matrix_is_named_and_stops_the_run_unless_skipped(
     assert '"37"' not in (result.folder / "predictions.csv").read_text()
 
 
+@pytest.mark.slow
 def test_float32_rounding_below_zero_is_accepted(config_for, matrices):
     values, vectors = np.linalg.eigh(matrices[0])
     values = values / values[:, -1:]
@@ -80,6 +85,7 @@ def test_float32_rounding_below_zero_is_accepted(config_for, matrices):
     assert scores["model"]["accuracy"]["mean"] > 0.6
 
 
+@pytest.mark.slow
 def test_float32_is_warned_about_only_where_it_is_unsafe(config_for, signals):
     config = config_for(signals[0][..., :4], signals[1])
     assert riemcl.fit(config, ["dtype=float32"], "a")["warnings"] == []
@@ -87,6 +93,7 @@ def test_float32_is_warned_about_only_where_it_is_unsafe(config_for, signals):
         riemcl.fit(config, ["dtype=float32", "descriptor.ridge=1e-9"], "b")
 
 
+@pytest.mark.slow
 def test_float32_follows_float64_where_it_is_safe(config_for):
     X, y = np.random.default_rng(0).random((32, 12, 8, 8)), np.arange(32) % 2
     overrides = ["encoder.dims=[64, 32, 16]", "pretrain.epochs=5"]
@@ -127,6 +134,7 @@ def test_a_nan_loss_names_the_step_and_keeps_the_checkpoint(config, tmp_path):
     assert (tmp_path / "a/folds/0/checkpoints/pretrain.safetensors").exists()
 
 
+@pytest.mark.slow
 def test_a_last_sample_joins_the_batch_before_it(config):
     """Alone it would have no negatives. Of 32 samples, batches of 31 must train as one batch of 32 does."""
     losses = [

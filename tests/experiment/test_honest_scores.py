@@ -84,6 +84,7 @@ def assert_scores_follow_from_the_files(result, folder="a"):
 
 
 @pytest.mark.parametrize("kind", ["two", "three", "numbers"])
+@pytest.mark.slow
 def test_every_score_equals_scikit_learns_on_the_written_predictions(run, kind):
     y = {"two": np.arange(60) % 4 // 3, "three": np.arange(60) % 3, "numbers": np.arange(60) % 7}
     settings = ONE_BRANCH | {"baselines": ["chance", "tangent"]}
@@ -95,6 +96,7 @@ def test_every_score_equals_scikit_learns_on_the_written_predictions(run, kind):
     assert ("Predicted against true" if kind == "numbers" else "Calibration") in page()
 
 
+@pytest.mark.slow
 def test_subjects_of_one_class_are_pooled_and_noise_stays_at_chance(run):
     groups = np.repeat(np.arange(1, 21), 4)
     y = np.where(groups <= 4, "patient", "control")
@@ -154,6 +156,7 @@ def test_a_perfect_score_is_not_called_certain(run):
     assert "83.2 to 100.0" in output
 
 
+@pytest.mark.slow
 def test_three_subjects_a_class_cannot_show_anything(run):
     groups = np.arange(60) // 10
     output, _, result = run(X=louder(groups % 2, 5), y=groups % 2, groups=groups)
@@ -162,6 +165,7 @@ def test_three_subjects_a_class_cannot_show_anything(run):
     assert "no score could show it" in output
 
 
+@pytest.mark.slow
 def test_duplicates_are_named_in_the_terminal_and_the_report(run):
     y = np.random.default_rng(0).integers(2, size=20)
     _, errors, _ = run(X=np.tile(noise(20), (2, 1, 1)), y=np.tile(y, 2))
@@ -169,6 +173,7 @@ def test_duplicates_are_named_in_the_terminal_and_the_report(run):
         assert "duplicates of training samples" in text
 
 
+@pytest.mark.slow
 def test_labels_that_carry_only_the_subject_give_no_confidence(run):
     rng, groups = np.random.default_rng(0), np.arange(30) // 3
     X = (np.eye(4) + rng.standard_normal((10, 4, 4)))[groups] @ noise(30)

@@ -36,6 +36,7 @@ def fit(cli, data):
         ),
     ],
 )
+@pytest.mark.slow
 def test_fit_then_predict(cli, real_data, data, part, count, label):
     fit(cli, data | {"path": str(real_data / data["path"])})
     rows = list(csv.DictReader(cli("predict", "a/model", real_data / part)[1].splitlines()))
@@ -49,12 +50,14 @@ def test_fit_then_predict(cli, real_data, data, part, count, label):
         ({"name": "videos", "path": "videos", "size": 20, "max_frames": 40}, 3),
     ],
 )
+@pytest.mark.slow
 def test_fit_without_labels_then_embed(cli, real_data, data, count):
     fit(cli, data | {"path": str(real_data / data["path"])})
     assert cli("embed", "a/model", real_data / data["path"], "--out", "e.npz")[0] == 0
     assert len(np.unique(np.load("e.npz")["features"].round(6), axis=0)) == count
 
 
+@pytest.mark.slow
 def test_a_model_of_eleven_subjects_adapts_to_the_twelfth(real_data):
     arrays = dict(np.load(real_data / "ssvep.npz"))
     known = arrays["groups"] != arrays["groups"][-1]
@@ -72,6 +75,7 @@ def test_a_model_of_eleven_subjects_adapts_to_the_twelfth(real_data):
 @pytest.mark.parametrize(
     ("file", "tangent", "mdm"), [("fpha.npz", 0.892, 0.491), ("hdm05_11.npz", 0.990, 0.899)]
 )
+@pytest.mark.slow
 def test_the_baselines_agree_with_pyriemanns_scores(real_data, file, tangent, mdm):
     data = {"name": "arrays", "path": str(real_data / file), "invalid": "skip"}
     config = {

@@ -35,6 +35,7 @@ def outcome(folder):
     )["scores"]
 
 
+@pytest.mark.slow
 def test_a_run_killed_three_times_ends_as_one_left_alone(config):
     Path("c.json").write_text(json.dumps(config))
     riemcl.run("c.json", LONGER, "alone")
@@ -50,6 +51,7 @@ def test_a_run_killed_three_times_ends_as_one_left_alone(config):
 @pytest.mark.parametrize(
     "failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")]
 )
+@pytest.mark.slow
 def test_a_run_that_fails_at_every_write_in_turn_ends_as_one_left_alone(
     config, monkeypatch, failure
 ):
@@ -73,6 +75,7 @@ def test_a_run_that_fails_at_every_write_in_turn_ends_as_one_left_alone(
     assert outcome("stopped") == outcome("alone")
 
 
+@pytest.mark.slow
 def test_resume_refuses_other_settings_other_data_and_another_command(config, config_for, signals):
     riemcl.run(config, out="a")
     with pytest.raises(riemcl.UserError, match=r"pretrain\.epochs was 2 and is now 3"):
@@ -100,6 +103,7 @@ def test_two_runs_cannot_share_a_folder(config):
         riemcl.run(config, out="a", resume=True)
 
 
+@pytest.mark.slow
 def test_default_folders_are_numbered_and_resume_takes_the_last(config):
     names = [riemcl.run(config, resume=resume).folder.name for resume in (True, False, True)]
     assert names == ["run", "run-2", "run-2"]

@@ -24,6 +24,7 @@ def weights(folder):
     return Path(folder, "folds/0/model/weights.safetensors").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_folder_holds_the_contract_and_scores_match_the_predictions(config):
     result = riemcl.run(
         config,
@@ -44,6 +45,7 @@ def test_the_folder_holds_the_contract_and_scores_match_the_predictions(config):
     assert "<html" in Path("a/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_seed_and_the_written_config_repeat_a_run_whatever_the_global_state(config):
     riemcl.run(config, out="a")
     torch.manual_seed(123)
@@ -54,6 +56,7 @@ def test_a_seed_and_the_written_config_repeat_a_run_whatever_the_global_state(co
     assert Path("a/config.yaml").read_text() == Path("b/config.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_test_labels_and_test_samples_never_reach_the_model(config_for, signals):
     X, y = signals
     overrides = [
@@ -88,6 +91,7 @@ def test_test_labels_and_test_samples_never_reach_the_model(config_for, signals)
         ],
     ],
 )
+@pytest.mark.slow
 def test_a_folds_model_gives_that_folds_predictions(config_for, signals, overrides):
     X, y = signals
     domains = np.arange(48) // 16
@@ -104,6 +108,7 @@ def test_a_folds_model_gives_that_folds_predictions(config_for, signals, overrid
     )
 
 
+@pytest.mark.slow
 def test_explicit_epochs_run_exactly(config):
     history = riemcl.run(config, ["pretrain.epochs=3", "train.epochs=5"], "a")["folds"][0][
         "history"
@@ -111,6 +116,7 @@ def test_explicit_epochs_run_exactly(config):
     assert (len(history["pretrain"]["infonce"]), len(history["train"]["cross_entropy"])) == (3, 5)
 
 
+@pytest.mark.slow
 def test_validation_keeps_the_better_recipe(config):
     alternatives = (
         "alternatives=[{encoder.dims: [6, 1], encoder.init: random}, {encoder.dims: [6, 5]}]"
@@ -166,6 +172,7 @@ def test_batches_hold_the_stated_domains_and_every_sample_once():
     assert {len(set(domains[batch])) for batch in batches} == {2}
 
 
+@pytest.mark.slow
 def test_without_a_cache_the_result_is_the_same(config_for, monkeypatch):
     rng = np.random.default_rng(0)
     lengths = rng.integers(4, 60, 24)
@@ -178,6 +185,7 @@ def test_without_a_cache_the_result_is_the_same(config_for, monkeypatch):
     assert riemcl.fit(config, out="b").model.predict_proba(probe) == pytest.approx(cached, abs=1e-8)
 
 
+@pytest.mark.slow
 def test_training_never_decomposes_or_forms_the_full_matrix(config_for):
     config = config_for(
         np.random.default_rng(0).random((8, 20, 20, 20)), np.arange(8) % 2, "frames"

@@ -48,6 +48,7 @@ def accuracy(config, *overrides):
 
 
 @pytest.mark.parametrize("config", ["symcl_ytc", "symcl_virus", "symcl_plus_virus", "images"])
+@pytest.mark.slow
 def test_image_folders(config):
     for label, clip in np.ndindex(2, 9):
         for n, frame in enumerate(frames(label)):
@@ -56,6 +57,7 @@ def test_image_folders(config):
     assert accuracy(config, *overrides, "baselines=[]") > 0.7
 
 
+@pytest.mark.slow
 def test_mdsd():
     for label, clip in np.ndindex(2, 10):
         with av.open(new(f"data/scene{label}/{clip}.avi"), "w") as video:
@@ -66,6 +68,7 @@ def test_mdsd():
     assert accuracy("symcl_mdsd", *SHORT, "protocol.repeats=1") > 0.7
 
 
+@pytest.mark.slow
 def test_afew():
     for part, label, n in np.ndindex(2, 2, 3):
         savemat(
@@ -75,12 +78,14 @@ def test_afew():
     assert accuracy("symcl_afew", *SHORT) > 0.7
 
 
+@pytest.mark.slow
 def test_hdm05():
     for label, n in np.ndindex(2, 10):
         np.save(new(f"data/{10 * label + n}_60_{label}.npy"), covariance(label, 93))
     assert accuracy("spdmlr_hdm05", "train.epochs=10", "protocol.repeats=1") > 0.7
 
 
+@pytest.mark.slow
 def test_radar():
     for label, n in np.ndindex(3, 10):
         tone = np.exp(1j * ((0.4 + label) * np.arange(400) + RNG.rand()))
@@ -96,6 +101,7 @@ def test_radar():
     )
 
 
+@pytest.mark.slow
 def test_hinss2021_on_moabbs_fake_dataset(tmp_path, monkeypatch):
     monkeypatch.setenv("MNE_DATA", str(tmp_path))
     monkeypatch.setenv("_MNE_FAKE_HOME_DIR", str(tmp_path))
@@ -115,6 +121,7 @@ def test_hinss2021_on_moabbs_fake_dataset(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["eeg", "ssvep", "motion", "matrices"])
+@pytest.mark.slow
 def test_recipes_run_on_other_data(name, config_for):
     y, time = np.arange(36) % 3, np.arange(256) / 128
     X = RNG.standard_normal((36, 3, 256))

@@ -83,6 +83,7 @@ def test_the_robust_head_gains_under_wrong_labels(most_selecting, monkeypatch):
     assert accuracy(robust.model, *new) > accuracy(plain.model, *new)
 
 
+@pytest.mark.slow
 def test_wrong_labels_bring_the_views_in_and_plenty_of_clean_ones_do_not():
     X, y = waves(240, strength=0.7)
     shifted = X + 0.4 * np.random.default_rng(1).standard_normal((240, 3, 1))

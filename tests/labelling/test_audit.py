@@ -70,6 +70,7 @@ def test_matrices(matrices):
     assert set(found["sample"][:3]) == WRONG
 
 
+@pytest.mark.slow
 def test_images_with_a_sheet():
     rng, y = np.random.default_rng(0), np.arange(48) % 3
     X = rng.random((3, 1, 8, 8))[y] + 0.1 * rng.random((48, 2, 8, 8))

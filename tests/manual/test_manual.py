@@ -31,6 +31,7 @@ def pages_with(*languages):
 
 
 @pages_with("python", "yaml")
+@pytest.mark.slow
 def test_python_examples_run_and_configs_are_valid(page):
     names = {"__name__": "manual"}
     try:
@@ -45,6 +46,7 @@ def test_python_examples_run_and_configs_are_valid(page):
 
 
 @pages_with("sh")
+@pytest.mark.slow
 def test_commands_run(page, cli, face_folder, signals):
     """Sweeps and installs have tests of their own."""
     X, y = signals

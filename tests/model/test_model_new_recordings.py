@@ -43,6 +43,7 @@ def long_table(signals):
     return table.assign(time=np.arange(len(table)) / 20, label=y.repeat(40))
 
 
+@pytest.mark.slow
 def test_a_models_channels_are_matched_by_name(signals):
     X, y = signals
     for number, (x, label) in enumerate(zip(X, y, strict=True)):
@@ -57,6 +58,7 @@ def test_a_models_channels_are_matched_by_name(signals):
         model.predict("lacking.csv")
 
 
+@pytest.mark.slow
 def test_a_long_table_is_fitted_and_its_bare_rows_predicted(cli, signals, long_table):
     long_table.to_csv("train.csv", index=False)
     model = fit(path="train.csv", window=2)
@@ -70,6 +72,7 @@ def test_a_long_table_is_fitted_and_its_bare_rows_predicted(cli, signals, long_t
     assert "already exists" in cli("predict", "fit", "new.csv", "--timeline", "t.png")[2]
 
 
+@pytest.mark.slow
 def test_a_model_of_cut_samples_answers_for_each_window(cli, signals, on_arrays, long_table):
     signal = np.hstack(signals[0][:6])
     np.save("long.npy", signal)
@@ -88,6 +91,7 @@ def test_a_model_of_cut_samples_answers_for_each_window(cli, signals, on_arrays,
     assert "cut samples" in cli("predict", "fit", "train.npz", "--timeline", "t.png")[2]
 
 
+@pytest.mark.slow
 def test_the_distance_is_to_the_nearest_training_sample(matrices):
     X, y = matrices
     np.savez("train.npz", X=X[:40], y=y[:40])
@@ -99,6 +103,7 @@ def test_the_distance_is_to_the_nearest_training_sample(matrices):
     np.testing.assert_allclose(model.distance(X[40:]), expected, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_white_noise_stands_out_although_its_covariance_is_familiar():
     rng = np.random.default_rng(0)
     X = lfilter([1], [1, -0.9], rng.normal(size=(60, 3, 200)))

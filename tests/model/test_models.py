@@ -66,6 +66,7 @@ def test_labels_refit_the_head(config, signals, head):
     assert (model.predict(X) == y).mean() > 0.9
 
 
+@pytest.mark.slow
 def test_a_pretrained_encoder_is_reused_as_it_is(config, config_for, signals):
     X, y = signals
     pretrained = riemcl.fit(config_for(X, np.full(48, -1), name="bare"), out="a").model
@@ -87,6 +88,7 @@ def test_doubtful_input_is_warned_about(config, signals):
         model.predict(X[:1, :, :10])
 
 
+@pytest.mark.slow
 def test_a_model_reads_a_path(config, signals):
     model = riemcl.fit(config, out="a").model
     assert (model.predict_proba(config["data"]["path"]) == model.predict_proba(signals[0])).all()

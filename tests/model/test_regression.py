@@ -61,6 +61,7 @@ def test_the_log_power_of_a_mixed_source_is_recovered_and_saved(mixed_source, ov
     np.testing.assert_allclose(riemcl.load("model").predict(X[90:]), predicted, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_fit_predict_and_adapt_take_minus_one_as_a_number(cli, config_for, mixed_source):
     X, y = mixed_source
     y = np.where(y < 0, -1.0, 0.5)

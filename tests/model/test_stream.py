@@ -180,6 +180,7 @@ def test_bad_options_are_named(model, options):
         model.stream(**options)
 
 
+@pytest.mark.slow
 def test_a_stream_of_a_file_equals_predict_on_it_and_a_readers_filter_is_named(tmp_path, signal):
     mne = pytest.importorskip("mne")
     raw = mne.io.RawArray(np.float32(signal.T), mne.create_info(4, RATE, "eeg"), verbose="ERROR")

@@ -62,6 +62,7 @@ def test_an_unknown_name_points_to_the_broken_packages():
         riemcl.create("metric", "theirs")
 
 
+@pytest.mark.slow
 def test_a_run_that_uses_none_of_them_goes_on(tmp_path):
     result = riemcl.run(
         small_config(tmp_path), ["pretrain.losses.rml.metric.name=sound"], out=tmp_path / "run"

@@ -17,6 +17,8 @@ from riemcl.cli.listing import print_listing
 from riemcl.plugins.registry import registry
 from riemcl.sweep import run_sweep
 
+pytestmark = pytest.mark.slow  # each needs the package built and installed
+
 EXAMPLE = Path(__file__).parents[2] / "plugins" / "riemcl-example"
 SQUARE_ROOT = {"name": "square_root"}
 

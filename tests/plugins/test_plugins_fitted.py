@@ -100,6 +100,7 @@ def test_a_descriptor_sees_only_the_labels_that_training_may_see(register, confi
     assert ((seen >= 0) & (seen != y[:32])).sum() == 3
 
 
+@pytest.mark.slow
 def test_changing_the_hidden_labels_changes_nothing_that_a_descriptor_learns(
     register, config_for, signals
 ):

@@ -49,6 +49,7 @@ def assert_pretraining_moves_the_encoder(config, folder, untrained_weight):
         ("feature_jitter", True),
     ],
 )
+@pytest.mark.slow
 def test_a_dense_augmentation_at_each_stage(tmp_path, name, ragged, untrained_weight):
     config = small_config(tmp_path, ragged=ragged)
     # This loss has no gradient unless the views differ.
@@ -56,6 +57,7 @@ def test_a_dense_augmentation_at_each_stage(tmp_path, name, ragged, untrained_we
     assert_pretraining_moves_the_encoder(config, tmp_path, untrained_weight)
 
 
+@pytest.mark.slow
 def test_dense_and_built_in_augmentations_in_one_chain(tmp_path):
     config = small_config(tmp_path, ragged=True)
     chain = ["jitter", "drop_first", "subsample", "tp", "ridge", "rp", "ms", "feature_jitter"]
@@ -71,6 +73,7 @@ def test_dense_and_built_in_augmentations_in_one_chain(tmp_path):
         ("pooling", "hidden", "float64"),
     ],
 )
+@pytest.mark.slow
 def test_an_encoder_and_a_head(tmp_path, encoder, head, dtype):
     config = small_config(tmp_path, ragged=encoder == "bilinear") | {
         "encoder": {"name": encoder},
@@ -87,6 +90,7 @@ def test_an_encoder_and_a_head(tmp_path, encoder, head, dtype):
     ]
 
 
+@pytest.mark.slow
 def test_a_metric_with_only_a_distance_works_in_rml(tmp_path, untrained_weight):
     config = small_config(tmp_path, ragged=True)
     config["pretrain"]["losses"] = {"rml": {"metric": {"name": "stein"}}}

@@ -407,6 +407,7 @@ def test_unfinished_or_damaged_folder_is_named(tmp_path, name, content):
         report_path([path.parent], None)
 
 
+@pytest.mark.slow
 def test_loads_little_and_leaves_matplotlib_as_it_was(tmp_path):
     script = """
 import sys, pathlib, riemcl.report

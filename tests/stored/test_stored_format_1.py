@@ -78,6 +78,7 @@ def test_a_run_resumes_under_its_stored_config(name):
     assert_ends_as(riemcl.run(RUN, out=restored(name), resume=True), ANSWERS["run"])
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_reported_and_its_config_runs_again(cli):
     assert cli("report", restored("finished_run"))[0] == 0
     assert "tangent" in Path("finished_run/report.html").read_text()

@@ -103,6 +103,7 @@ def test_the_shipped_sweeps_have_valid_points(small_config, tmp_path, name, on_m
     assert sum(point.experiment is not None for point in points) >= 4
 
 
+@pytest.mark.slow
 def test_a_worker_starts_without_torch_and_the_package_without_ray():
     code = "import sys, riemcl.sweep.{}; sys.exit({!r} in sys.modules)"
     for module, heavy in (("trainable", "torch"), ("running", "ray")):

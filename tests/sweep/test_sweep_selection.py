@@ -24,6 +24,7 @@ def fits(folder):
     return [json.loads(line) for line in (folder / "fits.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.slow
 def test_each_fold_refits_its_own_winner_and_the_files_agree(workers, small_config, tmp_path):
     config = small_config(THETAS)
     result = run_sweep(config, TWO_FOLDS, tmp_path / "sweep")
@@ -58,6 +59,7 @@ def test_each_fold_refits_its_own_winner_and_the_files_agree(workers, small_conf
 @pytest.mark.parametrize(
     "sweep", [{"space": THETAS}, SEARCH | {"early_stopping": "asha"}], ids=["grid", "optuna"]
 )
+@pytest.mark.slow
 def test_shuffled_test_labels_change_no_score_and_no_winner(
     workers, small_config, arrays, tmp_path, sweep
 ):
@@ -69,6 +71,7 @@ def test_shuffled_test_labels_change_no_score_and_no_winner(
     assert other.scores != honest.scores
 
 
+@pytest.mark.slow
 def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(
     workers, small_config, arrays, tmp_path
 ):
@@ -100,6 +103,7 @@ def test_a_fold_ignores_the_scores_of_folds_that_trained_on_its_test_part(
 @pytest.mark.parametrize(
     "names", [np.arange(3), np.array(["a", "bb", "c"])], ids=["numbers", "text"]
 )
+@pytest.mark.slow
 def test_validation_sees_only_the_labels_that_the_winner_is_refitted_on(
     workers, small_config, arrays, tmp_path, monkeypatch, names
 ):
@@ -124,6 +128,7 @@ def test_validation_sees_only_the_labels_that_the_winner_is_refitted_on(
     assert len(validating) == 3
 
 
+@pytest.mark.slow
 def test_twelve_heads_share_one_pretraining_per_training_split(
     workers, small_config, tmp_path, monkeypatch
 ):
@@ -151,6 +156,7 @@ def test_twelve_heads_share_one_pretraining_per_training_split(
     assert not (tmp_path / "shared" / "pretrainings").exists()
 
 
+@pytest.mark.slow
 def test_points_that_pretrain_differently_share_nothing(workers, small_config, tmp_path):
     run_sweep(
         small_config({"pretrain.augmentations.tp.sigma": [0.1, 0.5], THETA: [0.5, 1]}),
@@ -159,6 +165,7 @@ def test_points_that_pretrain_differently_share_nothing(workers, small_config, t
     assert sum(fit["pretrained"] for fit in fits(tmp_path / "out")) == 2 * 3 + 1
 
 
+@pytest.mark.slow
 def test_a_search_is_the_same_in_any_order_and_after_an_interruption(
     workers, small_config, tmp_path
 ):
@@ -178,6 +185,7 @@ def test_a_search_is_the_same_in_any_order_and_after_an_interruption(
         run_sweep(config, [*TWO_FOLDS, "sweep.trials=9"], tmp_path / "cut", resume=True)
 
 
+@pytest.mark.slow
 def test_early_stopping_drops_the_worse_half_after_the_first_split(workers, small_config, tmp_path):
     space = {THETA: [-3, -1, 0.25, 1, 3, 6]}
     trials = run_sweep(small_config(space, early_stopping="asha"), out=tmp_path / "out")["sweep"][
@@ -194,6 +202,7 @@ def test_early_stopping_drops_the_worse_half_after_the_first_split(workers, smal
     }
 
 
+@pytest.mark.slow
 def test_optuna_tries_distinct_valid_points_within_their_ranges(workers, small_config, tmp_path):
     space = {"train.head.metric.beta": [-1, 0, 1], "pretrain.epochs": {"randint": [1, 4]}}
     trials = run_sweep(small_config(space, trials=7), out=tmp_path / "out")["sweep"]["trials"]
@@ -247,6 +256,7 @@ def test_a_sweep_whose_trials_all_fail_says_why(workers, small_config, tmp_path,
         run_sweep(small_config(THETAS), out=tmp_path / "out")
 
 
+@pytest.mark.slow
 def test_an_empty_space_is_a_run(workers, small_config, tmp_path):
     swept = run_sweep(
         small_config({}), [*TWO_FOLDS, "train.labels_per_class=1"], tmp_path / "sweep"
@@ -256,6 +266,7 @@ def test_an_empty_space_is_a_run(workers, small_config, tmp_path):
     assert [task.split for task in workers.tasks] == [None, None]
 
 
+@pytest.mark.slow
 def test_data_keys_sweep_and_each_dataset_is_read_once(
     workers, small_config, arrays, tmp_path, caplog
 ):
@@ -281,6 +292,7 @@ def test_a_sweep_of_numbers_picks_the_least_error(workers, config_for, signals, 
         run_sweep(config, ["sweep.score=kappa"], tmp_path / "other")
 
 
+@pytest.mark.slow
 def test_a_sweep_chooses_by_area(workers, small_config, tmp_path):
     sweep = run_sweep(small_config(THETAS), ["sweep.score=roc_auc"], tmp_path / "sweep")["sweep"]
     scores = [trial["score"] for trial in sweep["trials"]]
