@@ -1,4 +1,7 @@
-"""The data and configs behind `format_1/`. Never change them: the stored runs hold their fingerprints."""
+"""The data and configs behind the stored formats. Never change them: the stored runs hold their fingerprints."""
+
+import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -41,3 +44,23 @@ SWEEP = RUN | {
     "pretrain": {"epochs": 2},
     "sweep": {"space": {"train.penalty": [0.01, 10]}, "validation": {"folds": 2}},
 }
+
+NUMBERS = LABELS + 0.25 * (np.arange(36) % 4)
+AUTO_RUN = RUN | {"branches": "auto", "baselines": ["tangent"], "explain": False}
+
+
+def sessions():
+    """Four sessions of 24 signals, each with its own gains, so that `auto` chose to recentre."""
+    rng = np.random.RandomState(1)
+    labels, domains = np.arange(96) % 3, np.arange(96) // 24
+    gains = (2 + (labels[:, None] == np.arange(3))) * rng.randint(1, 9, (4, 3))[domains]
+    return (rng.randint(-9, 10, (96, 3, 24)) * gains[:, :, None]).astype(float), labels, domains
+
+
+def restored(stored):
+    """A copy of a stored folder here, beside the data that it names."""
+    write_inputs(Path())
+    shutil.copytree(stored, stored.name)
+    for path in [*Path(stored.name).rglob("*.json"), *Path(stored.name).rglob("*.yaml")]:
+        path.write_text(path.read_text().replace("/INPUTS", Path.cwd().as_posix()))
+    return stored.name

@@ -1,14 +1,13 @@
-"""What release 0.1.0 stored opens, answers alike and resumes. Never regenerate `format_1/`."""
+"""What was stored in format 1 opens, answers alike and resumes. Never regenerate `format_1/`."""
 
 import json
 import pickle
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.datasets import load_digits
-from stored_inputs import DOMAINS, LABELS, RUN, SWEEP, inputs, write_inputs
+from stored_inputs import DOMAINS, LABELS, RUN, SWEEP, inputs, restored
 
 import riemcl
 from riemcl.sweep import run_sweep
@@ -19,15 +18,6 @@ ANSWERS = json.loads((STORED / "answers.json").read_text())
 
 def names_in(folder):
     return sorted(path.stem for path in (STORED / folder).iterdir())
-
-
-def restored(name):
-    """A copy of a stored folder here, beside the data that it names."""
-    write_inputs(Path())
-    shutil.copytree(STORED / name, name)
-    for path in [*Path(name).rglob("*.json"), *Path(name).rglob("*.yaml")]:
-        path.write_text(path.read_text().replace("/INPUTS", Path.cwd().as_posix()))
-    return name
 
 
 def assert_ends_as(result, expected):
@@ -75,18 +65,18 @@ def test_a_pickled_estimator_answers_alike_and_can_be_saved_and_refitted(name):
 
 @pytest.mark.parametrize("name", ["finished_run", "half_run"])
 def test_a_run_resumes_under_its_stored_config(name):
-    assert_ends_as(riemcl.run(RUN, out=restored(name), resume=True), ANSWERS["run"])
+    assert_ends_as(riemcl.run(RUN, out=restored(STORED / name), resume=True), ANSWERS["run"])
 
 
 @pytest.mark.slow
 def test_a_finished_run_is_reported_and_its_config_runs_again(cli):
-    assert cli("report", restored("finished_run"))[0] == 0
+    assert cli("report", restored(STORED / "finished_run"))[0] == 0
     assert "tangent" in Path("finished_run/report.html").read_text()
     assert_ends_as(riemcl.run("finished_run/config.yaml", out="again"), ANSWERS["run"])
 
 
 def test_a_sweep_resumes_without_repeating_a_fit(workers):
-    result = run_sweep(SWEEP, out=restored("half_sweep"), resume=True)
+    result = run_sweep(SWEEP, out=restored(STORED / "half_sweep"), resume=True)
     assert [trial["folds"] for trial in result["sweep"]["trials"]] == ANSWERS["sweep"]["trials"]
     assert_ends_as(result, ANSWERS["sweep"])
     assert len(workers.tasks) == 5  # of 10
