@@ -11,12 +11,12 @@ import torch
 from pyriemann.classification import MDM, TSClassifier
 
 from riemcl.config.reading import read_config
-from riemcl.experiment.baselines import Contest
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.fitting import fit_model
-from riemcl.experiment.runs import folds_of
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.run.baselines import BaselineFold
+from riemcl.experiment.run.runs import folds_of
+from riemcl.job import Job
 from riemcl.model.parts import main_branch
-from riemcl.training.job import Job
 
 
 def _timed(predict: Callable[[], np.ndarray]) -> tuple[float, np.ndarray]:
@@ -40,7 +40,7 @@ def main() -> None:
     labels, truth = fitted.targets.values, test.codes(fitted.model.classes)
     feeds = fitted.feeds["main"], main_branch(fitted.model).feed(test)
     X, queries = (torch.cat([x.dense() for x, _ in feed.inputs()]).numpy() for feed in feeds)
-    contest = Contest(fitted, fitted.model, test, fitted.model.predict_proba(test))
+    contest = BaselineFold(fitted, fitted.model, test, fitted.model.predict_proba(test))
 
     print(
         "| baseline | riemcl, s | pyRiemann, s | times faster | accuracy of each | same predictions |"

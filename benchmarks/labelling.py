@@ -16,16 +16,16 @@ from riemcl.config.schema import Train
 from riemcl.data.feed import Feed
 from riemcl.data.samples import Samples
 from riemcl.data.task import Task
-from riemcl.experiment.completing import prepare
+from riemcl.experiment.plan.completing import prepare
+from riemcl.job import Job
 from riemcl.labelling.closed_form import answers_from_kernels
 from riemcl.labelling.features import frozen_branches, label_free, mixed, shares_for
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.picking import informative, representative
 from riemcl.labelling.suggesting import problem_if_any
-from riemcl.training.branch_vectors import vectors_of
-from riemcl.training.job import Job
 from riemcl.training.labels import training_targets
-from riemcl.training.ridge_mixing import choose_penalty
+from riemcl.training.product.vectors import vectors_of
+from riemcl.training.ridge.mixing import choose_penalty
 
 SETS = list(CASES)[:8]
 _WRONG = 0.2

@@ -25,12 +25,12 @@ from tables import Results, markdown
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
 from riemcl.evaluation.results import FoldResult
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.runs import folds_of
-from riemcl.experiment.scoring import evaluate_fold
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.runs import folds_of
+from riemcl.experiment.run.scoring import evaluate_fold
+from riemcl.job import Checkpoints, Job
 from riemcl.storage import write_atomically, write_json
-from riemcl.training.job import Checkpoints, Job
 
 
 @lru_cache(maxsize=8)

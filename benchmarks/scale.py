@@ -12,7 +12,7 @@ import numpy as np
 from harness import OwnMemory, peak_mebibytes
 
 import riemcl
-from riemcl.training.job import Progress
+from riemcl.job import Progress
 
 SETS = 1910
 

@@ -15,11 +15,11 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
 
 from riemcl.data.arrays import as_samples
-from riemcl.experiment.completing import complete
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.fitting import Fitted, fit_model
-from riemcl.training.job import Job, Progress
-from riemcl.training.stages import build_views
+from riemcl.experiment.fit.fitting import Fitted, fit_model
+from riemcl.experiment.plan.completing import complete
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Job, Progress
+from riemcl.training.schedule import build_views
 
 STEPS, THRESHOLD, SIGMA = 4, 1e-4, 0.5
 DIMS = [400, 200, 100, 50]

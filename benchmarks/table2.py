@@ -19,15 +19,15 @@ import numpy as np
 from riemcl.config.reading import read_config
 from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold
-from riemcl.experiment.baselines import Contest
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.fitting import fit_model
-from riemcl.experiment.runs import folds_of
-from riemcl.model.adapting import ready_for
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.baselines import BaselineFold
+from riemcl.experiment.run.runs import folds_of
+from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.job import Job
 from riemcl.model.parts import answers_of
 from riemcl.storage import write_atomically, write_json
-from riemcl.training.job import Job
 
 SPLITS = 10
 DATASETS = {
@@ -93,11 +93,11 @@ def _score(experiment: Experiment, fold: Fold, scored: str) -> dict:
     train, test = experiment.samples[fold.train], experiment.samples[fold.test]
     began = time.process_time()
     fitted = fit_model(experiment, train, Job(experiment.config.seed, fold.number))
-    model = ready_for(fitted.model, test)
+    model = adapted_to_new_domains(fitted.model, test)
     answers = answers_of(model, test)
     if scored != "model":
         began = time.process_time()
-        answers = Contest(fitted, model, test, answers).answers({"name": scored})
+        answers = BaselineFold(fitted, model, test, answers).answers({"name": scored})
     return {
         "seconds": time.process_time() - began,
         "accuracy": 100 * float(np.mean(model.task.decide(answers) == test.labels)),

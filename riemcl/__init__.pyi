@@ -9,9 +9,11 @@ from .errors import listing as listing
 from .errors import warn as warn
 from .estimators.classifier import SPDClassifier as SPDClassifier
 from .estimators.regressor import SPDRegressor as SPDRegressor
-from .experiment.runs import Result as Result
-from .experiment.runs import fit as fit
-from .experiment.runs import run as run
+from .experiment.run.runs import Result as Result
+from .experiment.run.runs import fit as fit
+from .experiment.run.runs import run as run
+from .inference.model import Model as Model
+from .inference.model import load as load
 from .interfaces.augmentation import Augmentation as Augmentation
 from .interfaces.augmentation import Stage as Stage
 from .interfaces.baseline import Baseline as Baseline
@@ -34,8 +36,6 @@ from .labelling.auditing import audit as audit
 from .labelling.suggesting import suggest as suggest
 from .limits import MAX_MATRIX_SIZE as MAX_MATRIX_SIZE
 from .limits import MAX_UNPACKED_BYTES as MAX_UNPACKED_BYTES
-from .model.model import Model as Model
-from .model.model import load as load
 from .plugins.hooks import hookimpl as hookimpl
 from .plugins.registry import Registry as Registry
 from .plugins.registry import create as create

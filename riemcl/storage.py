@@ -14,7 +14,7 @@ from typing import Any
 from riemcl.errors import UserError
 
 # Of every stored file. Format 1 had one branch, and no probabilities.
-FORMAT = 2
+FORMAT = 3
 
 
 def partial_path(path: Path) -> Path:

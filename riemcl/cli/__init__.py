@@ -60,7 +60,7 @@ def run(
     """Evaluate a config under its protocol, beside the baselines."""
     from riemcl.cli.display import terminal
     from riemcl.cli.results import print_result
-    from riemcl.experiment import runs
+    from riemcl.experiment.run import runs
 
     with terminal() as progress:
         if address is None:
@@ -79,7 +79,7 @@ def fit(
     """Train on all the data, and write OUT/model."""
     from riemcl.cli.display import terminal
     from riemcl.cli.results import print_result
-    from riemcl.experiment import runs
+    from riemcl.experiment.run import runs
 
     with terminal() as progress:
         result = runs.fit(config, overrides or [], out, resume, progress=progress)

@@ -12,10 +12,10 @@ from riemcl.config.schema import Pretrain
 from riemcl.data.feed import CACHE_BYTES
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, listing
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.experiment import BranchPlan, Experiment
-from riemcl.experiment.rehearsal import try_descriptor
-from riemcl.experiment.runs import folds_of
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.plan.experiment import BranchPlan, Experiment
+from riemcl.experiment.plan.rehearsal import try_descriptor
+from riemcl.experiment.run.runs import folds_of
 from riemcl.labelling.contact_sheet import contact_sheet
 from riemcl.storage import refuse_existing, write_atomically
 from riemcl.sweep.settings import read_sweep

@@ -9,7 +9,7 @@ from typing import Any
 from rich import progress as bars
 from rich.console import Console
 
-from riemcl.training.job import Progress
+from riemcl.job import Progress
 
 
 class _Bars(Progress):

@@ -10,9 +10,9 @@ import numpy as np
 
 from riemcl.cli.display import terminal
 from riemcl.errors import UserError
-from riemcl.model.distance import answers_and_distances
-from riemcl.model.inputs import accept, read_files, read_windows, require_known_domains
-from riemcl.model.model import load
+from riemcl.inference.distance import answers_and_distances
+from riemcl.inference.inputs import accept, read_files, read_windows, require_known_domains
+from riemcl.inference.model import load
 from riemcl.model.parts import features_of, main_branch, matrices_of
 from riemcl.storage import csv_text, refuse_existing, write_atomically
 

@@ -6,7 +6,7 @@ from rich.table import Table
 
 from riemcl.cli.display import plain_console
 from riemcl.evaluation.scores import SCORES
-from riemcl.experiment.runs import Result
+from riemcl.experiment.run.runs import Result
 from riemcl.report.groups import GroupTable, group_table
 from riemcl.report.reading import Run, read_runs
 from riemcl.report.verdicts import on_chance

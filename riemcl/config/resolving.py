@@ -14,9 +14,9 @@ from riemcl.config.schema import (
     Pretrain,
     ProtocolKeys,
     Section,
-    Spec,
 )
 from riemcl.errors import UnknownKey, UserError
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import explain
 from riemcl.plugins.registry import as_spec, registry, resolve
 

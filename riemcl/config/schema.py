@@ -8,7 +8,7 @@ from pydantic import (
     Field,
 )
 
-from riemcl.plugins.kinds import Spec as Spec
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import STRICT
 
 Auto = Literal["auto"]

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riemcl.config.reading import parse_overrides, with_settings
-from riemcl.config.schema import DataKeys, Spec
+from riemcl.config.schema import DataKeys
 from riemcl.data.matching import with_channels
 from riemcl.data.reading import best_reader, read_samples, suitable_readers
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, warn
 from riemcl.interfaces.dataset import Dataset, Layout
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import Signature
 from riemcl.plugins.registry import registry
 

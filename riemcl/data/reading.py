@@ -6,9 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 from riemcl.config.resolving import resolve_data, split_data
-from riemcl.config.schema import DataKeys, Spec
+from riemcl.config.schema import DataKeys
 from riemcl.data.samples import Samples, check_data
 from riemcl.errors import UserError, listing
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build, registry
 
 _MOST_FILES = 5000

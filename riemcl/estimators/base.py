@@ -15,14 +15,14 @@ from riemcl.config.references import escaped
 from riemcl.data.arrays import as_samples
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
-from riemcl.experiment.completing import complete
-from riemcl.experiment.fitting import fit_model
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.completing import complete
+from riemcl.inference.adapting import FEWEST_FOR_A_MEAN, adapted_to_new_domains
+from riemcl.inference.inputs import Domain, accept, require_known_domains
+from riemcl.inference.model import Model
 from riemcl.interfaces.dataset import Layout
-from riemcl.model.adapting import FEWEST_FOR_A_MEAN, ready_for
-from riemcl.model.inputs import Domain, accept, require_known_domains
-from riemcl.model.model import Model
+from riemcl.job import Job
 from riemcl.model.parts import features_of
-from riemcl.training.job import Job
 
 Section = Mapping[str, Any] | str | None
 _THIS_CALL = "the samples of this call"
@@ -127,7 +127,7 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
         if domains is None and recentres and len(samples) >= FEWEST_FOR_A_MEAN:
             domains = _THIS_CALL
         samples = accept(self.model_, samples, None, domains)
-        model = ready_for(self.model_, samples)
+        model = adapted_to_new_domains(self.model_, samples)
         require_known_domains(model, samples)
         return model, samples
 

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from riemcl.estimators.base import SPDEstimator
-from riemcl.model.inputs import Domain
+from riemcl.inference.inputs import Domain
 from riemcl.model.parts import answers_of
 
 

@@ -7,7 +7,7 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
 from riemcl.estimators.base import SPDEstimator
-from riemcl.model.inputs import Domain
+from riemcl.inference.inputs import Domain
 from riemcl.model.parts import answers_of
 
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from riemcl.config.resolving import split_protocol
-from riemcl.config.schema import ProtocolKeys, Spec
+from riemcl.config.schema import ProtocolKeys
 from riemcl.data.samples import Samples
 from riemcl.evaluation.folds import parts_of, selected, strata_of
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import as_spec, registry
 
 _MOST_GROUPS_ONE_BY_ONE = 20

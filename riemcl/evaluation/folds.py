@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riemcl.config.resolving import split_protocol
-from riemcl.config.schema import ProtocolKeys, Spec
+from riemcl.config.schema import ProtocolKeys
 from riemcl.data.relatives import originals
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, collected_warnings, did_you_mean, listing, warn
 from riemcl.evaluation.leaks import apart_from, copies_across, warn_about_copies
 from riemcl.evaluation.ordering import in_natural_order
 from riemcl.interfaces.protocol import Protocol
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build
 
 logger = logging.getLogger("riemcl")

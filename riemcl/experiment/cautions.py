@@ -10,8 +10,8 @@ from riemcl.data.feed import Feed
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
 from riemcl.interfaces.encoder import Encoder
+from riemcl.model.encoding import read_all
 from riemcl.spd.holding import condition_numbers
-from riemcl.training.encoding import read_all
 
 # Past this ratio of the top eigenvalue to the ridge, float32 gives finite but wrong gradients.
 _FLOAT32_RATIO = 1e6

@@ -15,14 +15,14 @@ from riemcl.data.task import Regression, Task
 from riemcl.errors import UserError, warn
 from riemcl.evaluation.folds import parts_of
 from riemcl.experiment.cautions import naming_breakdowns
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Job, Progress
 from riemcl.labelling.closed_form import answers_from_branches, usual_size
 from riemcl.labelling.features import frozen_branches, label_free
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.lists import Columns, Outputs, whereabouts
 from riemcl.labelling.refitting import refitted_answers
-from riemcl.training.job import Job, Progress
 from riemcl.training.labels import weighted
 
 logger = logging.getLogger("riemcl")

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from riemcl.labelling.features import kernel_of, mixed, shares_for
-from riemcl.training import ridge
-from riemcl.training.branch_vectors import vectors_of
 from riemcl.training.learner import Learner
-from riemcl.training.ridge_calibration import sharpness
-from riemcl.training.ridge_mixing import choose_penalty
-from riemcl.training.ridge_problem import Problem, Solution
+from riemcl.training.product.vectors import vectors_of
+from riemcl.training.ridge import solving
+from riemcl.training.ridge.calibration import sharpness
+from riemcl.training.ridge.mixing import choose_penalty
+from riemcl.training.ridge.problem import Problem, Solution
 
 Solver = Callable[[Problem, float], Solution]
 
@@ -72,19 +72,19 @@ def answers_from_kernels(kernels: Sequence[Tensor], problem: Problem) -> Tensor:
 
 
 def _on_kernel(kernel: Tensor) -> Solver:
-    return lambda problem, penalty: ridge.solve_kernel(kernel, problem, penalty)
+    return lambda problem, penalty: solving.solve_kernel(kernel, problem, penalty)
 
 
 def _on_all_samples(parts: Sequence[tuple[Learner, float]], index: np.ndarray) -> Solver:
-    if len(index) <= ridge.MOST_KERNEL_SAMPLES:
+    if len(index) <= solving.MOST_KERNEL_SAMPLES:
         kernel = sum(share * kernel_of(learner, index) for learner, share in parts)
         return _on_kernel(torch.as_tensor(kernel))
-    some = index[np.linspace(0, len(index) - 1, ridge.MOST_KERNEL_SAMPLES // 4).astype(int)]
+    some = index[np.linspace(0, len(index) - 1, solving.MOST_KERNEL_SAMPLES // 4).astype(int)]
     maps = [vectors_of(learner, some) for learner, _ in parts]
     size = sum(own.values[0].nbytes for own in maps)
     blocks = [own.of(index, size - own.values[0].nbytes).values.cpu() for own in maps]
     shares = [share for _, share in parts]
-    return lambda problem, penalty: ridge.solve(blocks, shares, problem, penalty)
+    return lambda problem, penalty: solving.solve(blocks, shares, problem, penalty)
 
 
 @torch.no_grad()

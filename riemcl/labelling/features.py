@@ -11,16 +11,16 @@ from riemcl.config.schema import DEFAULT_HEAD, Train
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.fitting import fit_model
-from riemcl.experiment.recentring import with_recentring_chosen
-from riemcl.model.parts import learners_of, with_new_head
-from riemcl.training import ridge
-from riemcl.training.branch_vectors import vectors_of
-from riemcl.training.job import Job
-from riemcl.training.learner import Learner
-from riemcl.training.ridge_mixing import alone, kernel_shares
-from riemcl.training.ridge_problem import Problem
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.fit.recentring import with_recentring_chosen
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Job
+from riemcl.model.parts import with_new_head
+from riemcl.training.learner import Learner, learners_of
+from riemcl.training.product.vectors import vectors_of
+from riemcl.training.ridge import solving
+from riemcl.training.ridge.mixing import held_out_of_kernel, kernel_shares
+from riemcl.training.ridge.problem import Problem
 
 
 def label_free(experiment: Experiment) -> Experiment | None:
@@ -61,12 +61,12 @@ def frozen_branches(
 @torch.no_grad()
 def kernel_of(learner: Learner, index: np.ndarray) -> Tensor:
     """The products (N, N) of these samples' centred features, with a mean diagonal of 1."""
-    return ridge.gram(vectors_of(learner, index).values).cpu()
+    return solving.gram(vectors_of(learner, index).values).cpu()
 
 
 def shares_for(kernels: Sequence[Tensor], problem: Problem) -> list[float]:
     """How much each kernel counts, as `auto`'s head would have it."""
-    held_out = torch.stack([alone(kernel, problem) for kernel in kernels])
+    held_out = torch.stack([held_out_of_kernel(kernel, problem) for kernel in kernels])
     return kernel_shares(held_out, problem).tolist()
 
 

@@ -9,8 +9,8 @@ import torch
 from riemcl.data.relatives import joined, originals
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
-from riemcl.training.job import Job
-from riemcl.training.ridge_problem import Problem, problem_of
+from riemcl.job import Job
+from riemcl.training.ridge.problem import Problem, problem_of
 
 # Units stay whole if this share of the samples can still learn their class from other units.
 _LEARNABLE = 0.9

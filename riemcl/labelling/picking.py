@@ -9,9 +9,9 @@ from scipy.spatial.distance import squareform
 from torch import Tensor
 
 from riemcl.labelling.features import mixed, shares_for
-from riemcl.training.ridge import solve_kernel
-from riemcl.training.ridge_mixing import choose_penalty
-from riemcl.training.ridge_problem import Problem
+from riemcl.training.ridge.mixing import choose_penalty
+from riemcl.training.ridge.problem import Problem
+from riemcl.training.ridge.solving import solve_kernel
 
 _FEWEST_FOR_A_MEAN = 8
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.fitting import fit_model
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Checkpoints, Job
 from riemcl.model.parts import answers_of
-from riemcl.training.job import Checkpoints, Job
-from riemcl.training.ridge_problem import Problem
+from riemcl.training.ridge.problem import Problem
 
 _FOLDS = 5
 

@@ -16,15 +16,15 @@ from riemcl.errors import UserError, warn
 from riemcl.evaluation.folds import selected
 from riemcl.evaluation.leaks import apart_from
 from riemcl.experiment.cautions import naming_breakdowns
-from riemcl.experiment.completing import complete, prepare
-from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.plan.completing import complete, prepare
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Job, Progress
 from riemcl.labelling.features import frozen_branches, kernel_of, label_free
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.lists import Columns, Outputs, whereabouts
 from riemcl.labelling.picking import informative, representative
-from riemcl.training.job import Job, Progress
 from riemcl.training.labels import weighted
-from riemcl.training.ridge_problem import Problem, ranks_within
+from riemcl.training.ridge.problem import Problem, ranks_within
 
 logger = logging.getLogger("riemcl")
 

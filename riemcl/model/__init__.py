@@ -1,4 +1,7 @@
-"""A trained model, its branches and its files."""
+"""A model's branches and head: samples in, answers out. It knows nothing of training."""
 
-# Pickled estimators name the class by this path.
-from riemcl.model.model import Model as Model
+from functools import partial
+
+from riemcl.moved import moved_name
+
+__getattr__ = partial(moved_name, __name__)

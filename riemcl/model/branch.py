@@ -11,10 +11,10 @@ from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.interfaces.encoder import Encoder
+from riemcl.model.encoding import calibrate
 from riemcl.model.landmarks import Landmarks
+from riemcl.model.sizes import Sizes
 from riemcl.plugins.kinds import Spec
-from riemcl.training.encoding import calibrate
-from riemcl.training.stages import Sizes
 
 # The name of the only branch of a config that has `descriptor` and `encoder`.
 ONLY_BRANCH = "main"

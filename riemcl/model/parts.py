@@ -21,14 +21,13 @@ from riemcl.errors import UserError
 from riemcl.interfaces.dataset import Layout
 from riemcl.interfaces.encoder import Encoder, Encoding
 from riemcl.interfaces.head import Head
+from riemcl.job import Job
 from riemcl.model.branch import Branch
+from riemcl.model.encoding import read_all
 from riemcl.model.heads import ProductHead, joined
 from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned
 from riemcl.spd.parallel import one_thread
-from riemcl.training.encoding import read_all
-from riemcl.training.job import Job
-from riemcl.training.learner import Learner
 
 Feeds = Mapping[str, Feed]
 
@@ -129,22 +128,6 @@ def with_weights(model: AnyModel, weights: Mapping[str, float]) -> AnyModel:
 
 def feeds_of(model: ModelParts, samples: Samples) -> dict[str, Feed]:
     return {name: branch.feed(samples) for name, branch in model.branches.items()}
-
-
-def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]:
-    config, shares = model.config, shares_of(model)
-    return {
-        name: Learner(
-            branch.encoder,
-            feeds[name],
-            branch.sizes,
-            shares[name],
-            config.train_of(name),
-            job if len(shares) == 1 else job.for_branch(name),
-            config.prior_of(name),
-        )
-        for name, branch in model.branches.items()
-    }
 
 
 def answers_of(

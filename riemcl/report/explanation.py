@@ -11,7 +11,7 @@ from riemcl.report import figures
 from riemcl.report.reading import Run
 
 if TYPE_CHECKING:  # it would load torch
-    from riemcl.model.explaining import Evidence
+    from riemcl.inference.explaining import Evidence
 
 _TITLES = {"channels": "Channels", "bands": "Bands", "times": "Stretches of time"}
 _MOST_BARS = 10

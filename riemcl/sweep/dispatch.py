@@ -7,13 +7,13 @@ from itertools import islice
 
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.folder import RunFolder
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.folder import RunFolder
+from riemcl.job import Progress
 from riemcl.sweep.ledger import Entry, FitId
 from riemcl.sweep.plan import Plan
 from riemcl.sweep.points import digest
 from riemcl.sweep.work import Order, Outcome, Workload
-from riemcl.training.job import Progress
 
 logger = logging.getLogger("riemcl")
 # Large enough to hide Tune's cost of starting a trial, and small enough to keep a cluster busy.

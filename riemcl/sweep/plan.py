@@ -6,8 +6,9 @@ from typing import Any
 
 from riemcl.errors import UserError
 from riemcl.evaluation.scores import SCORES
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.runs import folds_of
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.runs import folds_of
+from riemcl.job import Job
 from riemcl.sweep.ledger import FitId, Ledger
 from riemcl.sweep.points import Point, Points
 from riemcl.sweep.search import Search, grid_search, optuna_search
@@ -15,7 +16,6 @@ from riemcl.sweep.selection import Selection
 from riemcl.sweep.settings import Sweep
 from riemcl.sweep.space import Space
 from riemcl.sweep.splits import validation_of
-from riemcl.training.job import Job
 
 logger = logging.getLogger("riemcl")
 

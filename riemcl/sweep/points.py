@@ -9,8 +9,8 @@ import numpy as np
 
 from riemcl.config.reading import with_settings
 from riemcl.errors import UnknownKey, UnknownName, UserError
-from riemcl.experiment.completing import complete, prepare
-from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.plan.completing import complete, prepare
+from riemcl.experiment.plan.experiment import Experiment
 from riemcl.sweep.space import Values
 
 

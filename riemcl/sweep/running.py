@@ -7,21 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from riemcl.cluster.connection import check_address, connected
 from riemcl.config.reading import Source, read_config, to_yaml
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
 from riemcl.evaluation.results import FoldResult
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.folder import RunFolder, choose_folder, claim, settings_for
-from riemcl.experiment.runs import Result
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.run.folder import RunFolder, choose_folder, claim, settings_for
+from riemcl.experiment.run.runs import Result
+from riemcl.job import Progress
 from riemcl.storage import write_atomically
-from riemcl.sweep.cluster import check_address, connected
 from riemcl.sweep.dispatch import Dispatcher
 from riemcl.sweep.ledger import Ledger
 from riemcl.sweep.plan import Plan
 from riemcl.sweep.settings import Sweep, read_sweep
 from riemcl.sweep.table import tabulate, trials_csv
-from riemcl.training.job import Progress
 
 logger = logging.getLogger("riemcl")
 

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from riemcl.config.resolving import checked, resolve_protocol
-from riemcl.config.schema import Auto, Section, Spec
+from riemcl.config.schema import Auto, Section
 from riemcl.errors import UserError
 from riemcl.evaluation.scores import SCORES
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import as_spec
 from riemcl.sweep.space import flatten
 

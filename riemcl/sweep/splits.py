@@ -7,9 +7,9 @@ import numpy as np
 from riemcl.errors import UserError
 from riemcl.evaluation.folds import Fold, make_folds
 from riemcl.evaluation.scores import SCORES
-from riemcl.experiment.experiment import Experiment
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.job import Job
 from riemcl.sweep.settings import Sweep
-from riemcl.training.job import Job
 from riemcl.training.labels import training_labels
 
 

@@ -14,9 +14,9 @@ from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
+from riemcl.cluster.connection import environment
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, UserError
-from riemcl.sweep.cluster import environment
 from riemcl.sweep.dispatch import Dispatcher
 from riemcl.sweep.ledger import FitId
 from riemcl.sweep.settings import Sweep

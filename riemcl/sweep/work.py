@@ -14,12 +14,12 @@ from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, UserError
 from riemcl.evaluation.folds import Fold
 from riemcl.evaluation.results import FoldResult
-from riemcl.experiment.experiment import Experiment
-from riemcl.experiment.scoring import evaluate_fold
-from riemcl.model.model import Model, load
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.scoring import evaluate_fold
+from riemcl.inference.model import Model, load
+from riemcl.job import Checkpoints, Job
 from riemcl.plugins.registry import Plugin, as_spec, plugins_in, registry
 from riemcl.sweep.ledger import Entry, FitId
-from riemcl.training.job import Checkpoints, Job
 
 
 def _with_samples(experiment: Experiment, samples: Any) -> Experiment:
@@ -130,7 +130,7 @@ def _fit(order: Order, batch: Workload, samples: Samples, checkpoints: Checkpoin
     experiment = _with_samples(order.experiment, samples)
     try:
         job = Job(experiment.config.seed, task.fold, checkpoints)
-        result, model = evaluate_fold(experiment, batch.split, job, alone=validating)
+        result, model = evaluate_fold(experiment, batch.split, job, model_only=validating)
     except Exception as error:  # a plugin may raise anything, and the other trials must go on
         own = isinstance(error, UserError | TrainingError)
         return Outcome(

@@ -1,0 +1,1 @@
+"""Fitting: by epochs, to convergence, and with few or wrong labels."""

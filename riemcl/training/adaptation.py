@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from riemcl.config.schema import Train
 from riemcl.data.task import Targets
-from riemcl.training.job import Job
+from riemcl.job import Job
 from riemcl.training.learner import Learner
 from riemcl.training.supervised import train_head
 

@@ -1,6 +1,5 @@
-"""Running an encoder over a feed."""
+"""The encodings that training reads: of views, and of a frozen encoder."""
 
-from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
@@ -10,7 +9,7 @@ from torch import Tensor
 from riemcl.data.feed import Feed
 from riemcl.data.views import Views
 from riemcl.interfaces.encoder import Encoder, Encoding
-from riemcl.spd.holding import joined_early
+from riemcl.model.encoding import read_all
 
 
 def encode_views(
@@ -25,20 +24,6 @@ def encode_views(
             Encoding(e.batch, own, e.taps) for e, own in zip(encodings, features, strict=True)
         ]
     return tuple(encodings)
-
-
-@torch.no_grad()
-def read_all(
-    encoder: Encoder, feed: Feed, index: np.ndarray | None, read: Callable[[Encoding], Tensor]
-) -> Tensor:
-    """Something of each clean sample's encoding, such as its features or its logits."""
-    return joined_early((read(encoder(x, domains)) for x, domains in feed.inputs(index)), torch.cat)
-
-
-@torch.no_grad()
-def calibrate(encoder: Encoder, feed: Feed) -> None:
-    encoder.eval()
-    encoder.calibrate(feed.inputs)
 
 
 class FrozenEncodings:

@@ -8,7 +8,7 @@ from riemcl.config.schema import Train
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.errors import warn
-from riemcl.training.job import Job
+from riemcl.job import Job
 
 
 def training_labels(

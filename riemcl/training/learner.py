@@ -9,10 +9,12 @@ from torch import Tensor, nn
 
 from riemcl.config.schema import Train
 from riemcl.interfaces.head import Head
-from riemcl.training.encoding import encode_views, read_all
+from riemcl.job import Job
+from riemcl.model.encoding import read_all
+from riemcl.model.parts import Feeds, ModelParts, shares_of
+from riemcl.training.encoding import encode_views
 from riemcl.training.invariance import view_whitening
-from riemcl.training.job import Job
-from riemcl.training.stages import FedEncoder, build_views
+from riemcl.training.schedule import TrainingBranch, build_views
 
 _MOST_VIEWS = 2048
 
@@ -23,7 +25,7 @@ def converges(head: Head, settings: Train, *, frozen: bool) -> bool:
 
 
 @dataclass(frozen=True)
-class Learner(FedEncoder):
+class Learner(TrainingBranch):
     """`head` gives this branch's share of the outputs. `settings` has the branch's own views."""
 
     head: Head
@@ -68,3 +70,19 @@ class Learner(FedEncoder):
             (old_weight,) = torch.autograd.grad(old_bias.sum(), copies)
         with torch.no_grad():
             self.head.assign(old_weight + weight.to(center), old_bias + bias.to(center), center)
+
+
+def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]:
+    config, shares = model.config, shares_of(model)
+    return {
+        name: Learner(
+            branch.encoder,
+            feeds[name],
+            branch.sizes,
+            shares[name],
+            config.train_of(name),
+            job if len(shares) == 1 else job.for_branch(name),
+            config.prior_of(name),
+        )
+        for name, branch in model.branches.items()
+    }

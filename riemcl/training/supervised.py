@@ -11,12 +11,13 @@ from torch import Tensor, nn
 from riemcl.data.task import Targets
 from riemcl.interfaces.encoder import Encoding
 from riemcl.interfaces.loss import LossBatch
-from riemcl.training.convex import fit_linear
-from riemcl.training.encoding import FrozenEncodings, calibrate, encode_views
-from riemcl.training.job import History, Job
+from riemcl.job import History, Job
+from riemcl.model.encoding import calibrate
+from riemcl.training.encoding import FrozenEncodings, encode_views
+from riemcl.training.epochs.loop import Loop, Watcher, train
 from riemcl.training.learner import Learner, converges
-from riemcl.training.loop import Loop, Watcher, train
-from riemcl.training.stages import build_views, epochs_for
+from riemcl.training.logistic import fit_linear
+from riemcl.training.schedule import build_views, epochs_for
 
 _STEPS = 1500
 Forward = Callable[[np.ndarray, torch.Generator], tuple[Encoding, Tensor]]

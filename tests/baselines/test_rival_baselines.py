@@ -13,12 +13,12 @@ from torch.nn.functional import avg_pool2d
 
 import riemcl
 from riemcl import spd
-from riemcl_builtin.baselines import _gated_metric, _spdml, mrmml, symnet
-from riemcl_builtin.baselines._grassmann import leading_subspace, minimize
-from riemcl_builtin.baselines._validation import validation_splits
-from riemcl_builtin.baselines.gdlnet import GrassmannAttention
-from riemcl_builtin.baselines.grnet import GrassmannNetwork
-from riemcl_builtin.baselines.spdnet import halved_thrice
+from riemcl_builtin.baselines.rivals import _gated_metric, _spdml, mrmml, symnet
+from riemcl_builtin.baselines.rivals._grassmann import leading_subspace, minimize
+from riemcl_builtin.baselines.rivals._validation import validation_splits
+from riemcl_builtin.baselines.rivals.gdlnet import GrassmannAttention
+from riemcl_builtin.baselines.rivals.grnet import GrassmannNetwork
+from riemcl_builtin.baselines.rivals.spdnet import halved_thrice
 
 QUICK = {
     "spdml_aim": {"iterations": 3, "between": 1, "dimension": 3},

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import riemcl
 from riemcl import spd
-from riemcl.training.convex import fit_linear
+from riemcl.training.logistic import fit_linear
 from riemcl_builtin.baselines import _means, mdm
 
 

@@ -10,8 +10,8 @@ from torch.nn.functional import conv2d, cross_entropy, pad
 import riemcl
 from riemcl import Encoding
 from riemcl.config.schema import Optimizer
-from riemcl.training.convex import fit_linear
-from riemcl.training.optimizers import make_optimizer
+from riemcl.training.epochs.optimizers import make_optimizer
+from riemcl.training.logistic import fit_linear
 from riemcl_builtin.encoders.batch_norm import BatchNorm, DomainBatchNorm
 from riemcl_builtin.encoders.stiefel import bimap_weight
 

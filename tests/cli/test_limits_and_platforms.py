@@ -13,10 +13,10 @@ import riemcl
 from riemcl.cli import main
 from riemcl.config.reading import read_config, to_yaml
 from riemcl.config.schema import Config, DataKeys
+from riemcl.job import Checkpoints
 from riemcl.plugins.registry import KINDS, registry
 from riemcl.sweep import running
 from riemcl.sweep.settings import Sweep
-from riemcl.training.job import Checkpoints
 
 
 def unbounded(schema, key=""):
@@ -132,7 +132,7 @@ def test_a_decomposition_that_fails_is_a_named_stop(config, monkeypatch):
     def failing(*_):
         raise torch.linalg.LinAlgError("it did not converge.")
 
-    monkeypatch.setattr("riemcl.experiment.fitting.pretrain", failing)
+    monkeypatch.setattr("riemcl.experiment.fit.fitting.pretrain", failing)
     with pytest.raises(riemcl.TrainingError, match=r"did not converge\. Try dtype=float64"):
         riemcl.run(config, out="a")
 

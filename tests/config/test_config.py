@@ -6,7 +6,7 @@ import pytest
 
 from riemcl import UserError
 from riemcl.config.reading import read_config, to_yaml
-from riemcl.experiment.completing import prepare
+from riemcl.experiment.plan.completing import prepare
 
 CLEAN = "data: {name: digits}\nseed: 10\npretrain:\n  optimizer: {lr: 1e-3}\n"
 

@@ -4,7 +4,7 @@ import pytest
 from riemcl import Data
 from riemcl.data.relatives import overlapping
 from riemcl.data.samples import check_data
-from riemcl.training.convex import _validation_splits
+from riemcl.training.logistic import _validation_splits
 
 
 def samples_of(count, **columns):

@@ -6,8 +6,8 @@ import pytest
 import riemcl
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.task import Targets, Task
-from riemcl.experiment.auto_images import image_branches
-from riemcl.model.inputs import as_samples
+from riemcl.experiment.plan.auto_images import image_branches
+from riemcl.inference.inputs import as_samples
 from riemcl_builtin.descriptors.edges import Edges
 
 

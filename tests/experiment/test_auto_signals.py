@@ -6,12 +6,14 @@ import torch
 
 import riemcl
 from riemcl.config.reading import read_config
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.fitting import fit_model
-from riemcl.experiment.runs import folds_of
-from riemcl.experiment.scoring import evaluate_fold
-from riemcl.training import branch_vectors, ridge, ridge_problem
-from riemcl.training.job import Job
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.run.runs import folds_of
+from riemcl.experiment.run.scoring import evaluate_fold
+from riemcl.job import Job
+from riemcl.training.product import vectors as branch_vectors
+from riemcl.training.ridge import problem as ridge_problem
+from riemcl.training.ridge import solving
 
 TWO = {"level": {"descriptor": "gaussian"}, "shape": {"descriptor": "time_basis"}}
 
@@ -58,7 +60,7 @@ def test_test_labels_change_nothing_and_a_sample_is_answered_alike_alone():
     is_train, found = session < 4, []
     for labels in (y, np.where(is_train, y, np.arange(144) % 3 == 0)):
         experiment = experiment_on(X, labels, groups=session, is_train=is_train)
-        result, model = evaluate_fold(experiment, folds_of(experiment)[0], Job(0), alone=True)
+        result, model = evaluate_fold(experiment, folds_of(experiment)[0], Job(0), model_only=True)
         found.append(np.array(result.probabilities["model"]))
     assert np.array_equal(*found)
     assert np.allclose(model.predict_proba(X[-1:], domain=5), found[0][-1:], atol=1e-5)
@@ -97,7 +99,7 @@ def test_many_samples_get_the_same_model_without_a_kernel_or_memory(monkeypatch)
     X, y = ramps(300, 0.5)
     monkeypatch.setattr(ridge_problem, "MOST_SELECTING", 100)
     expected = fit(X, y, {"branches": TWO}).model
-    monkeypatch.setattr(ridge, "MOST_KERNEL_SAMPLES", 0)
+    monkeypatch.setattr(solving, "MOST_KERNEL_SAMPLES", 0)
     monkeypatch.setattr(branch_vectors, "MEMORY_BYTES", 0)
     found = fit(X, y, {"branches": TWO}).model
     # Held-out predictions come from fewer folds, so only the sharpness may differ.

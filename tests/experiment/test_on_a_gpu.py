@@ -64,8 +64,8 @@ def test_regression():
 
 
 def test_auto_past_the_kernels_size(monkeypatch):
-    monkeypatch.setattr("riemcl.training.ridge.MOST_KERNEL_SAMPLES", 20)
-    monkeypatch.setattr("riemcl.training.ridge_problem.MOST_SELECTING", 18)
+    monkeypatch.setattr("riemcl.training.ridge.solving.MOST_KERNEL_SAMPLES", 20)
+    monkeypatch.setattr("riemcl.training.ridge.problem.MOST_SELECTING", 18)
     assert_devices_agree("signals", [], 0.05)
 
 

@@ -9,10 +9,10 @@ import torch
 import riemcl
 from riemcl.config.reading import read_config
 from riemcl.config.schema import Train
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.runs import folds_of
-from riemcl.training.batches import epoch_batches
-from riemcl.training.job import Job
+from riemcl.experiment.plan.completing import prepare
+from riemcl.experiment.run.runs import folds_of
+from riemcl.job import Job
+from riemcl.training.epochs.batches import epoch_batches
 from riemcl.training.labels import training_labels
 
 

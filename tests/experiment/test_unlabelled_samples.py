@@ -7,12 +7,12 @@ import torch
 import riemcl
 from riemcl.config.reading import read_config
 from riemcl.data.views import Views
-from riemcl.experiment.completing import prepare
-from riemcl.experiment.fitting import fit_model
-from riemcl.training import ridge_problem
-from riemcl.training.job import Job
-from riemcl.training.positives import Neighbours
-from riemcl.training.stages import FedEncoder
+from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.plan.completing import prepare
+from riemcl.job import Job
+from riemcl.training.epochs.positives import Neighbours
+from riemcl.training.ridge import problem as ridge_problem
+from riemcl.training.schedule import TrainingBranch
 
 TWO = {"level": {"descriptor": "gaussian"}, "shape": {"descriptor": "time_basis"}}
 NETWORK = {"descriptor": "covariance", "encoder": {"name": "spdnet", "dims": [6, 3]}}
@@ -144,7 +144,7 @@ def test_neighbours_are_other_samples_of_the_same_kind(signals):
     X, y = signals
     fitted = fit(X, y, {"branches": {"net": {"descriptor": "covariance"}}})
     branch = fitted.model.branches["net"]
-    fed = FedEncoder(branch.encoder, fitted.feeds["net"], branch.sizes)
+    fed = TrainingBranch(branch.encoder, fitted.feeds["net"], branch.sizes)
     nearest = Neighbours(fed, Views(), Job(0)).nearest
     assert (y[nearest] == y[:, None]).all() and (nearest != np.arange(48)[:, None]).all()
 

@@ -12,7 +12,8 @@ from riemcl import Data, DataWarning, UserError
 from riemcl.data.samples import check_data
 from riemcl.labelling import closed_form
 from riemcl.labelling.held_out import units_of
-from riemcl.training import ridge, ridge_problem
+from riemcl.training.ridge import problem as ridge_problem
+from riemcl.training.ridge import solving
 
 QUICK = {"branches": {"only": {"descriptor": {"name": "covariance"}}}}
 WRONG = {"4", "20", "45"}
@@ -153,7 +154,7 @@ def test_many_samples_are_judged_as_few_are(signals, monkeypatch, most_in_a_kern
     config = saved(signals[0], spoilt(signals[1])) | QUICK
     whole = riemcl.audit(config)
     monkeypatch.setattr(ridge_problem, "MOST_SELECTING", 36)
-    monkeypatch.setattr(ridge, "MOST_KERNEL_SAMPLES", most_in_a_kernel)
+    monkeypatch.setattr(solving, "MOST_KERNEL_SAMPLES", most_in_a_kernel)
     found = riemcl.audit(config)
     assert set(found["sample"][:3]) == WRONG
     assert np.abs(found["doubt"] - whole["doubt"]).max() < 0.15
@@ -162,7 +163,7 @@ def test_many_samples_are_judged_as_few_are(signals, monkeypatch, most_in_a_kern
 def test_later_passes_undo_the_harm_of_wrong_labels(monkeypatch):
     rng, y = np.random.default_rng(0), np.arange(120) % 4
     X = torch.tensor(np.eye(4, 200)[y] * 5 + rng.standard_normal((120, 200)))
-    ridge.standardize_(X)
+    solving.standardize_(X)
     given = np.where(np.arange(120) < 36, (y + rng.integers(1, 4, 120)) % 4, y)
     problem = ridge_problem.Problem(
         torch.eye(4).double()[given], torch.ones(120).double(), torch.arange(120) // 6

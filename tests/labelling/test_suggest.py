@@ -8,7 +8,7 @@ from PIL import Image
 import riemcl
 from riemcl import DataWarning, UserError
 from riemcl.labelling import picking, suggesting
-from riemcl.training.ridge_problem import Problem
+from riemcl.training.ridge.problem import Problem
 
 QUICK = {"branches": {"only": {"descriptor": {"name": "covariance"}}}}
 

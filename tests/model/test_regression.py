@@ -9,7 +9,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 import riemcl
-from riemcl.training.convex import fit_linear
+from riemcl.training.logistic import fit_linear
 
 
 @pytest.fixture

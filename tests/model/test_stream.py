@@ -10,7 +10,7 @@ import pytest
 
 import riemcl
 from riemcl import DataWarning, UserError
-from riemcl.model.drift import GainTracker
+from riemcl.inference.drift import GainTracker
 
 LENGTH, RATE = 50, 100
 GAINS = 1 + 0.7 * np.eye(3, 4)

@@ -7,7 +7,7 @@ import pytest
 
 import riemcl
 from riemcl.config.reading import read_config
-from riemcl.experiment.completing import prepare
+from riemcl.experiment.plan.completing import prepare
 from riemcl.sweep import run_sweep
 from riemcl.sweep.ledger import Ledger
 from riemcl.sweep.plan import Plan

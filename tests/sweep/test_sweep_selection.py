@@ -9,7 +9,7 @@ import pytest
 
 import riemcl
 from riemcl.sweep import run_sweep, work
-from riemcl.training import loop
+from riemcl.training.epochs import loop
 
 THETA = "train.head.metric.theta"
 THETAS = {THETA: [-1, 0.25, 1, 3]}
@@ -249,7 +249,7 @@ def test_a_failed_trial_is_recorded_and_the_rest_go_on(workers, small_config, tm
 
 
 def test_a_sweep_whose_trials_all_fail_says_why(workers, small_config, tmp_path, monkeypatch):
-    monkeypatch.setattr(work, "evaluate_fold", lambda *given, alone: 1 / 0)
+    monkeypatch.setattr(work, "evaluate_fold", lambda *given, model_only: 1 / 0)
     with pytest.raises(
         riemcl.TrainingError, match=r"no trial finished in fold 0.*ZeroDivisionError"
     ):

@@ -5,12 +5,12 @@ import pytest
 import torch
 from scipy.linalg import fractional_matrix_power
 
+from riemcl.training.few_labels.self_training import self_trained, shifts_for
+from riemcl.training.few_labels.wrong_labels import WrongLabels
 from riemcl.training.invariance import difference_whitening
-from riemcl.training.ridge import solve_kernel
-from riemcl.training.ridge_mixing import towards_prior
-from riemcl.training.ridge_problem import Problem
-from riemcl.training.self_training import self_trained, shifts_for
-from riemcl.training.wrong_labels import WrongLabels
+from riemcl.training.ridge.mixing import towards_prior
+from riemcl.training.ridge.problem import Problem
+from riemcl.training.ridge.solving import solve_kernel
 
 
 def blobs(classes, seed, distance=3.0, size=40):

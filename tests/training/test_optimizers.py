@@ -6,7 +6,7 @@ import torch
 from maths_helpers import assert_close, normal
 
 from riemcl.config.schema import Optimizer
-from riemcl.training.optimizers import make_optimizer
+from riemcl.training.epochs.optimizers import make_optimizer
 from riemcl_builtin.encoders.stiefel import bimap_weight
 
 

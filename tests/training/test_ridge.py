@@ -5,11 +5,11 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge
 
-from riemcl.training import ridge
-from riemcl.training.ridge_calibration import sharpness
-from riemcl.training.ridge_iterative import solve_iteratively
-from riemcl.training.ridge_mixing import alone, kernel_shares
-from riemcl.training.ridge_problem import Problem, validation_folds
+from riemcl.training.ridge import solving
+from riemcl.training.ridge.calibration import sharpness
+from riemcl.training.ridge.iterative import solve_iteratively
+from riemcl.training.ridge.mixing import held_out_of_kernel, kernel_shares
+from riemcl.training.ridge.problem import Problem, validation_folds
 
 SHARES, PENALTY = (0.7, 0.3), 0.05
 
@@ -18,13 +18,13 @@ def regression(count, widths):
     rng = np.random.default_rng(0)
     blocks = [torch.tensor(rng.standard_normal((count, d)) / np.arange(1, d + 1)) for d in widths]
     for block in blocks:
-        ridge.standardize_(block)
+        solving.standardize_(block)
     targets = 3 + blocks[0][:, :2] + torch.tensor(0.3 * rng.standard_normal((count, 2)))
     weights, folds = rng.uniform(0.2, 3, count), rng.integers(0, 4, count)
     return blocks, Problem(targets, torch.tensor(weights), torch.tensor(folds), False)
 
 
-@pytest.mark.parametrize(("solve", "error"), [(ridge.solve, 1e-8), (solve_iteratively, 1e-2)])
+@pytest.mark.parametrize(("solve", "error"), [(solving.solve, 1e-8), (solve_iteratively, 1e-2)])
 @pytest.mark.parametrize(("count", "widths"), [(40, (30, 50)), (600, (5, 9)), (300, (200, 90))])
 def test_the_fit_and_its_held_out_predictions_equal_real_refits(solve, error, count, widths):
     blocks, problem = regression(count, widths)
@@ -41,7 +41,7 @@ def test_the_fit_and_its_held_out_predictions_equal_real_refits(solve, error, co
 
 def test_a_kernel_in_pieces_is_the_whole_product():
     block = torch.randn(1100, 3, dtype=torch.float64)
-    assert torch.allclose(ridge.gram(block), block @ block.mT)
+    assert torch.allclose(solving.gram(block), block @ block.mT)
 
 
 def test_folds_keep_groups_whole_and_take_each_class_alike():
@@ -72,8 +72,10 @@ def test_the_one_kernel_with_a_signal_gets_the_weight():
     blocks = torch.tensor(rng.standard_normal((6, 100, 10)))
     blocks[4, :, 0] += torch.tensor(3.0 * labels)
     for block in blocks:
-        ridge.standardize_(block)
-    held_out = torch.stack([alone(ridge.gram(block), classes(labels)) for block in blocks])
+        solving.standardize_(block)
+    held_out = torch.stack(
+        [held_out_of_kernel(solving.gram(block), classes(labels)) for block in blocks]
+    )
     assert kernel_shares(held_out, classes(labels))[4] > 0.9
 
 

@@ -2,15 +2,15 @@
 
 from riemcl_builtin.baselines.chance import Chance
 from riemcl_builtin.baselines.csp import CommonSpatialPatterns
-from riemcl_builtin.baselines.gdlnet import GDLNet
-from riemcl_builtin.baselines.grnet import GrNet
 from riemcl_builtin.baselines.mdm import MDM
 from riemcl_builtin.baselines.minirocket import MiniRocket
-from riemcl_builtin.baselines.mrmml import MRMML
-from riemcl_builtin.baselines.spdml_aim import SPDMLAffineInvariant
-from riemcl_builtin.baselines.spdml_stein import SPDMLStein
-from riemcl_builtin.baselines.spdnet import SupervisedSPDNet, SupervisedSPDNetBN
-from riemcl_builtin.baselines.symnet import SymNet
+from riemcl_builtin.baselines.rivals.gdlnet import GDLNet
+from riemcl_builtin.baselines.rivals.grnet import GrNet
+from riemcl_builtin.baselines.rivals.mrmml import MRMML
+from riemcl_builtin.baselines.rivals.spdml_aim import SPDMLAffineInvariant
+from riemcl_builtin.baselines.rivals.spdml_stein import SPDMLStein
+from riemcl_builtin.baselines.rivals.spdnet import SupervisedSPDNet, SupervisedSPDNetBN
+from riemcl_builtin.baselines.rivals.symnet import SymNet
 from riemcl_builtin.baselines.tangent import Tangent
 from riemcl_builtin.baselines.twins import LabelledOnly, Supervised, Untrained
 from riemcl_builtin.baselines.xdawn import Xdawn

@@ -1,14 +1,14 @@
 """The built-in datasets, by the name that a config gives them."""
 
-from .arrays import Arrays
-from .digits import Digits
-from .image_sets import ImageSets
-from .long_tables import LongTables
-from .matrices import Matrices
-from .mne_files import MneFiles
-from .moabb_dataset import MoabbDataset
-from .ts_files import TsFiles
-from .videos import Videos
+from riemcl_builtin.datasets.arrays import Arrays
+from riemcl_builtin.datasets.digits import Digits
+from riemcl_builtin.datasets.eeg.mne_files import MneFiles
+from riemcl_builtin.datasets.eeg.moabb_dataset import MoabbDataset
+from riemcl_builtin.datasets.frames.image_sets import ImageSets
+from riemcl_builtin.datasets.frames.videos import Videos
+from riemcl_builtin.datasets.matrices import Matrices
+from riemcl_builtin.datasets.tables.long_tables import LongTables
+from riemcl_builtin.datasets.tables.ts_files import TsFiles
 
 PLUGINS: dict[str, type] = {
     "digits": Digits,

@@ -5,9 +5,8 @@ import re
 import numpy as np
 
 from riemcl import UserError
-
-from ._files import compose_accents
-from ._roles import EMPTY_CELLS
+from riemcl_builtin.datasets._files import compose_accents
+from riemcl_builtin.datasets._roles import EMPTY_CELLS
 
 _CLOCK_OR_MARKER = re.compile(
     r"(time_?stamps?|time|index|counter|sample|frame|row|packet|markers?|triggers?|events?|stim)"

@@ -8,9 +8,8 @@ from itertools import islice
 from pathlib import Path
 
 from riemcl import UserError
-
-from ._files import compose_accents
-from ._guards import reading
+from riemcl_builtin.datasets._files import compose_accents
+from riemcl_builtin.datasets._guards import reading
 
 # The comma comes last and so loses a tie: beside another delimiter it is a decimal mark.
 _DELIMITERS = ";\t|,"

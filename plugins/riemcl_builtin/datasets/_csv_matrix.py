@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import UserError, listing, warn
-
-from ._csv import Row, names_columns, read_rows, to_number
+from riemcl_builtin.datasets._csv import Row, names_columns, read_rows, to_number
 
 # A spreadsheet's #DIV/0! or #N/A is a value gone wrong, not a comment.
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")

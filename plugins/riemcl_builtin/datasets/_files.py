@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riemcl import UserError
-
-from ._guards import reading
+from riemcl_builtin.datasets._guards import reading
 
 _STRAY_PREFIXES = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 

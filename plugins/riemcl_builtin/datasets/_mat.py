@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from riemcl import UserError, listing
-
-from ._files import natural_key
-from ._guards import MemoryBudget, reading
+from riemcl_builtin.datasets._files import natural_key
+from riemcl_builtin.datasets._guards import MemoryBudget, reading
 
 
 def read_variables(

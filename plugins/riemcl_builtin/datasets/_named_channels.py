@@ -5,9 +5,8 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import UserError, listing, warn
-
-from ._columns import looks_like_counter, says_clock_or_marker
-from ._csv_matrix import NamedMatrix
+from riemcl_builtin.datasets._columns import looks_like_counter, says_clock_or_marker
+from riemcl_builtin.datasets._csv_matrix import NamedMatrix
 
 
 class NamedChannels:

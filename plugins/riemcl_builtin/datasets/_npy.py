@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import UserError
-
-from ._guards import MemoryBudget, reading
+from riemcl_builtin.datasets._guards import MemoryBudget, reading
 
 
 def map_npy(path: Path) -> np.ndarray:

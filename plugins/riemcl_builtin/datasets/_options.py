@@ -5,8 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from riemcl_builtin._bounds import Count as Count
-from riemcl_builtin._bounds import Hertz as Hertz
+from riemcl_builtin._bounds import Hertz
 
 Code = Annotated[int, Field(ge=-(2**63), le=2**63)]
 Seconds = Annotated[float, Field(ge=-1e9, le=1e9)]

@@ -4,9 +4,8 @@ import re
 from difflib import get_close_matches
 
 from riemcl import UserError
-
-from ._files import Source, compose_accents
-from ._roles import ROLES, SPLITS, Tags, tags_from
+from riemcl_builtin.datasets._files import Source, compose_accents
+from riemcl_builtin.datasets._roles import ROLES, SPLITS, Tags, tags_from
 
 
 class Pattern:

@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import Data, UserError, listing, warn
-
-from ._csv import to_number
-from ._roles import ROLES
-from ._table import Entry, read_table
-from ._tagging import joined_rows, known_labels, warn_of_near_twins
+from riemcl_builtin.datasets._csv import to_number
+from riemcl_builtin.datasets._roles import ROLES
+from riemcl_builtin.datasets._table import Entry, read_table
+from riemcl_builtin.datasets._tagging import joined_rows, known_labels, warn_of_near_twins
 
 _LABEL_COLUMNS = {"label", "class"}
 # A row's number, as pandas writes it in a column of floats, or after the file's name.

@@ -7,11 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riemcl import UserError, listing, warn
-
-from ._csv import Row, read_rows, to_number
-from ._files import Source
-from ._options import Tables
-from ._roles import ROLES
+from riemcl_builtin.datasets._csv import Row, read_rows, to_number
+from riemcl_builtin.datasets._files import Source
+from riemcl_builtin.datasets._options import Tables
+from riemcl_builtin.datasets._roles import ROLES
 
 _FILE_COLUMNS = ("file", "filename", "file_name", "path", "sample", "name", "video")
 _CONTROL = re.compile(r"[\x00-\x1f]")

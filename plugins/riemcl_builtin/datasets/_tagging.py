@@ -7,13 +7,12 @@ from typing import Any, Literal
 import numpy as np
 
 from riemcl import Data, Layout, UserError, listing, warn
-
-from ._csv import to_number
-from ._files import Source
-from ._options import Tables
-from ._pattern import Pattern
-from ._roles import EMPTY_CELLS, ROLES, SPLITS, UNLABELLED, Tags, tags_from
-from ._table import Entry, as_paths, entries_by_name, read_table
+from riemcl_builtin.datasets._csv import to_number
+from riemcl_builtin.datasets._files import Source
+from riemcl_builtin.datasets._options import Tables
+from riemcl_builtin.datasets._pattern import Pattern
+from riemcl_builtin.datasets._roles import EMPTY_CELLS, ROLES, SPLITS, UNLABELLED, Tags, tags_from
+from riemcl_builtin.datasets._table import Entry, as_paths, entries_by_name, read_table
 
 FolderRole = Literal["label", "group"]
 

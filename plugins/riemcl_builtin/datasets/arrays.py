@@ -6,13 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import Data, Dataset, Layout, UserError, listing, warn
-
-from ._columns import labels_per_sample, looks_symmetric, one_per_sample, require_numbers
-from ._guards import reading
-from ._npy import map_npy, read_npz
-from ._options import Tables
-from ._relabelling import relabelled
-from ._table import as_paths
+from riemcl_builtin.datasets._columns import (
+    labels_per_sample,
+    looks_symmetric,
+    one_per_sample,
+    require_numbers,
+)
+from riemcl_builtin.datasets._guards import reading
+from riemcl_builtin.datasets._npy import map_npy, read_npz
+from riemcl_builtin.datasets._options import Tables
+from riemcl_builtin.datasets._relabelling import relabelled
+from riemcl_builtin.datasets._table import as_paths
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
 _ADVICE = (

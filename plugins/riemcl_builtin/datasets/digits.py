@@ -7,12 +7,11 @@ import numpy as np
 from pydantic import Field
 
 from riemcl import Data, Dataset
-
-from ._options import Tables
-from ._relabelling import relabelled
-from ._table import as_paths
-from .arrays import Arrays
-from .image_sets import ImageSets
+from riemcl_builtin.datasets._options import Tables
+from riemcl_builtin.datasets._relabelling import relabelled
+from riemcl_builtin.datasets._table import as_paths
+from riemcl_builtin.datasets.arrays import Arrays
+from riemcl_builtin.datasets.frames.image_sets import ImageSets
 
 
 class Digits(Dataset):

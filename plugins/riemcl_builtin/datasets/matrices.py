@@ -8,18 +8,17 @@ from typing import Any, Literal
 import numpy as np
 
 from riemcl import Data, Dataset, UserError, warn
-
-from ._columns import labels_per_sample, looks_symmetric, require_numbers
-from ._csv_matrix import read_csv_matrix
-from ._files import Source, find_files, with_suffix
-from ._guards import MemoryBudget, reading
-from ._mat import arrays_in, choose_variables, read_variables, split_of
-from ._named_channels import NamedChannels
-from ._npy import map_npy
-from ._options import Channels, Tables
-from ._roles import Tags
-from ._table import as_paths, is_label_table
-from ._tagging import Tagger, tagged_data
+from riemcl_builtin.datasets._columns import labels_per_sample, looks_symmetric, require_numbers
+from riemcl_builtin.datasets._csv_matrix import read_csv_matrix
+from riemcl_builtin.datasets._files import Source, find_files, with_suffix
+from riemcl_builtin.datasets._guards import MemoryBudget, reading
+from riemcl_builtin.datasets._mat import arrays_in, choose_variables, read_variables, split_of
+from riemcl_builtin.datasets._named_channels import NamedChannels
+from riemcl_builtin.datasets._npy import map_npy
+from riemcl_builtin.datasets._options import Channels, Tables
+from riemcl_builtin.datasets._roles import Tags
+from riemcl_builtin.datasets._table import as_paths, is_label_table
+from riemcl_builtin.datasets._tagging import Tagger, tagged_data
 
 _TEXT_SUFFIXES = (".csv", ".tsv")
 _SUFFIXES = (".npy", ".mat", *_TEXT_SUFFIXES)

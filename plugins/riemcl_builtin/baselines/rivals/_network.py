@@ -1,0 +1,93 @@
+"""What GrNet and GDLNet share: training by epochs, with their number and an order chosen by validation."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from riemcl import Baseline, Part
+from riemcl_builtin.baselines._classes import KnownClasses
+from riemcl_builtin.baselines.rivals._validation import validation_splits
+
+Order = Annotated[int, Field(ge=1, le=1024)]
+Epochs = Annotated[int, Field(ge=1, le=100_000)]
+Rate = Annotated[float, Field(gt=0, le=100)]
+
+
+class NetworkBaseline(Baseline):
+    """The networks work in float32."""
+
+    epochs: int
+    batch_size: int
+
+    @abstractmethod
+    def inputs(self, part: Part, index: np.ndarray) -> Tensor:
+        """What the network takes, one row a sample. The first call has the training samples."""
+
+    @abstractmethod
+    def orders(self, inputs: Tensor) -> list[int]:
+        """The subspaces' dimensions to choose among."""
+
+    @abstractmethod
+    def network(self, inputs: Tensor, order: int, classes: int) -> nn.Module: ...
+
+    @abstractmethod
+    def optimizer(self, network: nn.Module) -> torch.optim.Optimizer: ...
+
+    def _training(
+        self, inputs: Tensor, codes: Tensor, order: int, epochs: int
+    ) -> Iterator[nn.Module]:
+        """The network after each epoch. Every training has the same start and draws."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self._seed)
+            network = self.network(inputs, order, len(self._classes)).to(inputs)
+        optimizer, rng = self.optimizer(network), np.random.default_rng(self._seed)
+        batches = -(-len(inputs) // self.batch_size)
+        for _ in range(epochs):
+            network.train()
+            for batch in np.array_split(rng.permutation(len(inputs)), batches):
+                optimizer.zero_grad()
+                with torch.enable_grad():
+                    cross_entropy(network(inputs[batch]), codes[batch]).backward()
+                nn.utils.clip_grad_value_(network.parameters(), 10)
+                optimizer.step()
+            yield network
+
+    @torch.no_grad()
+    def _logits(self, network: nn.Module, inputs: Tensor) -> Tensor:
+        return torch.cat([network.eval()(some) for some in inputs.split(self.batch_size)])
+
+    def _choose(self, inputs: Tensor, codes: Tensor, train: Part) -> tuple[int, int]:
+        """The order and the epoch with the least loss on one validation split."""
+        orders, splits = self.orders(inputs), validation_splits(train)
+        if not splits:
+            return orders[0], self.epochs
+        fit, check = splits[0]
+        losses = {}
+        for order in orders:
+            training = self._training(inputs[fit], codes[fit], order, self.epochs)
+            for epoch, network in enumerate(training, 1):
+                if (self.epochs - epoch) % 5 == 0:
+                    logits = self._logits(network, inputs[check])
+                    losses[order, epoch] = float(cross_entropy(logits, codes[check]))
+        return min(losses, key=losses.__getitem__)
+
+    def fit(self, train: Part) -> None:
+        self._classes, self._seed = KnownClasses(train), train.seed
+        if len(self._classes) < 2:
+            return
+        inputs = self.inputs(train, train.labelled).float()
+        codes = torch.as_tensor(self._classes.codes, device=inputs.device)
+        self.chosen = self._choose(inputs, codes, train)
+        *_, self._network = self._training(inputs, codes, *self.chosen)
+
+    def predict(self, test: Part) -> np.ndarray:
+        if len(self._classes) < 2:
+            return self._classes.undecided(test)
+        inputs = self.inputs(test, np.arange(len(test))).float()
+        return self._classes.probabilities(self._logits(self._network, inputs).cpu().numpy())

@@ -1,0 +1,99 @@
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+import riemcl
+from riemcl import Baseline, Part
+from riemcl_builtin.baselines._classes import KnownClasses
+from riemcl_builtin.baselines._means import Matrices
+from riemcl_builtin.baselines.rivals._matrices import gathered, subset
+from riemcl_builtin.baselines.rivals._network import Epochs, Rate
+
+_BATCH_SIZE = 32
+_LEAST_SIZE = 16
+
+
+def halved_thrice(size: int) -> list[int]:
+    """SPDNet's 400, 200, 100, 50 at any size. No block goes below 16, and there is at least one."""
+    later = {max(size >> halvings, min(size, _LEAST_SIZE)) for halvings in (1, 2, 3)}
+    return [size, *sorted(later, reverse=True)]
+
+
+def _batches(order: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(order, -(-len(order) // _BATCH_SIZE))
+
+
+class SupervisedSPDNet(Baseline):
+    """SPDNet (Huang and Van Gool 2017), trained on the labels alone, whatever the model's encoder is.
+
+    Three blocks of BiMap and ReEig each halve the matrices. A linear layer takes their logarithms.
+
+    Args:
+        epochs: Passes over the labelled samples.
+        lr: The step of Adam. It turns a BiMap's columns by ten times this angle.
+    """
+
+    batch_norm = False
+
+    def __init__(self, *, epochs: Epochs = 50, lr: Rate = 1e-3) -> None:
+        self.epochs, self.lr = epochs, lr
+
+    def _optimizer(self) -> torch.optim.Optimizer:
+        import geoopt
+
+        groups = []
+        for parameter in (*self.encoder.parameters(), *self.head.parameters()):
+            # geoopt's Adam keeps one second moment per matrix, so its rate is the whole step's length.
+            is_bimap = isinstance(parameter, geoopt.ManifoldParameter)
+            factor = 10 * parameter.shape[-1] ** 0.5 if is_bimap else 1
+            groups.append({"params": [parameter], "lr": factor * self.lr})
+        return geoopt.optim.RiemannianAdam(groups, lr=self.lr)
+
+    def fit(self, train: Part) -> None:
+        self._classes = KnownClasses(train)
+        if len(self._classes) < 2:
+            return
+        X = gathered(train, train.labelled)
+        codes = torch.as_tensor(self._classes.codes, device=train.device)
+        dims = halved_thrice(X.size)
+        self.encoder = riemcl.create(
+            "encoder", "spdnet", size=X.size, dims=dims, batch_norm=self.batch_norm
+        ).to(train.device)
+        self.head = riemcl.create("head", "logeig", size=dims[-1], classes=len(self._classes))
+        self.head.to(train.device)
+
+        def inputs() -> Iterator[tuple[Matrices, Tensor]]:
+            for batch in _batches(np.arange(len(X))):
+                yield subset(X, batch), codes.new_zeros(len(batch))
+
+        optimizer, rng = self._optimizer(), np.random.default_rng(train.seed)
+        for _ in range(self.epochs):
+            for batch in _batches(rng.permutation(len(X))):
+                optimizer.zero_grad()
+                with torch.enable_grad():
+                    logits = self.head(self.encoder(subset(X, batch)))
+                    cross_entropy(logits, codes[batch]).backward()
+                optimizer.step()
+        with torch.no_grad():
+            self.encoder.eval().calibrate(inputs)
+
+    @torch.no_grad()
+    def predict(self, test: Part) -> np.ndarray:
+        if len(self._classes) < 2:
+            return self._classes.undecided(test)
+        logits = [self.head(self.encoder(X)) for X in test.matrices(np.arange(len(test)))]
+        return self._classes.probabilities(torch.cat(logits).cpu().numpy())
+
+
+class SupervisedSPDNetBN(SupervisedSPDNet):
+    """SPDNetBN (Brooks et al. 2019): the `spdnet` baseline with Riemannian batch norm after each BiMap.
+
+    Args:
+        epochs: Passes over the labelled samples.
+        lr: The step of Adam. It turns a BiMap's columns by ten times this angle.
+    """
+
+    batch_norm = True

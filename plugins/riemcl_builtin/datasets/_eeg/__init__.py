@@ -1,1 +1,0 @@
-"""What the `mne` and `moabb` datasets are made of."""

@@ -1,0 +1,1 @@
+"""Recordings that MNE reads, and MOABB's datasets."""

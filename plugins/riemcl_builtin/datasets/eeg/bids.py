@@ -1,0 +1,112 @@
+"""Where a file stands in a BIDS dataset, and what the dataset says about it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riemcl import UserError, listing, warn
+from riemcl_builtin.datasets._csv import read_rows, to_number
+from riemcl_builtin.datasets._files import Source
+from riemcl_builtin.datasets._guards import import_extra
+from riemcl_builtin.datasets._roles import Tags
+
+_RECORDING = re.compile(
+    r".*/(sub-[^/_]+)/(ses-[^/_]+/)?(eeg|ieeg|meg|nirs|emg)/\1_([^/]*_)?\3\.[^/]+"
+)
+_NOT_RAW_DATA = ("derivatives", "sourcedata", "code", "stimuli", "sub-emptyroom")
+_CALIBRATION = re.compile(r"_acq-(crosstalk|calibration)_meg\.")
+
+
+def is_root(folder: Path) -> bool:
+    has_subjects = any(path.is_dir() for path in folder.glob("sub-*"))
+    return has_subjects or (folder / "dataset_description.json").is_file()
+
+
+def is_beside_the_data(source: Source) -> bool:
+    """Copies of the recordings, processed or original, which would count as more subjects."""
+    folders = source.path.parents[: source.name.count("/")]
+    if any(folder.name.lower() in _NOT_RAW_DATA and is_root(folder.parent) for folder in folders):
+        return True
+    return bool(_CALIBRATION.search(source.name))
+
+
+def bids_path(file: Path) -> Any:
+    """mne-bids' name for a recording, or None for a file that is not laid out as BIDS."""
+    file = file.absolute()
+    if not _RECORDING.fullmatch(file.as_posix()):
+        return None
+    mne_bids = import_extra("mne_bids", "eeg")
+    try:
+        path = mne_bids.get_bids_path_from_fname(file, check=False)
+    except (KeyError, ValueError):
+        path = None
+    if path is None or path.fpath != file:
+        warn(f"{file.name} is not named as BIDS asks, so it is read as a plain file.")
+        return None
+    return path
+
+
+def tags(path: Any, name: str, asked: dict[str, list[str]], strict: bool) -> Tags:
+    """A recording's label, group and domain, from the fields that `asked` names for each.
+
+    A field that it lacks is an error if `strict`, and else gives no tag.
+    """
+    if not asked:
+        return {}
+    known = _participant(path) | _entities(path) if path else {}
+    if path and "label" in asked:
+        # One file would be a domain of one class.
+        asked = {"domain": ["session"]} | asked
+    found = {}
+    for role, fields in asked.items():
+        fields = [field.casefold() for field in fields]
+        if unknown := [field for field in fields if field not in known]:
+            has = f"It has {listing(known, 20)}." if path else "It is not in a BIDS folder."
+            message = f"data.{role}: {name} has no field '{unknown[0]}'. {has}"
+            if strict:
+                raise UserError(message)
+            if path:
+                warn(message)
+            continue
+        if role != "label" and fields == ["session"]:  # session 1 of two subjects is two
+            fields = ["subject", "session"]
+        found[role] = "/".join(filter(None, (known[field] for field in fields)))
+    return found
+
+
+def _entities(path: Any) -> dict[str, str]:
+    return {
+        "subject": f"sub-{path.subject}",
+        "session": f"ses-{path.session}" if path.session else "",
+        "task": path.task or "",
+        "run": path.run or "",
+        "acquisition": path.acquisition or "",
+    }
+
+
+def _participant(path: Any) -> dict[str, str]:
+    """The subject's row of participants.tsv, with "" where a value is missing."""
+    file = path.root / "participants.tsv"
+    rows = read_rows(file) if file.is_file() else []
+    if not rows:
+        return {}
+    header = [cell.casefold() for cell in rows[0].cells]
+    if "participant_id" not in header:
+        raise UserError(f"{file} has no column participant_id. It has {listing(header, 8)}.")
+    participant = dict.fromkeys(header, "")
+    for row in rows[1:]:
+        cells = dict(zip(header, row.cells, strict=False))
+        if cells.get("participant_id", "").removeprefix("sub-") == path.subject:
+            participant |= {key: cell for key, cell in cells.items() if cell.lower() != "n/a"}
+    return participant
+
+
+def as_targets(labels: Any) -> Any:
+    """Numbers, with NaN where unknown, if the labels are numbers and some have fractions."""
+    numbers = [to_number(label) if label else np.nan for label in labels or []]
+    if None in numbers:
+        return labels
+    targets = np.array(numbers, dtype=float)
+    return targets if (np.nan_to_num(targets) % 1).any() else labels

@@ -1,0 +1,125 @@
+"""The events of a recording: which are trials, which mark bad stretches, and which joins."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from riemcl import listing, warn
+from riemcl_builtin.datasets._files import compose_accents
+from riemcl_builtin.datasets._options import Events
+
+# As MNE, EEGLAB and BrainVision mark the place where two pieces were joined.
+_JOIN = re.compile(r"((Comment/)?(BAD |EDGE )?boundary|EDGE|New Segment(/.*)?)")
+_BAD = re.compile(r"(Comment/)?bad", re.IGNORECASE)
+_PLAINLY_BAD = re.compile(r"(Comment/)?(BAD|Bad Interval)")
+_ONE_WORD = re.compile(r"[Bb]ad[a-z]")
+_BRAINVISION_STIMULUS = re.compile(r"Stimulus/S\s*(\d+)")
+
+
+@dataclass(frozen=True)
+class Event:
+    """`onset` is in seconds from the first sample, or an index among epochs.
+
+    `data.events` may call it by its `name` or by one of its `aliases`, such as its code.
+    """
+
+    onset: float
+    name: str
+    aliases: tuple[str, ...] = ()
+    duration: float = 0.0
+
+
+@dataclass(frozen=True)
+class Marks:
+    """A recording's events by what they mean. `joins` are in seconds."""
+
+    events: list[Event]
+    bad: list[Event]
+    joins: list[float]
+
+
+def classes_by_marker(wanted: Events | None) -> dict[str, str]:
+    if isinstance(wanted, dict):
+        return {compose_accents(str(marker)): str(label) for label, marker in wanted.items()}
+    return {compose_accents(str(marker)): str(marker) for marker in wanted or []}
+
+
+def spellings(event: Event) -> list[str]:
+    return [compose_accents(name) for name in (event.name, *event.aliases)]
+
+
+def select(events: list[Event], wanted: Events | None) -> list[Event]:
+    """The wanted events, under their class names."""
+    if not wanted:
+        return [event for event in events if event.name]
+    classes = classes_by_marker(wanted)
+    selected = []
+    for event in events:
+        if markers := [name for name in spellings(event) if name in classes]:
+            selected.append(replace(event, name=classes[markers[0]]))
+    return selected
+
+
+def counted(names: Iterable[str]) -> str:
+    counts = Counter(name for name in names if name)
+    return listing((f"{name} ({counts[name]})" for name in sorted(counts)), 40) or "none"
+
+
+def aliases_of(name: str) -> tuple[str, ...]:
+    """The tags of `auditory/left`, and the code of `Stimulus/S  1` or `1.0`."""
+    tags = name.split("/") if "/" in name else []
+    code = _BRAINVISION_STIMULUS.fullmatch(name) or re.fullmatch(r"(\d+)\.0", name)
+    return (*tags, code[1]) if code else tuple(tags)
+
+
+def annotated_events(annotations: Any, start: float) -> list[Event]:
+    """`start` is the time of the first sample on the annotations' clock."""
+    durations = np.nan_to_num(annotations.duration)
+    return [
+        Event(float(onset - start), str(name), aliases_of(str(name)), float(duration))
+        for onset, name, duration in zip(
+            annotations.onset, annotations.description, durations, strict=True
+        )
+    ]
+
+
+def sort_marks(found: list[Event], wanted: Events | None, recording: str) -> Marks:
+    """A name that `wanted` asks for is a class, whatever it starts with."""
+    asked = classes_by_marker(wanted)
+    marks = Marks([], [], [])
+    for event in found:
+        name = event.name or next(iter(event.aliases), "")
+        if _is_asked_for(name, asked):
+            marks.events.append(event)
+        elif _JOIN.fullmatch(name):
+            marks.joins.append(event.onset)
+        elif _is_bad(name, event.duration):
+            marks.bad.append(replace(event, name=name))
+        else:
+            marks.events.append(event)
+    doubtful = sorted({event.name for event in marks.bad if _may_be_a_class(event)})
+    if doubtful and not wanted:
+        warn(
+            f"{recording}: {listing(doubtful)} is taken to mark bad data, as in MNE. "
+            "If it is a class, list the classes in data.events."
+        )
+    return marks
+
+
+def _is_asked_for(name: str, asked: dict[str, str]) -> bool:
+    whole_names = (name, name.removeprefix("Comment/"), name.partition("/")[0])
+    return any(compose_accents(whole) in asked for whole in whole_names)
+
+
+def _is_bad(name: str, duration: float) -> bool:
+    """MNE's rule, but for an instant called `badge` or the like."""
+    is_a_word = _ONE_WORD.match(name.removeprefix("Comment/")) and not duration
+    return bool(_BAD.match(name)) and not is_a_word
+
+
+def _may_be_a_class(event: Event) -> bool:
+    return not _PLAINLY_BAD.match(event.name)

@@ -1,0 +1,245 @@
+"""Finds the recordings under a path, each once, and opens them with MNE."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from riemcl import DataWarning, UserError, listing, warn
+from riemcl_builtin.datasets._files import Source, find_files
+from riemcl_builtin.datasets._guards import reading
+from riemcl_builtin.datasets._options import Events
+from riemcl_builtin.datasets.eeg import bids, edf
+from riemcl_builtin.datasets.eeg.channels import correct_types
+from riemcl_builtin.datasets.eeg.event_files import epoch_events, file_beside, read_events_file
+from riemcl_builtin.datasets.eeg.events import Event, Marks, annotated_events, select, sort_marks
+from riemcl_builtin.datasets.eeg.triggers import trigger_events, warn_of_lone_codes
+
+SUFFIXES = (".fif", ".fif.gz", ".edf", ".bdf", ".gdf", ".vhdr", ".set", ".snirf")
+_ADVICE = "Give an epochs file, a raw recording or a BIDS root, or lay several out as PATH/<subject>/<session>_raw.fif."
+_OTHER_FIF = re.compile(
+    r"[-_](eve|annot|ica|cov|ave|fwd|inv|trans|proj|src|bem|sol)\.fif(\.gz)?$", re.IGNORECASE
+)
+_LATER_PART = re.compile(r"-\d+(?=\.fif(\.gz)?$)|(?<=_split-)\d+(?=_)")
+# What MNE and mne-bids say about names, metadata and positions, or about what is handled here.
+_HARMLESS = re.compile(
+    r"naming conventions|different (high|low)pass|pass cutoff frequency|Unable to map|participants\.tsv"
+    r"|Did not find any|no task entity|multiple events|'boundary' events|montage|head radius|coordinate"
+    r"|coordsystem|[Ff]iducial|nasion|measurement date|meas_date|All epochs were dropped|BAD_ACQ_SKIP"
+    r"|expanding outside|unit for channel|No BIDS -> MNE mapping|channels without locations|HED|preload"
+    r"|Invalid patient information|not in chronological order|chronologically"
+)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`content` is MNE's Raw or Epochs, and `bids_path` mne-bids' name for the file, if it has one."""
+
+    source: Source
+    content: Any
+    bids_path: Any = None
+
+    @property
+    def is_epochs(self) -> bool:
+        return hasattr(self.content, "event_id")
+
+    def marks(self, wanted: Events | None) -> Marks:
+        """Events come from a file beside it, else its annotations, else its trigger channel."""
+        name, raw = self.source.name, self.content
+        if self.is_epochs:
+            return Marks(epoch_events(self.content, self.source.path), [], [])
+        # mne-bids has copied a BIDS recording's events file into its annotations.
+        file = self._events_file()
+        annotated = annotated_events(raw.annotations, raw.first_time)
+        if file and self.bids_path:
+            annotated = [event for event in annotated if event.name == "BAD_ACQ_SKIP"]
+        own = sort_marks(annotated + self._scored_events(), wanted, name)
+        if file:
+            listed = sort_marks(read_events_file(file, raw), wanted, name)
+            return Marks(listed.events, own.bad + listed.bad, own.joins + listed.joins)
+        classes = {event.name for event in select(own.events, wanted)}
+        if len(classes) > 1 or (classes and wanted):
+            return own
+        triggered = trigger_events(raw, name)
+        if classes and triggered:
+            warn(
+                f"{name}: its annotations ({listing(classes)}) are used as events, not its trigger channel. "
+                "For the trigger's, list their codes in data.events."
+            )
+        if classes or not triggered:
+            return own
+        if not wanted:
+            warn_of_lone_codes(triggered, name)
+        found = triggered if select(triggered, wanted) else own.events + triggered
+        return Marks(found, own.bad, own.joins)
+
+    def _events_file(self) -> Path | None:
+        if self.bids_path:
+            return self.bids_path.find_matching_sidecar("events", ".tsv", on_error="ignore")
+        return file_beside(self.source.path)
+
+    def _scored_events(self) -> list[Event]:
+        import mne
+
+        file = edf.annotations_beside(self.source.path)
+        if file is None:
+            return []
+        with reading(file), _utf8_annotations(file):
+            scored_from = mne.io.read_raw(file, verbose="ERROR").info["meas_date"]
+            annotations = mne.read_annotations(file)
+        recorded_from = self.content.info["meas_date"]
+        start = (
+            (recorded_from - scored_from).total_seconds() if recorded_from and scored_from else 0
+        )
+        # Further apart than this, one of the dates was made anonymous.
+        return annotated_events(annotations, start if abs(start) < 12 * 3600 else 0)
+
+
+@contextmanager
+def passing_on_warnings(name: str) -> Iterator[None]:
+    """Turns MNE's warnings that concern the result into ours, and keeps it off standard output."""
+    import mne
+
+    caught: list[warnings.WarningMessage] = []
+    try:
+        with (
+            warnings.catch_warnings(record=True) as caught,
+            mne.use_log_level("WARNING"),
+            redirect_stdout(io.StringIO()),
+        ):
+            warnings.simplefilter("always")
+            yield
+    finally:
+        for category, message in dict.fromkeys((one.category, str(one.message)) for one in caught):
+            if category is DataWarning:
+                warn(message)
+            elif category is RuntimeWarning and not _HARMLESS.search(message):
+                warn(f"{name}: MNE warns: {' '.join(message.split())}")
+
+
+def open_recordings(path: Path, tasks: list[str] | None) -> tuple[list[Recording], list[str]]:
+    """The recordings, and the names of the files that were left out."""
+    found = find_files(path, SUFFIXES, _ADVICE)
+    left_out = [source.name for source in found if bids.is_beside_the_data(source)]
+    recordings, annotation_files = [], []
+    for source in found:
+        if source.name in left_out or _OTHER_FIF.search(source.name):
+            continue
+        with passing_on_warnings(source.name), reading(source.path):
+            bids_path = bids.bids_path(source.path)
+            if tasks and bids_path and bids_path.task not in tasks:
+                left_out.append(source.name)
+            elif edf.holds_only_annotations(source.path):
+                annotation_files.append(source)
+            elif (content := _open(source.path, bids_path)) is None:
+                left_out.append(source.name)
+            else:
+                recordings.append(Recording(source, content, bids_path))
+    _name_unused_annotations(annotation_files, recordings)
+    if not recordings:
+        advice = f"None is of data.tasks: {listing(left_out)}." if tasks else _ADVICE
+        raise UserError(f"data.path: found no raw recording or epochs at {path}. {advice}")
+    return _without_later_parts(recordings), left_out
+
+
+def _name_unused_annotations(files: list[Source], recordings: list[Recording]) -> None:
+    used = {edf.annotations_beside(one.source.path) for one in recordings} if files else set()
+    if unused := [source.name for source in files if source.path not in used]:
+        message = (
+            f"{listing(unused)} holds annotations but no signals, and no recording beside it has its name. "
+            "Name the two like night-PSG.edf and night-Hypnogram.edf."
+        )
+        if not recordings:
+            raise UserError(message)
+        warn(message)
+
+
+def _open(file: Path, bids_path: Any) -> Any:
+    """None for a FIF file that holds something else, such as averages."""
+    import mne
+
+    if file.suffix.lower() in edf.SUFFIXES:
+        edf.refuse_pauses(file)
+    is_fif = file.suffix.lower() in (".fif", ".gz")
+    try:
+        with _utf8_annotations(file):
+            content = _open_raw(file, bids_path)
+    except (TypeError, ValueError, RuntimeError) as error:
+        if is_fif and (kind := mne.what(file)) not in ("raw", "unknown"):
+            return mne.read_epochs(file, preload=False) if kind == "epochs" else None
+        if not re.search("number of trials|epoched", str(error)):
+            raise
+        content = _open_epochs(file, bids_path)
+    if bids_path:
+        has_types = bids_path.find_matching_sidecar("channels", ".tsv", on_error="ignore")
+    else:
+        has_types = None
+        if table := file_beside(file, ("_channels.tsv",)):
+            warn(f"{table.name} is ignored, as it is not in a BIDS folder such as sub-01/eeg.")
+    if not (is_fif or has_types):
+        correct_types(content)
+    return content
+
+
+def _open_raw(file: Path, bids_path: Any) -> Any:
+    import mne
+
+    if bids_path:
+        from mne_bids import read_raw_bids
+
+        return read_raw_bids(bids_path, on_ch_mismatch="warn")
+    return mne.io.read_raw(file)
+
+
+def _open_epochs(file: Path, bids_path: Any) -> Any:
+    import mne
+
+    if bids_path:
+        from mne_bids import read_epochs_bids
+
+        return read_epochs_bids(bids_path, on_ch_mismatch="warn")
+    return mne.read_epochs_eeglab(file)
+
+
+@contextmanager
+def _utf8_annotations(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        is_text = any(isinstance(one, UnicodeDecodeError) for one in (error, error.__cause__))
+        if not is_text or file.suffix.lower() not in edf.SUFFIXES:
+            raise
+        raise UserError(
+            f"The annotations of {file} are not UTF-8, which EDF+ requires. Export it again with UTF-8 text."
+        ) from error
+
+
+def _without_later_parts(recordings: list[Recording]) -> list[Recording]:
+    """The first part of a split FIF file reads the others."""
+    later = {
+        Path(part).resolve()
+        for recording in recordings
+        if not recording.is_epochs
+        for part in recording.content.filenames[1:]
+    }
+    epochs = [recording for recording in recordings if recording.is_epochs]
+    by_stem: dict[str, list[Recording]] = {}
+    for recording in epochs:
+        by_stem.setdefault(_LATER_PART.sub("", recording.source.name), []).append(recording)
+    for parts in by_stem.values():
+        for part in parts:
+            if any(_ends_with(whole.content, part.content) for whole in parts):
+                later.add(part.source.path.resolve())
+    return [recording for recording in recordings if recording.source.path.resolve() not in later]
+
+
+def _ends_with(whole: Any, part: Any) -> bool:
+    """MNE does not list the files of split epochs, so their last events and values must tell."""
+    count = len(part.events)
+    if len(whole.events) <= count or (whole.events[-count:] != part.events).any():
+        return False
+    return whole[-1].get_data().tobytes() == part[-1].get_data().tobytes()

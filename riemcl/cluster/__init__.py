@@ -1,0 +1,1 @@
+"""Ray, for all work that spreads."""

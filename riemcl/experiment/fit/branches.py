@@ -1,0 +1,122 @@
+"""Fits a model's branches without their head, and then the head."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from dataclasses import replace
+
+import torch
+
+from riemcl.data.feed import Feed
+from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.samples import Samples
+from riemcl.data.task import Targets
+from riemcl.errors import blaming
+from riemcl.experiment.cautions import warn_about_float32
+from riemcl.experiment.fit.recentring import recentres_itself, with_recentring_chosen
+from riemcl.experiment.plan.experiment import BranchPlan, Experiment
+from riemcl.inference.model import Model
+from riemcl.job import Job
+from riemcl.model.branch import Branch
+from riemcl.model.encoding import calibrate
+from riemcl.model.parts import Feeds, device_of, with_weights
+from riemcl.training.epochs.loop import Watcher
+from riemcl.training.learner import converges, learners_of
+from riemcl.training.product.head import fit_product
+from riemcl.training.supervised import HeadFit, train_head
+
+
+def branch_job(experiment: Experiment, name: str, job: Job) -> Job:
+    return job.for_branch(name) if experiment.is_product else job
+
+
+def _preprocessing(
+    experiment: Experiment,
+    plan: BranchPlan,
+    samples: Samples,
+    targets: Targets,
+    job: Job,
+    source: Branch | None,
+) -> Preprocessing:
+    config = experiment.config
+    reused = source is not None and source.descriptor_spec == plan.descriptor
+    descriptor = (
+        deepcopy(source.preprocessing.descriptor) if source and reused else plan.new_descriptor(job)
+    )
+    with job.seeded("fit descriptor"), blaming(f"{plan.key}descriptor"):
+        return Preprocessing.fit(
+            descriptor,
+            samples,
+            None if reused else targets,
+            scale=config.scale == "auto",
+            recenter=config.recenter is True and not plan.encoder.get("recenter"),
+            device=device_of(config.device),
+        )
+
+
+def _fitted_before(
+    experiment: Experiment, plan: BranchPlan, earlier: Sequence[Model]
+) -> Preprocessing | None:
+    """From another recipe on these samples, where that fitted the same one."""
+    config = experiment.config
+    for model in earlier:
+        if (model.config.scale, model.config.recenter) == (config.scale, config.recenter):
+            for branch in model.branches.values():
+                if branch.descriptor_spec == plan.descriptor:
+                    return branch.preprocessing
+    return None
+
+
+def start_model(
+    experiment: Experiment,
+    samples: Samples,
+    targets: Targets,
+    job: Job,
+    source: Model | None,
+    earlier: Sequence[Model],
+) -> tuple[Model, dict[str, Feed]]:
+    """The model as it stands before training, without a head, and each branch's feed of these samples."""
+    config, branches, feeds = experiment.config, {}, {}
+    for name, plan in experiment.branches.items():
+        own = branch_job(experiment, name, job)
+        if config.recenter is True and experiment.is_product and recentres_itself(plan.encoder):
+            plan = replace(plan, encoder=plan.encoder | {"recenter": True})
+        preprocessing = _fitted_before(experiment, plan, earlier) or _preprocessing(
+            experiment, plan, samples, targets, own, source.branches[name] if source else None
+        )
+        encoder, dtype = plan.new_encoder(config, own), getattr(torch, config.dtype)
+        weight = 1 / len(experiment.branches)
+        branches[name] = Branch(
+            plan.descriptor, plan.encoder, plan.sizes, preprocessing, encoder, dtype, weight
+        )
+        feeds[name] = feed = branches[name].feed(samples)
+        feed.share_cache(len(experiment.branches))
+        if config.dtype == "float32" and plan.trainable:
+            warn_about_float32(feed)
+        with own.seeded("initialize"), torch.no_grad():
+            encoder.initialize(feed.inputs if plan.trainable else feed.some_inputs)
+        calibrate(encoder, feed)
+    if config.recenter == "auto" and source is None:
+        branches = with_recentring_chosen(branches, feeds, targets, job)
+    return Model(config, samples.layout, samples.shape, branches, None, targets.task), feeds
+
+
+def fit_head(
+    name: str,
+    experiment: Experiment,
+    model: Model,
+    feeds: Feeds,
+    targets: Targets,
+    job: Job,
+    *,
+    frozen: bool,
+    watch: Watcher | None = None,
+) -> tuple[Model, HeadFit]:
+    """Trains the model's new head in place. The model that it returns may lack branches that got no weight."""
+    learners = learners_of(model, feeds, job)
+    first = next(iter(learners.values()))
+    if experiment.is_product and converges(first.head, first.settings, frozen=frozen):
+        fit = fit_product(learners, targets, job)
+        return with_weights(model, fit.weights), fit
+    return model, train_head(
+        name, list(learners.values()), targets, job, frozen=frozen, watch=watch
+    )

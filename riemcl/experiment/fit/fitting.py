@@ -1,0 +1,166 @@
+"""The one function that trains a model, for a fold, a sweep's trial, `fit` and the estimator."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riemcl.config.schema import Config
+from riemcl.data.samples import Samples
+from riemcl.data.task import Targets, Task
+from riemcl.experiment.cautions import naming_breakdowns, warn_about_collapse
+from riemcl.experiment.fit.branches import branch_job, fit_head, start_model
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.inference.distance import with_training_record
+from riemcl.inference.model import Model, load
+from riemcl.job import Checkpoints, History, Job
+from riemcl.model.encoding import calibrate
+from riemcl.model.parts import Feeds, copy_of, with_new_head
+from riemcl.plugins.registry import pinned
+from riemcl.training.adaptation import refit_head
+from riemcl.training.epochs.loop import Watcher
+from riemcl.training.epochs.pretraining import pretrain
+from riemcl.training.labels import training_targets
+from riemcl.training.learner import learners_of
+from riemcl.training.schedule import TrainingBranch
+from riemcl.training.supervised import HeadFit
+
+logger = logging.getLogger("riemcl")
+
+Monitor = Callable[[Model], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """A model, with what its baselines and diagnostics reuse. `start` is its twin before training, without a head."""
+
+    experiment: Experiment  # the recipe that was kept
+    model: Model
+    start: Model
+    samples: Samples
+    feeds: Feeds
+    targets: Targets
+    job: Job
+    history: dict[str, History]
+    head_fit: HeadFit
+    alternative: int | None = None  # the one that validation chose over the main recipe
+    whole: Experiment | None = None  # with all of its alternatives
+
+
+def task_for(config: Config, samples: Samples) -> Task:
+    """A model that is only pretrained needs no labels, and knows no classes."""
+    return Task.of(samples) if config.train else Task(samples.classes[:0])
+
+
+def _watcher(
+    model: Model, feeds: Feeds, targets: Targets, job: Job, score: Monitor | None
+) -> Watcher | None:
+    """Scores a copy of the model as it stands. Nothing that it finds reaches training."""
+    every = model.config.monitor
+    if not (score and every and model.config.train and len(model.classes)):
+        return None
+
+    def watch(epoch: int) -> dict[str, float]:
+        if epoch % every:
+            return {}
+        copy, quiet = copy_of(model), Job(job.seed, job.fold)
+        for name, branch in copy.branches.items():
+            calibrate(branch.encoder, feeds[name])
+        if copy.head is None:
+            copy = with_new_head(copy, quiet)
+            refit_head("probe", list(learners_of(copy, feeds, quiet).values()), targets, quiet)
+        return score(copy)
+
+    return watch
+
+
+def _pretrain_branches(
+    experiment: Experiment, model: Model, feeds: Feeds, job: Job, watch: Watcher | None
+) -> History:
+    history: History = {}
+    all_fed = {
+        name: TrainingBranch(branch.encoder, feeds[name], branch.sizes)
+        for name, branch in model.branches.items()
+    }
+    for name, fed in all_fed.items():
+        if settings := experiment.pretraining(name):
+            others = [one for other, one in all_fed.items() if other != name]
+            own_job = branch_job(experiment, name, job)
+            own = pretrain(fed, settings, fed.sizes.classes, own_job, watch, others)
+            prefix = f"{name}: " if experiment.is_product else ""
+            history |= {prefix + figure: values for figure, values in own.items()}
+    return history
+
+
+def _fit_recipe(
+    experiment: Experiment,
+    samples: Samples,
+    targets: Targets,
+    job: Job,
+    monitor: Monitor | None,
+    earlier: list[Model],
+) -> Fitted:
+    source = load(experiment.reused, "cpu") if experiment.reused else None
+    with pinned(source.plugins if source else []):
+        start, feeds = start_model(experiment, samples, targets, job, source, earlier)
+    start.plugins = source.plugins if source else []
+    model, history, head_fit = copy_of(start), {}, HeadFit()
+    for name, saved in source.branches.items() if source else ():
+        model.branches[name].encoder.load_state_dict(saved.encoder.state_dict())
+        calibrate(model.branches[name].encoder, feeds[name])
+    if any(map(experiment.pretraining, model.branches)):
+        watch = _watcher(model, feeds, targets, job, monitor)
+        history["pretrain"] = _pretrain_branches(experiment, model, feeds, job, watch)
+    if experiment.config.train:
+        model = with_new_head(model, job)
+        watch = _watcher(model, feeds, targets, job, monitor)
+        model, head_fit = fit_head(
+            "train", experiment, model, feeds, targets, job, frozen=experiment.frozen, watch=watch
+        )
+        history["train"] = head_fit.history
+    warn_about_collapse(model.encoder, feeds[next(iter(model.branches))])
+    return Fitted(experiment, model, start, samples, feeds, targets, job, history, head_fit)
+
+
+@naming_breakdowns()
+def fit_model(
+    experiment: Experiment, samples: Samples, job: Job, monitor: Monitor | None = None
+) -> Fitted:
+    """Fits the preprocessing, pretrains without labels, then trains the head, on these samples alone.
+
+    Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
+    """
+    task = task_for(experiment.config, samples)
+    # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
+    targets = training_targets(task, samples, experiment.config.train, job)
+    return _fit_best(experiment, samples, targets, job, monitor)
+
+
+def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
+    """The same recipe again, on these of its samples under these targets, and without checkpoints."""
+    weights = None if targets.weights is None else targets.weights[rows]
+    own = replace(targets, values=targets.values[rows], weights=weights)
+    job = replace(fitted.job, checkpoints=Checkpoints())
+    return _fit_best(fitted.whole or fitted.experiment, fitted.samples[rows], own, job, None).model
+
+
+def _fit_best(
+    experiment: Experiment, samples: Samples, targets: Targets, job: Job, monitor: Monitor | None
+) -> Fitted:
+    fits = [_fit_recipe(experiment, samples, targets, job, monitor, [])]
+    for number, alternative in enumerate(experiment.alternatives):
+        folder = job.checkpoints.folder
+        own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
+        fits.append(
+            _fit_recipe(alternative, samples, targets, own, monitor, [fit.start for fit in fits])
+        )
+    best = int(np.argmin([fitted.head_fit.validation_error for fitted in fits]))
+    if experiment.alternatives:
+        logger.info(
+            "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe"
+        )
+    model = with_training_record(fits[best].model, samples, fits[best].feeds)
+    return replace(
+        fits[best], model=model, alternative=best - 1 if best else None, whole=experiment
+    )

@@ -1,0 +1,1 @@
+"""Completes a config for its data."""

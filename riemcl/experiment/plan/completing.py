@@ -1,0 +1,215 @@
+"""Completes a config for its data."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from riemcl.config.reading import with_settings
+from riemcl.config.recipe import with_branches_settled
+from riemcl.config.resolving import resolve_branch, resolve_config, resolve_data, resolve_plugin
+from riemcl.config.schema import Config
+from riemcl.data.reading import read_samples, with_reader
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, blaming, collected_warnings, warn
+from riemcl.evaluation.default_protocol import protocol_for
+from riemcl.experiment.cautions import warn_about_labels
+from riemcl.experiment.plan.auto import auto_defaults
+from riemcl.experiment.plan.compatibility import check_branch_settings, check_regression
+from riemcl.experiment.plan.defaults import (
+    baseline_metric_for,
+    default_descriptor,
+    defaults_for,
+    shared_defaults,
+)
+from riemcl.experiment.plan.experiment import BaselineDescriptor, Experiment
+from riemcl.experiment.plan.presets import PRESETS
+from riemcl.experiment.plan.rehearsal import TriedBranch, try_descriptor, try_encoder, try_training
+from riemcl.inference.model import Model, load
+from riemcl.model.branch import ONLY_BRANCH
+from riemcl.model.parts import device_of
+from riemcl.plugins.options import Signature
+from riemcl.plugins.registry import pinned
+
+logger = logging.getLogger("riemcl")
+
+Settings = dict[str, Any]
+Tried = dict[str, TriedBranch]
+_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "branches", "pretrain", "train")
+_LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
+_NEEDED_TO_CHOOSE = "a linear head on a frozen encoder, with train.epochs and train.penalty at auto"
+
+
+def _one_network(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    spec = resolve_plugin("descriptor", settings.get("descriptor"), default_descriptor(samples))
+    descriptor = try_descriptor(spec, samples)
+    defaults = defaults_for(samples, spec, descriptor.size, settings)
+    branch = try_encoder(
+        resolve_plugin("encoder", settings.get("encoder"), defaults["encoder"]), descriptor
+    )
+    settled = {"descriptor": branch.plan.descriptor, "encoder": branch.plan.encoder}
+    return resolve_config(settings | settled, defaults), {ONLY_BRANCH: branch}
+
+
+def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    given, defaults = settings["branches"], shared_defaults(samples)
+    if isinstance(given, str):
+        if given not in PRESETS:
+            raise UserError(
+                f"branches: expected a mapping, or one of {', '.join(PRESETS)}; got {given!r}"
+            )
+        given, own = PRESETS[given](samples), auto_defaults(samples)
+        defaults |= own | {"train": defaults["train"] | own["train"]}
+        hides_labels = (settings.get("train") or {}).get("labels_per_class")
+        if (hides_labels or not samples.labelled.all()) and not samples.has_numbers:
+            defaults["baselines"] = ["labelled_only", "tangent", "mdm"]
+    tried, settled = {}, {}
+    for name, keys in given.items():
+        if keys is not None:
+            specs = resolve_branch(name, keys)
+            descriptor = try_descriptor(specs["descriptor"], samples, f"branches.{name}.")
+            tried[name] = try_encoder(specs["encoder"], descriptor)
+            settled[name] = keys | {
+                "descriptor": descriptor.spec,
+                "encoder": tried[name].plan.encoder,
+            }
+    if not any(one.plan.trainable for one in tried.values()):
+        defaults.setdefault("baselines", ["tangent", "mdm"])  # `untrained` would be the model
+    sharing = [name for name in tried if given[name].get("pretrain", "shared") == "shared"]
+    if not any(tried[name].plan.trainable for name in sharing):
+        if settings.get("pretrain"):
+            warn("no branch uses `pretrain`: give one an encoder with parameters, such as spdnet")
+        settings = settings | {"pretrain": None}
+    return resolve_config(settings | {"branches": settled}, defaults), tried
+
+
+def _reusing(source: Model, settings: Settings, samples: Samples) -> tuple[Config, Tried]:
+    """Every branch of a saved model, or its one encoder behind the config's descriptor."""
+    tried, several = {}, len(source.branches) > 1
+    if several and settings.get("descriptor"):
+        warn(
+            "encoder.from has several branches, each with its own descriptor, so `descriptor` is not used"
+        )
+    for name, branch in source.branches.items():
+        given = None if several else settings.get("descriptor")
+        with pinned(source.plugins):
+            descriptor = try_descriptor(
+                resolve_plugin("descriptor", given, branch.descriptor_spec), samples
+            )
+            if descriptor.size != branch.sizes.size:
+                raise UserError(
+                    f"encoder.from takes matrices of size {branch.sizes.size}, but these have size {descriptor.size}"
+                )
+            tried[name] = try_encoder(branch.encoder_spec, descriptor)
+    defaults = shared_defaults(samples) | {
+        "scale": source.config.scale,
+        "recenter": source.config.recenter,
+    }
+    settled = {"descriptor": {} if several else descriptor.spec}
+    return resolve_config({"pretrain": None} | settings | settled, defaults), tried
+
+
+def _usual(samples: Samples) -> BaselineDescriptor:
+    """The default descriptor or, for recordings that are too short for its filters, the plain covariance."""
+    with suppress(UserError):
+        tried = try_descriptor(
+            resolve_plugin("descriptor", None, default_descriptor(samples)), samples
+        )
+        return BaselineDescriptor(tried.spec, tried.size)
+    tried = try_descriptor(resolve_plugin("descriptor", "covariance", {}), samples)
+    return BaselineDescriptor(tried.spec, tried.size)
+
+
+def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
+    """The config without its alternatives, and whether its head is validated."""
+    settings = with_branches_settled(settings)
+    settings |= {"protocol": protocol_for(settings.get("protocol"), samples)}
+    if not samples.labelled.any():
+        # Without labels there is only pretraining, whatever the recipe would do with them.
+        settings |= {"pretrain": settings.get("pretrain") or {}, "train": None, "alternatives": []}
+    reused = resolve_plugin("encoder", settings.get("encoder"), {}).get("from")
+    source = load(reused, "cpu") if reused else None
+    if source:
+        config, tried = _reusing(source, settings, samples)
+    else:
+        config, tried = (_branches if settings["branches"] else _one_network)(settings, samples)
+    is_product = bool(settings["branches"]) or (
+        source is not None and list(source.branches) != [ONLY_BRANCH]
+    )
+    if config.recenter == "auto" and not is_product:
+        raise UserError("recenter: `auto` needs `branches`; with one network, choose true or false")
+    if config.pretrain is None and config.train is None and not is_product:
+        raise UserError("pretrain and train are both null, so there is nothing to do")
+    if config.task == "regression":
+        check_regression(config)
+    check_branch_settings(config, list(tried), is_product=is_product)
+    plans = {name: branch.plan for name, branch in tried.items()}
+    experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
+    return experiment, try_training(experiment, tried)
+
+
+def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> Experiment:
+    for key in changes:
+        if key.split(".")[0] not in _RECIPE_KEYS or key in ("train", *_LABEL_KEYS):
+            raise UserError(
+                f"cannot change {key}, since all recipes must share their data and labels"
+            )
+    settings = with_settings(config.plain() | {"alternatives": []}, list(changes.items()))
+    experiment, validated = _recipe(settings, samples)
+    if not validated:
+        raise UserError(f"choosing a recipe needs {_NEEDED_TO_CHOOSE}")
+    return experiment
+
+
+def complete(settings: Settings, samples: Samples) -> Experiment:
+    """Fills in the defaults for these samples, and refuses whatever could not run."""
+    warn_about_labels(samples)
+    main, validated = _recipe(settings, samples)
+    changes = main.config.alternatives
+    if changes and not validated:
+        warn(
+            f"only the main recipe is trained, since choosing among the alternatives needs {_NEEDED_TO_CHOOSE}"
+        )
+        changes = []
+    others = []
+    for number, one in enumerate(changes):
+        with blaming(f"alternatives[{number}]"):
+            others.append(_alternative(main.config, one, samples))
+    metric = main.config.baseline_metric
+    if metric == "auto":
+        metric = baseline_metric_for(samples, max(one.baseline_size for one in (main, *others)))
+    others = [
+        replace(one, config=one.config.model_copy(update={"baseline_metric": metric}))
+        for one in others
+    ]
+    config = main.config.model_copy(update={"baseline_metric": metric, "alternatives": changes})
+    return replace(main, config=config, alternatives=tuple(others))
+
+
+def _advise_on_recentring(config: Config, samples: Samples) -> None:
+    if samples.has_numbers:
+        return
+    known = samples[samples.labelled]
+    classes = [
+        len(np.unique(known.labels[known.domains == domain])) for domain in np.unique(known.domains)
+    ]
+    if config.recenter is True and len(classes) > 1 and np.median(classes) == 1:
+        warn("most domains hold one class, so `recenter` removes what tells the classes apart")
+    elif not config.recenter and len(classes) > 1 and min(classes) > 1 and samples.sfreq:
+        logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
+
+
+def prepare(settings: Settings, *, runs_here: bool = True) -> Experiment:
+    """Checks the keys, reads the data, and completes the config. A cluster's head need not have the device."""
+    settings = with_branches_settled(settings)
+    given = resolve_config(settings, {})
+    if runs_here:
+        device_of(given.device)
+    data = resolve_data(with_reader(given.data))
+    with collected_warnings() as warnings:
+        samples = read_samples(data, given.task)
+        experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
+        _advise_on_recentring(experiment.config, samples)
+    return replace(experiment, warnings=tuple(warnings))

@@ -1,0 +1,95 @@
+"""The defaults that depend on the data."""
+
+from typing import Any, Literal
+
+import numpy as np
+
+from riemcl.config.recipe import chooses_a_recipe
+from riemcl.config.schema import DEFAULT_HEAD
+from riemcl.data.samples import Samples
+from riemcl.plugins.kinds import Spec
+
+# Past this many samples times size³, the affine-invariant baselines would take minutes a fold.
+_MOST_AIM_WORK = 1e10
+_MOST_PIXELS = 1024
+_MOST_WHITENED = 128
+_MOST_UNREDUCED_NUMBERS = 1e8
+_LEAST_LABELS_TO_CHOOSE = 100
+
+
+def default_descriptor(samples: Samples) -> Spec:
+    if samples.layout == "spd":
+        return {"name": "precomputed"}
+    if samples.layout == "frames":
+        return {
+            "name": "covariance" if np.prod(samples.shape) <= _MOST_PIXELS else "pixel_features"
+        }
+    if samples.sfreq:
+        return {"name": "filter_bank", "order": 2, "ridge": 1e-2}
+    return {"name": "covariance"}
+
+
+def _default_pretraining(samples: Samples) -> dict[str, Any]:
+    halves = {"subsample" if samples.layout == "frames" else "crop": {"disjoint": True}}
+    sessions = np.unique(samples.domains, return_counts=True)[1]
+    return {
+        "views": "both",
+        # Negatives from other sessions would be told apart by their session.
+        "domains_per_batch": 1 if len(sessions) > 1 and np.median(sessions) >= 16 else None,
+        "optimizer": {"lr": 3e-3},
+        "augmentations": {"tp": {}} if samples.layout == "spd" else halves,
+        "losses": {"infonce": {"negatives": "views", "center": True}},
+    }
+
+
+def _own_recipe(settings: dict[str, Any]) -> bool:
+    """Whether the user chose anything about the network or its training."""
+    return chooses_a_recipe(
+        {key: settings[key] for key in ("encoder", "pretrain", "train") if key in settings}
+    )
+
+
+def shared_defaults(samples: Samples) -> dict[str, Any]:
+    """Those that one network and several branches have alike."""
+    baselines = {"baselines": ["chance", "tangent"]} if samples.has_numbers else {}
+    return baselines | {
+        "pretrain": _default_pretraining(samples),
+        "train": {"head": DEFAULT_HEAD},
+    }
+
+
+def defaults_for(
+    samples: Samples, descriptor: Spec, size: int, settings: dict[str, Any]
+) -> dict[str, Any]:
+    """Every default of one network, for matrices of this size from this descriptor."""
+    whiten = size <= _MOST_WHITENED
+    defaults = shared_defaults(samples) | {
+        "descriptor": descriptor,
+        "encoder": {
+            "name": "spdnet",
+            "whiten": whiten,
+            "init": "spread" if whiten else "principal",
+        },
+    }
+    if _own_recipe(settings) or len(samples) * size**2 > _MOST_UNREDUCED_NUMBERS:
+        return defaults
+    unreduced = {"encoder": {"name": "spdnet", "whiten": whiten, "dims": "full"}, "pretrain": None}
+    if descriptor["name"] in ("precomputed", "pixel_features"):
+        # Matrices offer no views that keep the class, and pixel features are too few to gain from a reduction.
+        defaults |= unreduced
+        defaults["train"]["freeze_encoder"] = True
+        if descriptor["name"] == "pixel_features":
+            defaults["train"] |= {
+                "augmentations": {"subsample": {"fraction": 0.01}},
+                "invariance": 1.0,
+            }
+    elif samples.labelled.sum() >= _LEAST_LABELS_TO_CHOOSE and not settings.get("train", {}).get(
+        "labels_per_class"
+    ):
+        # Pretraining can do harm, and this many labels can show it.
+        defaults["alternatives"] = [unreduced | {"train.freeze_encoder": True}]
+    return defaults
+
+
+def baseline_metric_for(samples: Samples, size: int) -> Literal["aim", "lem"]:
+    return "aim" if len(samples) * size**3 <= _MOST_AIM_WORK else "lem"

@@ -1,0 +1,159 @@
+"""Tries each plugin on a few samples, so that mistakes come before long work, and sizes are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from riemcl.data.descriptor_state import restore, state_of
+from riemcl.data.feed import Feed
+from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.samples import Samples
+from riemcl.data.task import Regression, Targets, Task
+from riemcl.errors import UserError, blaming, warn
+from riemcl.experiment.plan.compatibility import check_contrast, check_stage
+from riemcl.experiment.plan.experiment import BranchPlan, Experiment, descriptor_for
+from riemcl.interfaces.descriptor import Descriptor
+from riemcl.interfaces.encoder import Encoder
+from riemcl.job import Job
+from riemcl.limits import MAX_MATRIX_SIZE
+from riemcl.model.encoding import calibrate, read_all
+from riemcl.model.sizes import Sizes
+from riemcl.plugins.kinds import Spec
+from riemcl.plugins.options import Signature
+from riemcl.plugins.registry import as_spec, build
+from riemcl.training.learner import converges
+from riemcl.training.schedule import WeightedLosses, build_contrast, build_views
+
+_CPU = torch.device("cpu")
+_SAMPLES_A_CLASS = 3
+
+
+def _settled(spec: Spec, plugin: Any) -> Spec:
+    return spec | Signature.plain(getattr(plugin, "settled", {}))
+
+
+@dataclass(frozen=True)
+class TriedDescriptor:
+    """`spec` has the options that the descriptor settled. `some` has the shortest and the longest sample."""
+
+    key: str
+    spec: Spec
+    size: int
+    classes: int
+    preprocessing: Preprocessing
+    some: Samples
+
+
+def _made_up_labels(samples: Samples, classes: int) -> tuple[Samples, Targets]:
+    """A few samples to fit a descriptor on. The real labels may be hidden or under test."""
+    count = min(len(samples), max(_SAMPLES_A_CLASS * classes, 8))
+    some = samples[np.linspace(0, len(samples) - 1, count).astype(int)]
+    if samples.has_numbers:
+        return some, Targets(Regression(), np.linspace(-1, 1, count))
+    return some, Targets(Task(np.arange(classes)), np.arange(count) % classes)
+
+
+def _warn_if_saving_loses(fitted: Descriptor, new: Descriptor, x: torch.Tensor, key: str) -> None:
+    try:
+        restore(new, *state_of(fitted), _CPU)
+        kept = torch.allclose(new.prepare(x), fitted.prepare(x), equal_nan=True)
+    except Exception:  # whatever a descriptor raises for lack of its state
+        kept = False
+    if not kept:
+        warn(
+            f"{key}: a saved model will not answer as this one does. Keep what the descriptor learns or draws in "
+            "tensors, arrays, numbers, or torch modules that its constructor makes"
+        )
+
+
+def try_descriptor(spec: Spec, samples: Samples, key: str = "") -> TriedDescriptor:
+    job, classes, shortest = Job(0), max(len(samples.classes), 2), samples.lengths.argmin()
+    descriptor = descriptor_for(spec, samples, job, f"{key}descriptor")
+    with blaming(f"{key}descriptor"), job.seeded("rehearsal"):
+        fitted = Preprocessing.of(descriptor, samples, scale=True)
+        fitted.fit_descriptor(*_made_up_labels(samples, classes))
+    with blaming(f"{key}descriptor, on sample {samples.names[shortest]}"):
+        raw = fitted.raw(samples, np.array([shortest]))
+        size = fitted.prepare(raw).values.shape[-1]
+    if size > MAX_MATRIX_SIZE:
+        hint = (
+            ": set data.size, or use the pixel_features descriptor"
+            if samples.layout == "frames"
+            else ""
+        )
+        raise UserError(
+            f"the matrices would be {size}×{size}, but the limit is {MAX_MATRIX_SIZE}{hint}"
+        )
+    spec = _settled(spec, descriptor)
+    _warn_if_saving_loses(
+        descriptor, descriptor_for(spec, samples, Job(1)), raw.values, f"{key}descriptor"
+    )
+    some = samples[np.unique([shortest, samples.lengths.argmax(), 0, len(samples) - 1])]
+    return TriedDescriptor(key, spec, size, classes, fitted.with_domains_of(some), some)
+
+
+@dataclass(frozen=True)
+class TriedBranch:
+    plan: BranchPlan
+    encoder: Encoder
+    feed: Feed
+
+
+@torch.no_grad()
+def try_encoder(spec: Spec, tried: TriedDescriptor) -> TriedBranch:
+    some, key = tried.some, f"{tried.key}encoder"
+    sizes = Sizes(int(np.prod(some.shape)), tried.size, 0, 0, some.sfreq, tried.classes)
+    with Job(0).seeded("rehearsal"):
+        encoder = build("encoder", spec, key, **sizes.before_encoder())
+        feed = Feed(some, tried.preprocessing, encoder, torch.float64, _CPU)
+        with blaming(key):
+            calibrate(encoder, feed)
+            features = read_all(encoder, feed, None, lambda encoding: encoding.features)
+    sizes = replace(sizes, output_size=encoder.output_size, feature_size=features.shape[1])
+    trainable = any(parameter.requires_grad for parameter in encoder.parameters())
+    return TriedBranch(
+        BranchPlan(tried.key, tried.spec, _settled(spec, encoder), sizes, trainable), encoder, feed
+    )
+
+
+@torch.no_grad()
+def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
+    """Refuses views, losses, heads and baselines that cannot work. Returns whether the head is validated."""
+    config, samples, validated = experiment.config, experiment.samples, False
+    with Job(0).seeded("rehearsal"):
+        for name, branch in tried.items():
+            sizes, train = branch.plan.sizes, config.train and config.train_of(name)
+            for key, stage in (("pretrain", experiment.pretraining(name)), ("train", train)):
+                if stage:
+                    views, losses = (
+                        build_views(stage, sizes),
+                        WeightedLosses(stage, sizes, sizes.classes),
+                    )
+                    check_stage(
+                        branch.plan.key + key, stage, views, losses, branch.encoder, samples.layout
+                    )
+                    with blaming(f"{branch.plan.key}{key}.augmentations"):
+                        branch.feed.views(np.arange(len(branch.feed)), views, torch.Generator())
+            if train:
+                check_contrast(build_contrast(train, sizes), branch.encoder, samples.layout)
+                head = build("head", train.head, "train.head", **sizes.after_encoder(sizes.classes))
+                validated = (
+                    converges(head, train, frozen=experiment.frozen) and train.penalty == "auto"
+                )
+        for spec in config.baselines:
+            _try_baseline(as_spec(spec, "baselines"), experiment)
+    return validated
+
+
+def _try_baseline(spec: Spec, experiment: Experiment) -> None:
+    baseline, layout = experiment.new_baseline(spec), experiment.samples.layout
+    if experiment.config.task not in baseline.tasks:
+        raise UserError(f"baselines: {spec['name']} cannot do {experiment.config.task}")
+    if baseline.layouts and layout not in baseline.layouts:
+        raise UserError(
+            f"baselines: {spec['name']} takes {' or '.join(baseline.layouts)}, not {layout}"
+        )

@@ -1,0 +1,1 @@
+"""A run: its folds, its folder and its result."""

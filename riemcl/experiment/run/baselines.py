@@ -1,0 +1,109 @@
+"""Shows a fold to the baselines."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from riemcl import spd
+from riemcl.data.feed import Feed
+from riemcl.data.preprocessing import Preprocessing
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, blaming
+from riemcl.experiment.fit.branches import fit_head
+from riemcl.experiment.fit.fitting import Fitted, fit_on
+from riemcl.experiment.plan.experiment import descriptor_for
+from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.model import Model
+from riemcl.interfaces.baseline import Part
+from riemcl.model.parts import answers_of, copy_of, main_branch, with_new_head
+from riemcl.plugins.kinds import Spec
+
+
+class BaselineFold:
+    """One fold, as every baseline meets it. `model` has met the test part, and gave `answers`."""
+
+    def __init__(self, fitted: Fitted, model: Model, test: Samples, answers: np.ndarray) -> None:
+        self._fitted, self._model, self._test, self._answers = fitted, model, test, answers
+
+    @cached_property
+    def _feeds(self) -> tuple[Feed, Feed]:
+        """Of the training and the test part, through the model's one descriptor or else the usual one."""
+        fitted, model, usual = self._fitted, self._model, self._fitted.experiment.usual
+        if usual is None:
+            return next(iter(fitted.feeds.values())), main_branch(model).feed(self._test)
+        preprocessing = Preprocessing.fit(
+            descriptor_for(usual.descriptor, fitted.samples, fitted.job),
+            fitted.samples,
+            scale=model.config.scale == "auto",
+            recenter=model.config.recenter is True,
+            device=model.device,
+        )
+        preprocessing = preprocessing.with_domains_of(
+            self._test[~np.isin(self._test.domains, preprocessing.domains)]
+        )
+        train, test = (
+            Feed(one, preprocessing, None, torch.float64, model.device)
+            for one in (fitted.samples, self._test)
+        )
+        return train, test
+
+    def _part(self, *, training: bool) -> Part:
+        fitted, config, task = self._fitted, self._model.config, self._model.task
+        samples = fitted.samples if training else self._test
+        assert config.baseline_metric != "auto"
+
+        def matrices(index: np.ndarray) -> Iterator[spd.Dense | spd.LowRank]:
+            return self._feeds[0 if training else 1].matrices(np.asarray(index))
+
+        return Part(
+            labels=task.for_baselines(fitted.targets.values)
+            if training
+            else task.unknown(len(samples)),
+            classes=len(self._model.classes),
+            recording=samples.recording,
+            matrices=matrices,
+            layout=samples.layout,
+            sfreq=samples.sfreq,
+            groups=samples.groups,
+            metric=config.baseline_metric,
+            device=self._model.device,
+            seed=int(fitted.job.rng("baselines").integers(2**31)),
+            twin=self._twin if training else None,
+            labelled_twin=self._labelled_twin if training else None,
+        )
+
+    def _twin(self, frozen: bool) -> Callable[[Part], np.ndarray]:
+        fitted, experiment = self._fitted, self._fitted.experiment
+        trained_nothing = not (experiment.reused or any(fitted.history.values()))
+        if frozen and experiment.frozen and trained_nothing:
+            return lambda _: self._answers  # the twin would be the model itself
+        name, twin = (
+            "untrained" if frozen else "supervised",
+            with_new_head(copy_of(fitted.start), fitted.job),
+        )
+        twin, _ = fit_head(
+            name, experiment, twin, fitted.feeds, fitted.targets, fitted.job, frozen=frozen
+        )
+        return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
+
+    def _labelled_twin(self) -> Callable[[Part], np.ndarray]:
+        fitted, labelled = self._fitted, self._fitted.targets.labelled
+        if len(labelled) == len(fitted.samples):
+            return lambda _: self._answers
+        twin = fit_on(fitted, labelled, fitted.targets)
+        return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
+
+    def answers(self, spec: Spec) -> np.ndarray:
+        key = f"baselines.{spec['name']}"
+        with self._fitted.job.seeded(key), torch.enable_grad():
+            baseline = self._fitted.experiment.new_baseline(spec)
+            with blaming(key):
+                baseline.fit(self._part(training=True))
+                answers = np.asarray(baseline.predict(self._part(training=False)), dtype=float)
+        if answers.shape != self._answers.shape or not np.isfinite(answers).all():
+            raise UserError(
+                f"{key}: predict must give finite values of shape {self._answers.shape}, not {answers.shape}"
+            )
+        return answers

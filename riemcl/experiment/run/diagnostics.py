@@ -1,0 +1,98 @@
+"""What the report shows of an encoder's features before and after training."""
+
+import logging
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.config.schema import Pretrain
+from riemcl.data.feed import Feed
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError
+from riemcl.experiment.fit.fitting import Fitted
+from riemcl.inference.explaining import explain
+from riemcl.inference.model import Model
+from riemcl.job import Job
+from riemcl.model.branch import Branch
+from riemcl.model.encoding import read_all
+from riemcl.spd import principal_axes
+from riemcl.training.encoding import encode_views
+from riemcl.training.schedule import build_views
+
+logger = logging.getLogger("riemcl")
+
+_MOST_POINTS, _MOST_PAIRS = 600, 128
+
+
+def _rounded(values: Tensor) -> list[Any]:
+    return values.double().round(decimals=5).tolist()
+
+
+def _embedding(branch: Branch, feed: Feed, index: np.ndarray) -> list[list[float]]:
+    features = read_all(branch.encoder, feed, index, lambda encoding: encoding.features).double()
+    centred = features - features.mean(0)
+    return _rounded(
+        torch.nn.functional.pad(centred @ principal_axes(centred), (2, 0))[:, -2:].flip(1)
+    )
+
+
+@torch.no_grad()
+def _distances(
+    branch: Branch, settings: Pretrain, feed: Feed, index: np.ndarray, job: Job
+) -> dict[str, list[float]]:
+    views, generator = build_views(settings, branch.sizes), job.generator("diagnostics")
+    pairs = [
+        [e.features for e in encode_views(branch.encoder, feed, part, views, generator)]
+        for part in feed.chunks(index)
+    ]
+    first, second = (torch.cat(side) for side in zip(*pairs, strict=True))
+    return {
+        "views": _rounded((first - second).norm(dim=1)),
+        "samples": _rounded((first - second.roll(1, 0)).norm(dim=1)),
+    }
+
+
+def diagnose(fitted: Fitted) -> dict[str, Any]:
+    """Of the weightiest branch: two principal components of training samples, and how far views lie apart."""
+    name, job = next(iter(fitted.model.branches)), fitted.job
+    feed, settings = fitted.feeds[name], fitted.experiment.pretraining(name)
+    index = job.rng("diagnostics").permutation(len(feed))[:_MOST_POINTS]
+    branches = {"before": fitted.start.branches[name], "after": fitted.model.branches[name]}
+    if fitted.experiment.is_product and not fitted.experiment.branches[name].trainable:
+        del branches["before"]
+    shown = feed.samples[index]
+    found: dict[str, Any] = {
+        "embedding": {when: _embedding(branch, feed, index) for when, branch in branches.items()}
+        | {
+            "labels": np.where(
+                shown.labelled & (not shown.has_numbers), shown.labels.astype(str), ""
+            ).tolist()
+        }
+    }
+    if settings:
+        some = index[:_MOST_PAIRS]
+        found["distances"] = {
+            when: _distances(one, settings, feed, some, job) for when, one in branches.items()
+        }
+    return found
+
+
+def explanation_of(model: Model, test: Samples) -> dict[str, Any]:
+    """What the report shows of why the model decided, if the config asks for it."""
+    if not model.config.explain:
+        return {}
+    try:
+        found: dict[str, Any] = {"explanation": explain(model, test)}
+    except UserError as error:
+        cause = str(error)
+        if test.groups is not None and len(np.unique(test.labels)) == 1:
+            cause += ". With protocol=kfold, a fold tests several groups"
+        logger.info("No explanation: %s", cause)
+        return {"unexplained": cause}
+    if test.positions is not None and test.channels:
+        found["positions"] = dict(
+            zip(test.channels, np.nan_to_num(test.positions).tolist(), strict=True)
+        )
+    return found

@@ -1,0 +1,152 @@
+"""A run's folder: who may write to it, what may resume in it, and what it holds."""
+
+from __future__ import annotations
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from riemcl import report
+from riemcl.config.reading import Source, to_yaml
+from riemcl.config.recipe import with_branches_settled
+from riemcl.config.resolving import resolve_config
+from riemcl.errors import UserError
+from riemcl.evaluation.results import FoldResult, Summary
+from riemcl.evaluation.tested import Tested
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.summary import summarize
+from riemcl.experiment.run.tables import csv_files
+from riemcl.inference.model import Model
+from riemcl.job import Checkpoints
+from riemcl.storage import FORMAT, partial_path, read_json, write_atomically, write_json
+
+logger = logging.getLogger("riemcl")
+
+_LOCK, _IDENTITY = ".lock", "run.json"
+
+
+def choose_folder(out: str | Path | None, source: Source, resume: bool) -> Path:
+    """`out`, or runs/NAME, runs/NAME-2 and so on: the next free one, or the last used one to resume."""
+    if out is None:
+        name = Path(source).stem if isinstance(source, str | Path) else "run"
+        paths = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
+        out = next(paths)
+        while out.exists() and ((following := next(paths)).exists() or not resume):
+            out = following
+    path = Path(out).expanduser().absolute()
+    _refuse_used(path, resume)
+    return path
+
+
+def _refuse_used(path: Path, resume: bool) -> None:
+    if path.exists() and not path.is_dir():
+        raise UserError(f"{path} is a file, not a folder")
+    if (path / _IDENTITY).exists():
+        if not resume:
+            raise UserError(
+                f"{path} already holds a run: choose another --out, or continue it with --resume"
+            )
+    elif set(path.glob("*")) - {path / _LOCK, partial_path(path / _IDENTITY)}:
+        raise UserError(f"{path} is not empty, and nothing is overwritten: choose another --out")
+
+
+def settings_for(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    """With `branches` spelt out. A run that began before there were branches goes on without them."""
+    if (path / _IDENTITY).exists() and read_json(path / _IDENTITY)["format"] == 1:
+        settings = {"branches": None} | settings
+    return with_branches_settled(settings)
+
+
+def _as_of_today(saved: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
+    """A stored config with the keys that came after it. The fingerprint vouches for those of `data`."""
+    today = resolve_config(saved, {}).plain()
+    return today | {"data": config["data"] | saved["data"]}
+
+
+def _first_change(old: Any, new: Any, key: str = "") -> str | None:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return None if old == new else f"{key} was {old!r} and is now {new!r}"
+    if key.endswith("augmentations") and list(old) != list(new):
+        return _first_change(list(old), list(new), key)
+    changes = (_first_change(old.get(k), new.get(k), f"{key}.{k}".lstrip(".")) for k in old | new)
+    return next(filter(None, changes), None)
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    experiment: Experiment
+
+    def _fold(self, number: int) -> Path:
+        return self.path / "folds" / str(number)
+
+    def checkpoints(self, number: int) -> Checkpoints:
+        return Checkpoints(self._fold(number) / "checkpoints")
+
+    def finished_fold(self, number: int) -> FoldResult | None:
+        path = self._fold(number) / "fold.json"
+        return FoldResult(**read_json(path)["fold"]) if path.exists() else None
+
+    def save_fold(self, result: FoldResult, model: Model, model_folder: Path | None = None) -> None:
+        folder = self._fold(result.number)
+        model_folder = model_folder or folder / "model"
+        if not model_folder.exists():  # a crash may have come between the two writes
+            model.save(model_folder)
+        write_json(folder / "fold.json", {"format": FORMAT, "fold": asdict(result)})
+        shutil.rmtree(folder / "checkpoints", ignore_errors=True)
+
+    def finish(self, folds: Sequence[FoldResult], sweep: dict[str, Any] | None = None) -> Summary:
+        """Writes the result, the predictions and the report."""
+        tested = Tested.of(self.experiment.samples, folds) if folds[0].predictions else None
+        summary = summarize(self.experiment, folds, tested)
+        if sweep is not None:
+            summary["sweep"] = sweep
+        for name, text in csv_files(tested, summary).items() if tested else ():
+            write_atomically(self.path / name, text)
+        write_json(self.path / "result.json", summary)
+        report.write_report([self.path], self.path / "report.html")
+        return summary
+
+
+@contextmanager
+def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Iterator[RunFolder]:
+    """Locks the folder, and starts a run in it or checks that the same run is being resumed."""
+    config = experiment.config.plain()
+    identity = {
+        "format": FORMAT,
+        "command": command,
+        "config": config,
+        "data": experiment.samples.fingerprint,
+    }
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / _LOCK, timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(f"{path} is in use by another run") from None
+    try:
+        _refuse_used(path, resume)
+        if not (path / _IDENTITY).exists():
+            write_json(path / _IDENTITY, identity)
+        saved = read_json(path / _IDENTITY)
+        if saved["command"] != command:
+            raise UserError(f"cannot resume {path}: `riemcl {saved['command']}` started it")
+        if saved["data"] != identity["data"]:
+            raise UserError(f"cannot resume {path}: the data has changed since the run began")
+        unused = {"protocol": config["protocol"]} if command == "fit" else {}
+        if change := _first_change(_as_of_today(saved["config"], config) | unused, config):
+            raise UserError(f"cannot resume {path}: the config has changed: {change}")
+        write_atomically(path / "config.yaml", to_yaml(config))
+        yield RunFolder(path, experiment)
+    except KeyboardInterrupt:
+        logger.info("Stopped. To continue, run the same command with --out %s --resume", path)
+        raise
+    finally:
+        lock.release()

@@ -1,0 +1,36 @@
+"""Scores a fold's recipe with fewer and fewer of its labels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riemcl.data.samples import Samples
+from riemcl.evaluation.results import CurvePoint
+from riemcl.experiment.fit.fitting import Fitted, fit_on
+from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.model import Model
+from riemcl.model.parts import answers_of
+from riemcl.training.labels import weighted
+from riemcl.training.ridge.problem import ranks_within
+
+
+def _point(model: Model, labels: int, test: Samples) -> CurvePoint:
+    right = model.task.decide(answers_of(adapted_to_new_domains(model, test), test)) == test.labels
+    recalls = [right[test.labels == name].mean() for name in test.classes]
+    return {"labels": labels, "balanced_accuracy": float(np.mean(recalls))}
+
+
+def label_curve(fitted: Fitted, test: Samples) -> list[CurvePoint]:
+    """With 1, 2, 4, … labels a class, each set inside the next, and last with all that the model had."""
+    targets, settings = fitted.targets, fitted.experiment.config.train
+    assert settings is not None
+    order = fitted.job.rng("label curve").permutation(targets.labelled)
+    ranks, points, count = ranks_within(targets.values[order]), [], 1
+    # A point with nearly all the labels would only repeat the last one.
+    while (kept := int((ranks < count).sum())) <= 0.75 * len(order):
+        values = targets.values.copy()
+        values[order[ranks >= count]] = -1
+        fewer = weighted(replace(targets, values=values, weights=None), settings)
+        points.append(_point(fit_on(fitted, np.arange(len(values)), fewer), kept, test))
+        count *= 2
+    return [*points, _point(fitted.model, len(order), test)]

@@ -1,0 +1,122 @@
+"""Trains on one fold, then meets its test part once, beside the baselines."""
+
+import logging
+import time
+
+import numpy as np
+
+from riemcl.errors import collected_warnings, listing, warn
+from riemcl.evaluation.folds import Fold
+from riemcl.evaluation.ordering import in_natural_order
+from riemcl.evaluation.results import BranchResult, FoldResult
+from riemcl.experiment.cautions import naming_breakdowns
+from riemcl.experiment.fit.fitting import Fitted, fit_model
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.run.baselines import BaselineFold
+from riemcl.experiment.run.diagnostics import diagnose, explanation_of
+from riemcl.experiment.run.label_curve import label_curve
+from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.model import Model
+from riemcl.job import Job
+from riemcl.model.parts import answers_of
+from riemcl.plugins.registry import as_spec
+
+logger = logging.getLogger("riemcl")
+
+
+def _branch_results(fitted: Fitted) -> dict[str, BranchResult]:
+    if not fitted.experiment.is_product:
+        return {}
+    kept = fitted.model.branches
+    return {
+        name: BranchResult(
+            descriptor=plan.descriptor["name"],
+            weight=kept[name].weight if name in kept else 0.0,
+            score=fitted.head_fit.scores.get(name),
+            recentred=name in kept and kept[name].needs_domains,
+        )
+        for name, plan in fitted.experiment.branches.items()
+    }
+
+
+def fit_everything(experiment: Experiment, job: Job) -> tuple[FoldResult, Model]:
+    """One fold that trains on all samples, and tests none."""
+    began = time.perf_counter()
+    with collected_warnings() as messages:
+        fitted = fit_model(experiment, experiment.samples, job)
+    result = FoldResult(
+        number=0,
+        train_size=len(experiment.samples),
+        history=fitted.history,
+        diagnostics=diagnose(fitted),
+        branches=_branch_results(fitted),
+        alternative=fitted.alternative,
+        label_use=dict(fitted.head_fit.label_use),
+        warnings=messages,
+        seconds=time.perf_counter() - began,
+    )
+    return result, fitted.model
+
+
+@naming_breakdowns()
+def evaluate_fold(
+    experiment: Experiment, fold: Fold, job: Job, *, model_only: bool = False
+) -> tuple[FoldResult, Model]:
+    """The fold's result, and its model as it met the test part. `model_only` leaves out baselines and diagnostics."""
+    began = time.perf_counter()
+    train, test = experiment.samples[fold.train], experiment.samples[fold.test]
+
+    def monitored(model: Model) -> dict[str, float]:
+        predicted = model.task.decide(answers_of(adapted_to_new_domains(model, test), test))
+        if test.has_numbers:
+            return {"test_mae": float(abs(predicted - test.labels).mean())}
+        return {"test_accuracy": float((predicted == test.labels).mean())}
+
+    if test.groups is not None and not model_only:
+        logger.info("  tests %s", fold.within or listing(in_natural_order(test.groups)))
+    with collected_warnings() as messages:
+        fitted = fit_model(experiment, train, job, None if model_only else monitored)
+        if len(missing := np.setdiff1d(test.classes, train.classes)):
+            warn(
+                f"some folds test classes that they cannot learn, having no training label: {listing(missing)}"
+            )
+        model = adapted_to_new_domains(fitted.model, test)
+        answers = {"model": answers_of(model, test)}
+        seconds = {"model": time.perf_counter() - began}
+        contest = BaselineFold(fitted, model, test, answers["model"])
+        for spec in (
+            () if model_only else (as_spec(one, "baselines") for one in experiment.config.baselines)
+        ):
+            job.progress.epochs(spec["name"], 0, 1, None)
+            started = time.perf_counter()
+            answers[spec["name"]] = contest.answers(spec)
+            seconds[spec["name"]] = time.perf_counter() - started
+        curve = (
+            label_curve(fitted, test) if experiment.config.label_curve and not model_only else []
+        )
+        diagnostics = {}
+        if fold.number == 0 and not model_only:
+            diagnostics = diagnose(fitted) | explanation_of(model, test)
+    result = FoldResult(
+        number=fold.number,
+        train_size=len(train),
+        samples=test.names.tolist(),
+        labels=test.labels.tolist(),
+        predictions={method: model.task.decide(own).tolist() for method, own in answers.items()},
+        classes=model.classes.tolist(),
+        probabilities={method: own.tolist() for method, own in answers.items() if own.ndim == 2},
+        history=fitted.history,
+        diagnostics=diagnostics,
+        branches=_branch_results(fitted),
+        alternative=fitted.alternative,
+        label_use=dict(fitted.head_fit.label_use),
+        transductive=model is not fitted.model,
+        warnings=[*fold.warnings, *messages],
+        seconds=time.perf_counter() - began,
+        method_seconds=seconds,
+        label_curve=curve,
+        rows=fold.test.tolist(),
+        within=fold.within,
+        training_mean=float(np.nanmean(train.labels)) if train.has_numbers else None,
+    )
+    return result, model

@@ -1,0 +1,130 @@
+"""A trained model, as its users meet it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError
+from riemcl.inference.adapting import adapted_to
+from riemcl.inference.distance import distances_of
+from riemcl.inference.explaining import Explanation, explain
+from riemcl.inference.inputs import Domain, accept, require_known_domains
+from riemcl.inference.stream import Stream
+from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
+from riemcl.stored.format_1 import upgraded_pickle
+from riemcl.stored.model import read_model, save_model
+
+
+class Model(ModelParts):
+    """One or more branches and, unless they were only pretrained, a head. Get one from `riemcl.load`.
+
+    In every method, `X` is an array or a list of N recordings, laid out as the training data was, or
+    the path of files to read. `domain` names the session of all of `X`, or of each sample.
+
+    Attributes:
+        head: The torch module from encodings to logits. With several branches it takes their
+            encodings by name, and adds their shares up.
+    """
+
+    def predict(self, X: Any, domain: Domain = None) -> np.ndarray:
+        """The most probable class (N,) of each sample of `X` or, under regression, its number."""
+        return self.task.decide(answers_of(self, self._checked(X, domain)))
+
+    def predict_proba(self, X: Any, domain: Domain = None) -> np.ndarray:
+        """The probabilities (N, classes) of each sample of `X`, in the order of `classes`."""
+        if self.config.task == "regression":
+            raise UserError("this model predicts numbers, which have no probabilities: use predict")
+        return answers_of(self, self._checked(X, domain))
+
+    def embed(self, X: Any, domain: Domain = None) -> np.ndarray:
+        """The features (N, d) of `X`: the encoder's, or all branches' side by side."""
+        return features_of(self, self._checked(X, domain))
+
+    def distance(self, X: Any, domain: Domain = None) -> np.ndarray:
+        """How far (N,) each sample of `X` lies from the nearest training sample.
+
+        About 1 is usual. Where it is well above, the prediction is a guess whatever its probability.
+        """
+        return distances_of(self, self._checked(X, domain))
+
+    def adapt(self, X: Any, y: Any = None, domain: Domain = "new") -> Model:
+        """A copy that knows the session of `X`, and defaults to it.
+
+        Args:
+            X: Samples of the session. They should hold every class, labelled or not.
+            y: (N,) labels, if any, with −1 for none, or NaN under regression. Known classes move the head from where it
+                stands; a new class starts a new head.
+            domain: The session's name.
+        """
+        any_unit = main_branch(self).preprocessing.recenter
+        return adapted_to(self, accept(self, X, y, domain, any_unit=any_unit))
+
+    def explain(self, X: Any, y: Any = None, domain: Domain = None) -> Explanation:
+        """Which channels, bands and stretches of time its answers on signals rest on.
+
+        Args:
+            X: Samples that it was not trained on.
+            y: (N,) their labels, unless `X` is a path to files that have them.
+            domain: Their session.
+
+        Returns:
+            For "channels", "bands" and "times", a list with the strongest part first. Each has a `name`, and the
+            `mean` and standard `error` of how far that part of another sample moves the answer towards that
+            sample's label: in log-odds or, under regression, in the label's unit.
+        """
+        return explain(self, self._checked(X, domain, y))
+
+    def stream(
+        self,
+        step: float | None = None,
+        *,
+        window: float | None = None,
+        follow: float | None = None,
+        domain: str | int | None = None,
+    ) -> Stream:
+        """For a live signal: `push(chunk)` takes (T, C) and answers for the windows that it completed.
+
+        Times are in seconds, or in samples if the model knows no rate.
+
+        Args:
+            step: From one window's start to the next. The default is `window`.
+            window: A window's length. The default is that of the median training sample.
+            follow: The half-life of a running mean that takes slow drift out of the channels' gains.
+            domain: The session, as for `predict`.
+        """
+        return Stream(
+            self, lambda X: answers_of(self, self._checked(X, domain)), step, window, follow
+        )
+
+    def save(self, folder: str | Path) -> None:
+        """Writes JSON and safetensors into `folder`, which must be new or empty."""
+        save_model(self, Path(folder))
+
+    def _checked(self, X: Any, domain: Domain, y: Any = None) -> Samples:
+        samples = accept(self, X, y, domain)
+        require_known_domains(self, samples)
+        return samples
+
+    def __repr__(self) -> str:
+        branch = main_branch(self)
+        names = f"{branch.descriptor_spec['name']} → {branch.encoder_spec['name']}"
+        names = names if len(self.branches) == 1 else f"{len(self.branches)} branches"
+        return f"<riemcl.Model {names}, {len(self.classes)} classes>"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state if "branches" in state else vars(upgraded_pickle(state)))
+
+
+def load(folder: str | Path, device: str | torch.device = "auto") -> Model:
+    """Opens a model, whatever device and release it was trained with.
+
+    Args:
+        folder: A model's folder, or the output folder of `fit` or `adapt`.
+        device: "auto", "cpu", "cuda", "cuda:N" or a `torch.device`.
+    """
+    return Model(**vars(read_model(Path(folder), device)))

@@ -1,0 +1,145 @@
+"""Prediction on a live signal."""
+
+import warnings
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from riemcl.errors import DataWarning, UserError, listing, warn
+from riemcl.inference.drift import GainTracker
+from riemcl.inference.inputs import window_length
+from riemcl.model.parts import ModelParts, main_branch
+
+_LONGEST_WINDOW = 2**27  # values
+_BATCH = 2**21  # values
+# Options with which a reader changes the signal before the model sees it.
+_READERS_WORK = ("band", "baseline", "projectors")
+
+
+class Stream:
+    """Cuts a signal into windows as it arrives, and answers for each. Get one from `Model.stream`.
+
+    It holds less than one window between calls.
+
+    Attributes:
+        spans: (windows, 2): the start and end of the windows that the last `push` completed, from the
+            stream's first sample, in seconds or, without a rate, in samples.
+    """
+
+    def __init__(
+        self,
+        model: ModelParts,
+        answer: Callable[[np.ndarray], np.ndarray],
+        step: float | None,
+        window: float | None,
+        follow: float | None,
+    ) -> None:
+        if model.layout not in ("channels_time", "time_channels"):
+            raise UserError(f"a stream needs a model of signals, but this one takes {model.layout}")
+        branch = main_branch(model)
+        self._answer_for, self._layout, self._channels = answer, model.layout, model.shape[0]
+        self._rate, self._names = branch.sizes.sfreq, model.channels
+        self._length = self._samples("window", window) or window_length(model)
+        self._step = self._samples("step", step) or self._length
+        if not 2 <= self._length <= _LONGEST_WINDOW / self._channels:
+            raise UserError(
+                f"window must hold from 2 to {_LONGEST_WINDOW // self._channels:,} samples"
+            )
+        # A trial run, so that a model that cannot answer says so before the signal starts.
+        noise = np.random.default_rng(0).standard_normal((1, self._length, self._channels))
+        self._no_answers = self._ask(noise * branch.preprocessing.magnitude, quietly=True)[:0]
+        self._tracker = None
+        if half_life := self._samples("follow", follow):
+            self._tracker = GainTracker(self._channels, len(model.classes), half_life / self._step)
+        self._held = np.empty((0, self._channels))
+        self._received = self._next_start = 0
+        self._has_answered = self._has_met_a_gap = False
+        self.spans = np.empty((0, 2))
+        if options := [f"data.{key}" for key in _READERS_WORK if model.config.data.get(key)]:
+            warn(
+                f"this model's files were read with {listing(options)}, which a stream does not apply: "
+                "treat the signal likewise before you push it"
+            )
+
+    def push(self, chunk: Any) -> np.ndarray:
+        """Takes the signal's next samples.
+
+        Args:
+            chunk: (T, C) for any T, with the training data's channels, order, unit and rate.
+                A data frame that has the model's channel names is matched by them.
+
+        Returns:
+            The probabilities (windows, classes) of the windows that it completed, or a regression
+            model's numbers. A window that is constant or holds NaN or inf gives NaN.
+        """
+        chunk = self._checked(chunk)
+        signal = np.concatenate([self._held, chunk])
+        received = self._received + len(chunk)
+        first = received - len(signal)
+        starts = np.arange(self._next_start, received - self._length + 1, self._step)
+        # With a tracker, each window's answer bears on the next one's gains.
+        count = 1 if self._tracker else max(_BATCH // (self._length * self._channels), 1)
+        rows = starts[:, None] - first
+        answers = [
+            self._answers(signal[rows[index : index + count] + np.arange(self._length)])
+            for index in range(0, len(starts), count)
+        ]
+        self._received = received
+        self._next_start += len(starts) * self._step
+        self._held = signal[self._next_start - first :].copy()
+        self.spans = np.c_[starts, starts + self._length] / (self._rate or 1)
+        return np.concatenate([self._no_answers, *answers])
+
+    def _samples(self, name: str, value: float | None) -> int | None:
+        if value is None:
+            return None
+        unit = "seconds" if self._rate else "samples, as the model knows no rate"
+        if isinstance(value, bool) or not isinstance(value, Real) or not abs(float(value)) < 1e12:
+            raise UserError(f"{name} must be a number of {unit}; got {value!r}")
+        samples = round(float(value) * (self._rate or 1))
+        if samples < 1:
+            raise UserError(f"{name} is in {unit}, and must last one sample or more; got {value:g}")
+        return samples
+
+    def _checked(self, chunk: Any) -> np.ndarray:
+        if self._names and set(self._names) <= set(getattr(chunk, "columns", ())):
+            chunk = chunk[self._names]
+        values = np.asarray(chunk)
+        if values.shape == (0,):
+            return self._held[:0]
+        if values.ndim != 2 or values.shape[1] != self._channels:
+            hint = " Pass chunk.T" if values.shape[:1] == (self._channels,) else ""
+            hint = " For one sample, pass chunk[None]" if hint and values.ndim == 1 else hint
+            raise UserError(
+                f"a chunk must have shape (T, {self._channels}), but has {values.shape}.{hint}"
+            )
+        if values.dtype.kind not in "biufc":
+            raise UserError(f"a chunk must hold numbers, but holds {values.dtype}")
+        return values
+
+    def _answers(self, windows: np.ndarray) -> np.ndarray:
+        """For windows (N, T, C)."""
+        usable = np.isfinite(windows).all((1, 2)) & (windows != windows[:, :1]).any((1, 2))
+        answers = np.full(
+            (len(windows), *self._no_answers.shape[1:]), np.nan, self._no_answers.dtype
+        )
+        if not usable.all() and not self._has_met_a_gap:
+            self._has_met_a_gap = True
+            warn("a window of the stream is constant or holds NaN or inf: such windows give NaN")
+        if not usable.any():
+            return answers
+        gains = self._tracker.gains if self._tracker else 1
+        # What is odd about the signal, such as its unit, is said once and not for every window.
+        answers[usable] = self._ask(windows[usable] / gains, quietly=self._has_answered)
+        self._has_answered = True
+        if self._tracker:
+            self._tracker.update(windows[0], answers[0])
+        return answers
+
+    def _ask(self, windows: np.ndarray, *, quietly: bool) -> np.ndarray:
+        with warnings.catch_warnings():
+            if quietly:
+                warnings.simplefilter("ignore", DataWarning)
+            return self._answer_for(windows.mT if self._layout == "channels_time" else windows)

@@ -1,0 +1,1 @@
+"""A model's files, and a migration from each earlier format."""

@@ -1,0 +1,1 @@
+"""Training by gradient steps, with labels or without."""

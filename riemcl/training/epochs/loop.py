@@ -1,0 +1,95 @@
+"""The one training loop, for pretraining and for labels."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from riemcl.config.schema import Schedule
+from riemcl.errors import TrainingError
+from riemcl.job import History, Job
+from riemcl.tensors import with_prefix, without_prefix
+from riemcl.training.epochs.batches import epoch_batches
+from riemcl.training.epochs.optimizers import make_optimizer, optimizer_state, restore_optimizer
+
+Objective = Callable[[np.ndarray, torch.Generator], dict[str, Tensor]]
+Watcher = Callable[[int], dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Loop:
+    """`objective` gives the weighted losses of a batch of `index`. `watch` adds figures after an epoch."""
+
+    name: str
+    modules: nn.Module
+    objective: Objective
+    index: np.ndarray
+    domains: np.ndarray
+    epochs: int
+    watch: Watcher | None = None
+
+
+def _epoch(
+    loop: Loop, settings: Schedule, job: Job, optimizer: torch.optim.Optimizer, epoch: int
+) -> dict[str, float]:
+    rng, generator = job.rng(loop.name, epoch), job.generator(loop.name, epoch)
+    batches = epoch_batches(
+        loop.index, loop.domains, settings.batch_size, settings.domains_per_batch, rng
+    )
+    means: dict[str, float] = defaultdict(float)
+    for step, batch in enumerate(batches, start=1):
+        try:
+            losses = loop.objective(batch, generator)
+            optimizer.zero_grad()
+            each = torch.stack(list(losses.values()))
+            each.sum().backward()
+            gradients = [
+                p.grad.sum().to(each) for p in loop.modules.parameters() if p.grad is not None
+            ]
+            # One transfer, since each waits for the GPU.
+            numbers = torch.stack([*each.detach(), *gradients]).tolist()
+            values = dict(zip(losses, numbers, strict=False))
+            if broken := [name for name, value in values.items() if not np.isfinite(value)]:
+                raise FloatingPointError(f"the loss {broken[0]} is {values[broken[0]]}")
+            if not np.isfinite(numbers).all():
+                raise FloatingPointError("a gradient is not finite")
+        except (FloatingPointError, torch.linalg.LinAlgError) as error:
+            raise TrainingError(
+                f"{loop.name} stopped in fold {job.fold}, epoch {epoch + 1}, step {step}: {error}. "
+                "The last checkpoint is kept. Try a lower learning rate, a larger ridge or float64."
+            ) from error
+        optimizer.step()
+        for name, value in values.items():
+            means[name] += value * len(batch) / len(loop.index)
+    return means
+
+
+def train(loop: Loop, settings: Schedule, job: Job) -> History:
+    """Trains from the stage's last checkpoint, and returns each figure by epoch."""
+    parameters = [parameter for parameter in loop.modules.parameters() if parameter.requires_grad]
+    if not parameters:
+        return {}
+    optimizer = make_optimizer(parameters, settings.optimizer)
+    notes: dict[str, Any] = {"epochs": 0, "history": {}}
+    if saved := job.checkpoints.load(job.scope + loop.name):
+        tensors, notes = saved
+        loop.modules.load_state_dict(without_prefix("modules.", tensors))
+        restore_optimizer(optimizer, without_prefix("optimizer.", tensors))
+    job.progress.epochs(loop.name, notes["epochs"], loop.epochs, None)
+    for epoch in range(notes["epochs"], loop.epochs):
+        loop.modules.train()
+        with job.seeded(loop.name, epoch), torch.enable_grad():
+            losses = _epoch(loop, settings, job, optimizer, epoch)
+        loop.modules.eval()
+        for name, value in (losses | (loop.watch(epoch + 1) if loop.watch else {})).items():
+            notes["history"].setdefault(name, []).append(value)
+        notes["epochs"] = epoch + 1
+        state = with_prefix("modules.", loop.modules.state_dict())
+        state |= with_prefix("optimizer.", optimizer_state(optimizer))
+        job.checkpoints.save(job.scope + loop.name, state, notes, last=epoch + 1 == loop.epochs)
+        job.progress.epochs(loop.name, epoch + 1, loop.epochs, sum(losses.values()))
+    return notes["history"]

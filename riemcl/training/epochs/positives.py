@@ -1,0 +1,82 @@
+"""What pretraining draws each sample towards: its own view, a neighbour's, or its other branches."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from riemcl.data.views import Views
+from riemcl.interfaces.encoder import Encoding
+from riemcl.job import Job
+from riemcl.model.encoding import read_all
+from riemcl.training.encoding import encode_views
+from riemcl.training.ridge.solving import standardize_
+from riemcl.training.schedule import TrainingBranch
+
+_SKETCH, _SHARED = 256, 64
+_NEIGHBOURS, _MOST_CANDIDATES = 3, 8192
+
+
+def _sketches(fed: TrainingBranch, generator: torch.Generator) -> Tensor:
+    """(N, 256): a random projection of every sample's features, centred and of unit size."""
+    projection = torch.randn(fed.sizes.feature_size, _SKETCH, generator=generator)
+    projection = projection.to(fed.feed.device, fed.feed.dtype)
+    sketches = read_all(fed.encoder, fed.feed, None, lambda one: one.features @ projection)
+    standardize_(sketches)
+    return sketches
+
+
+class OwnViews(nn.Module):
+    """Gives a batch's anchors and positives. Its parameters, if any, train beside the encoder."""
+
+    def __init__(self, fed: TrainingBranch, views: Views) -> None:
+        super().__init__()
+        self.fed, self.views = fed, views
+
+    def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
+        return encode_views(self.fed.encoder, self.fed.feed, batch, self.views, generator)
+
+
+class Neighbours(OwnViews):
+    """A view of one of the three samples that lie nearest before training (after Dwibedi et al. 2021)."""
+
+    def __init__(self, fed: TrainingBranch, views: Views, job: Job) -> None:
+        super().__init__(fed, views)
+        generator = job.generator("neighbours")
+        points = nn.functional.normalize(_sketches(fed, generator)).cpu()
+        candidates = torch.randperm(len(points), generator=generator)[:_MOST_CANDIDATES]
+        count, nearest = min(_NEIGHBOURS, len(candidates) - 1), []
+        for rows in torch.arange(len(points)).split(1024):
+            cosines = points[rows] @ points[candidates].mT
+            cosines[rows[:, None] == candidates] = -torch.inf
+            nearest.append(candidates[cosines.topk(max(count, 1)).indices])
+        self.nearest = torch.cat(nearest).numpy()
+
+    def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
+        chosen = torch.randint(self.nearest.shape[1], (len(batch),), generator=generator)
+        partners = self.nearest[batch, chosen.numpy()]
+        return super().forward(batch, generator)[0], super().forward(partners, generator)[1]
+
+
+class OtherBranches(OwnViews):
+    """The same sample in the other branches, which stay as they are (after Tian et al. 2020).
+
+    Branches differ in size, so each side's features go through a linear layer of its own.
+    """
+
+    def __init__(
+        self, fed: TrainingBranch, views: Views, others: Sequence[TrainingBranch], job: Job
+    ) -> None:
+        super().__init__(fed, views)
+        generator = job.generator("other branches")
+        self.others = torch.stack([_sketches(one, generator) for one in others]).sum(0)
+        with job.seeded("other branches"):
+            self.own_layer = nn.Linear(fed.sizes.feature_size, _SHARED)
+            self.others_layer = nn.Linear(_SKETCH, _SHARED, bias=False)
+        self.to(fed.feed.device, fed.feed.dtype)
+
+    def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
+        view = super().forward(batch, generator)[1]
+        both = self.own_layer(view.features), self.others_layer(self.others[batch])
+        return tuple(Encoding(lambda: view.batch, features, view.taps) for features in both)

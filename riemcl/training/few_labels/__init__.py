@@ -1,0 +1,1 @@
+"""What helps where labels are few or wrong."""

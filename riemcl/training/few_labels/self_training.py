@@ -1,0 +1,132 @@
+"""Self-training of ridge regression, on a kernel of labelled and unlabelled samples.
+
+Each round gives every unlabelled sample a soft label, from a fit on all others. A fit that saw its
+own would only confirm it. Several fits run side by side: one with all labels, and one without each
+fold, which says whether self-training helps.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from riemcl.training.ridge.problem import Problem, Solution
+from riemcl.training.ridge.solving import solve_kernel
+
+_FOLDS = 4
+_ROUNDS, _SCALING_STEPS = 10, 10
+_PENALTY = 0.15
+# Scores have a spread of 1 over the classes. Labels stay soft, and are sharp only to be counted.
+_SOFT, _SHARP = 0.6, 0.3
+# The labels alone keep this share of every round's scores, and of the answer.
+_ANCHOR = 0.25
+# Counted shares of the classes miss the expected ones by the first spread of logarithms through
+# noise alone. From the second on, the classes are taken to be as unequal as they are counted.
+_NOISE, _REAL = 0.35, 0.65
+# How far the answer's biases go from favouring no class to giving each one its share.
+_TOWARDS_SHARES = 0.75
+_MOST_SHIFT = 5.0  # reached by a class without labels
+# The start stands where self-training raises the held-out error by both of these: a share, and one over N.
+_HARM, _SIGNIFICANT = 0.05, 2.0
+
+
+def _spread(scores: Tensor) -> Tensor:
+    return scores.std(-1).mean(-1)[..., None, None].clamp_min(1e-12)
+
+
+def shifts_for(logits: Tensor, shares: Tensor) -> Tensor:
+    """What to add to each class's logits (..., N, classes) for their softmax to have these shares (Sinkhorn)."""
+    shifts = torch.zeros_like(shares)
+    for _ in range(_SCALING_STEPS):
+        held = (logits + shifts).softmax(-1).mean(-2, keepdim=True)
+        shifts = shifts + (shares.clamp_min(1e-9) / held.clamp_min(1e-9)).log()
+    return shifts
+
+
+@dataclass(frozen=True)
+class _Fits:
+    """All tensors but the first are (fits, N, classes)."""
+
+    from_others: Tensor  # (N, N): from labels to each sample's scores without its own
+    known: Tensor  # one-hot rows, and zeros where there is no label
+    start: Tensor  # scores from the labels alone, of spread 1
+
+    def _with_known(self, labels: Tensor) -> Tensor:
+        return self.known + (1 - self.known.sum(-1, keepdim=True)) * labels
+
+    @cached_property
+    def shares(self) -> Tensor:
+        """Of the classes: as among the labels, or as the start counts them where that differs clearly."""
+        counts = self.known.sum(1, keepdim=True)
+        expected = (counts + 2) * (counts > 0)
+        expected = expected / expected.sum(-1, keepdim=True)
+        counted = self._with_known((self.start / _SHARP).softmax(-1)).mean(1, keepdim=True)
+        surprise = torch.where(counts > 0, counted / expected, 1).log()
+        unequal = ((surprise.std(-1, keepdim=True) - _NOISE) / (_REAL - _NOISE)).clamp(0, 1)
+        return (expected.log() + unequal * surprise).softmax(-1)
+
+    def targets(self) -> Tensor:
+        """The soft labels after all rounds: centred, and with as much variance in a rare class."""
+        scores = self.start
+        for _ in range(_ROUNDS):
+            logits = scores / _SOFT
+            labels = self._with_known((logits + shifts_for(logits, self.shares)).softmax(-1))
+            scores = self.from_others @ labels
+            scores = torch.lerp(scores / _spread(scores), self.start, _ANCHOR)
+        held = labels.mean(1, keepdim=True)
+        return (labels - held) / held.clamp_min(1e-9).sqrt()
+
+    def biases(self, scores: Tensor) -> Tensor:
+        shifts = shifts_for(scores / _SOFT, self.shares).clamp(-_MOST_SHIFT, _MOST_SHIFT)
+        return _TOWARDS_SHARES * _SOFT * (shifts - shifts.mean(-1, keepdim=True))
+
+
+def _from_labels(kernel: Tensor, problem: Problem, rows: Tensor, penalty: float) -> Tensor:
+    """Every sample's scores, less their level, from the labels of these rows."""
+    some = Problem(problem.targets[rows], problem.weights[rows], torch.zeros_like(rows))
+    dual = solve_kernel(kernel[rows[:, None], rows], some, penalty)
+    return kernel[:, rows] @ dual.weight.mT + dual.bias - problem.mean
+
+
+def self_trained(kernel: Tensor, problem: Problem, penalty: float) -> Solution | None:
+    """The dual solution on all samples, or None where held-out labels speak against it.
+
+    Args:
+        kernel: (N, N) in float64. The problem's samples come first, and the rest are unlabelled.
+        problem: Its targets are one-hot.
+        penalty: That of the fit on the labels alone.
+    """
+    labelled, merged = len(problem), problem.with_fewer_folds(_FOLDS)
+    everyone = torch.arange(labelled, device=kernel.device)
+    shown = [everyone, *(everyone[~torch.isin(everyone, rows)] for rows in merged.members)]
+    start = torch.stack([_from_labels(kernel, problem, rows, penalty) for rows in shown])
+    known = torch.zeros_like(start)
+    for own, rows in zip(known, shown, strict=True):
+        own[rows] = problem.targets[rows]
+
+    identity = torch.eye(len(kernel)).to(kernel)
+    variance = (kernel.diagonal().mean() - kernel.mean()).clamp_min(1e-12)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + _PENALTY * variance * identity))
+    to_bias = inverse.sum(0) / inverse.sum()
+    inverse -= inverse.sum(0)[:, None] * to_bias
+    from_others = identity - inverse / inverse.diagonal()[:, None]
+    size = _spread(start[:, labelled:])
+    fits = _Fits(from_others, known, start / size)
+    targets = fits.targets()
+    taught = from_others @ targets
+    gain = (1 - _ANCHOR) * size / _spread(taught)
+    scores = gain * taught + _ANCHOR * start
+    biases = size * fits.biases(scores / size)
+
+    before, after = (problem.mean.expand_as(problem.targets).clone() for _ in range(2))
+    for fit, rows in enumerate(merged.members, start=1):
+        before[rows] += start[fit, rows]
+        after[rows] += scores[fit, rows] + biases[fit]
+    if problem.loss(after) > problem.loss(before) * (1 + max(_HARM, _SIGNIFICANT / labelled)):
+        return None
+    alone = solve_kernel(kernel[:labelled, :labelled], problem, penalty)
+    weight = (gain[0] * inverse @ targets[0]).mT
+    weight[:, :labelled] += _ANCHOR * alone.weight
+    bias = gain[0, 0] * to_bias @ targets[0] + biases[0, 0]
+    return Solution(weight, bias + torch.lerp(problem.mean, alone.bias, _ANCHOR), after)

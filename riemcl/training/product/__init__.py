@@ -1,0 +1,1 @@
+"""One ridge head on all of a model's branches."""

@@ -1,0 +1,116 @@
+"""One ridge regression on several branches' vectors, with each branch's share chosen by validation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.training.few_labels.self_training import self_trained
+from riemcl.training.few_labels.wrong_labels import WrongLabels
+from riemcl.training.invariance import Whitening
+from riemcl.training.learner import Learner
+from riemcl.training.product.vectors import BranchVectors, vectors_of
+from riemcl.training.ridge import solving
+from riemcl.training.ridge.mixing import (
+    choose_penalty,
+    held_out_of_kernel,
+    kernel_shares,
+    towards_prior,
+)
+from riemcl.training.ridge.problem import Problem, Solution
+
+# Self-training inverts a kernel of at most this many samples, of which at most half have labels.
+MOST_SELF_TRAINING = 3000
+
+
+@dataclass(frozen=True)
+class Product:
+    """A ridge regression on some branches' vectors of the labelled samples."""
+
+    vectors: dict[str, BranchVectors]  # of the branches that have weight
+    shares: dict[str, float]  # of those, adding up to 1
+    penalty: float
+    problem: Problem  # as it was solved: doubtful labels may have lost weight
+    solution: Solution  # on their vectors side by side
+    by_branch: dict[str, Tensor]  # every branch's own held-out outputs, on `Problem.selection`
+    wrong_share: float = 0.0  # of the labels, where some seem to be wrong
+
+
+@dataclass(frozen=True)
+class _Choice:
+    shares: dict[str, float]
+    penalty: float
+    dual: Solution
+    by_branch: dict[str, Tensor]
+
+
+def _choose(
+    kernels: Mapping[str, Tensor], prior: np.ndarray, problem: Problem, penalty: float | None
+) -> _Choice:
+    singly = {name: held_out_of_kernel(kernel, problem) for name, kernel in kernels.items()}
+    found = kernel_shares(torch.stack(list(singly.values())), problem)
+    found = towards_prior(found, prior, len(problem))
+    shares = {name: float(share) for name, share in zip(kernels, found, strict=True) if share}
+    kernel = torch.stack([share * kernels[name] for name, share in shares.items()]).sum(0)
+    return _Choice(shares, *choose_penalty(kernel, problem, penalty), singly)
+
+
+def fit_together(
+    learners: Mapping[str, Learner],
+    index: np.ndarray,
+    problem: Problem,
+    whitenings: Mapping[str, Whitening] | None = None,
+    robust: bool = False,
+) -> Product:
+    """On the samples `index`, which are the problem's. `robust` looks for wrong labels."""
+    given = next(iter(learners.values())).settings.penalty
+    penalty = None if given == "auto" else given
+    some, selected = problem.selected, index[problem.selection.cpu().numpy()]
+    vectors = {
+        name: vectors_of(one, selected, (whitenings or {}).get(name))
+        for name, one in learners.items()
+    }
+    kernels = {name: solving.gram(own.values) for name, own in vectors.items()}
+    prior = np.array([one.prior for one in learners.values()])
+    choice = first = _choose(kernels, prior, some, penalty)
+    wrong = WrongLabels.found_in(first.dual.held_out, some) if robust else None
+    if wrong:
+        some = wrong.discounted(first.dual.held_out, some)
+        choice = _choose(kernels, prior, some, penalty)
+    shares = list(choice.shares.values())
+    if len(some) == len(problem):
+        vectors, problem = {name: vectors[name] for name in choice.shares}, some
+        solution = solving.on_features(choice.dual, _blocks(vectors), shares)
+    else:
+        sizes = {name: vectors[name].values[0].nbytes for name in choice.shares}
+        total = sum(sizes.values())
+        vectors = {name: vectors[name].of(index, total - size) for name, size in sizes.items()}
+        solution = solving.solve(_blocks(vectors), shares, problem, first.penalty)
+        if wrong:
+            problem = wrong.discounted(solution.held_out, problem)
+            solution = solving.solve(_blocks(vectors), shares, problem, choice.penalty)
+    wrong_share = wrong.share if wrong else 0.0
+    return Product(
+        vectors, choice.shares, choice.penalty, problem, solution, first.by_branch, wrong_share
+    )
+
+
+def _blocks(vectors: Mapping[str, BranchVectors]) -> list[Tensor]:
+    return [own.values for own in vectors.values()]
+
+
+def with_unlabelled(product: Product, unlabelled: np.ndarray) -> Product | None:
+    """Self-trained on the first of these samples. None where labels are plenty, or speak against it."""
+    labelled, shares = len(product.problem), list(product.shares.values())
+    if 2 * labelled > MOST_SELF_TRAINING:
+        return None
+    index = np.sort(unlabelled[: MOST_SELF_TRAINING - labelled])
+    blocks = [torch.cat([own.values, own.of(index).values]) for own in product.vectors.values()]
+    dual = self_trained(
+        solving.mixed_gram(blocks, shares).double(), product.problem, product.penalty
+    )
+    if dual is None:
+        return None
+    return replace(product, solution=solving.on_features(dual, blocks, shares))

@@ -1,0 +1,87 @@
+"""What the product's head reads of one frozen branch."""
+
+from __future__ import annotations
+
+import tempfile
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.data.feed import Feed
+from riemcl.data.task import Targets
+from riemcl.model.encoding import calibrate
+from riemcl.training.invariance import Whitening
+from riemcl.training.learner import Learner
+from riemcl.training.ridge.solving import standardize_
+
+# Past this, all branches' vectors are kept in temporary files.
+MEMORY_BYTES = 3 * 2**30
+_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class BranchVectors:
+    """`values` (N, d) are factor · whiten(vectors − center): centred, with a mean squared norm of 1."""
+
+    learner: Learner
+    values: Tensor
+    center: Tensor
+    factor: float
+    whiten: Whitening | None
+
+    def of(self, index: np.ndarray, beside: int = 0) -> BranchVectors:
+        """Other samples under the same map. Each has `beside` more bytes in other branches."""
+        values = _room_for(len(index), self.values, beside)
+        for start in range(0, len(index), _ROWS):
+            vectors = self.learner.vectors(index[start : start + _ROWS]) - self.center
+            values[start : start + _ROWS] = _whitened(vectors, self.whiten).mul_(self.factor)
+        return replace(self, values=values)
+
+    def add_to_head(self, weight: Tensor, bias: Tensor) -> None:
+        """Adds values · weightᵀ + bias to the outputs of the branch's head."""
+        weight = _whitened(self.factor * weight, self.whiten)  # the map is symmetric
+        self.learner.add_to_head(weight, bias, self.center)
+
+
+def _whitened(rows: Tensor, whiten: Whitening | None) -> Tensor:
+    return rows if whiten is None else whiten(rows.double()).to(rows.dtype)
+
+
+def _room_for(count: int, like: Tensor, beside: int) -> Tensor:
+    shape = (count, like.shape[1])
+    if not like.is_cpu or count * (like[0].nbytes + beside) <= MEMORY_BYTES:
+        return like.new_empty(shape)
+    with tempfile.TemporaryFile() as file:  # the map outlives the file's name
+        return torch.from_numpy(np.memmap(file, like.numpy().dtype, "w+", shape=shape))
+
+
+def vectors_of(
+    learner: Learner, index: np.ndarray, whiten: Whitening | None = None
+) -> BranchVectors:
+    """A branch with `invariance` brings its own whitening."""
+    if learner.settings.augmentations and learner.settings.invariance:
+        whiten = learner.whitening()
+    vectors = learner.vectors(index)
+    center = vectors.mean(0)
+    values = _whitened(vectors, whiten)
+    return BranchVectors(learner, values, center, standardize_(values), whiten)
+
+
+def refitted_without(learner: Learner, targets: Targets, hidden: np.ndarray) -> Learner:
+    """The branch with its descriptor, and its encoder's statistics, fitted without these labels."""
+    old, values = learner.feed, targets.values.copy()
+    values[hidden] = np.nan if values.dtype.kind == "f" else -1
+    descriptor = deepcopy(old.preprocessing.descriptor)
+    preprocessing = replace(old.preprocessing, descriptor=descriptor)
+    with learner.job.seeded("fit descriptor"):
+        preprocessing.fit_descriptor(old.samples, replace(targets, values=values))
+    encoder = deepcopy(learner.encoder)
+    preprocessing = preprocessing.with_domains_of(old.samples)
+    feed = Feed(old.samples, preprocessing, encoder, old.dtype, old.device)
+    if not list(encoder.parameters()):
+        encoder.initialize(feed.some_inputs)
+    calibrate(encoder, feed)
+    return replace(learner, encoder=encoder, feed=feed)

@@ -1,0 +1,1 @@
+"""Ridge regression with held-out predictions, on plain tensors."""

@@ -1,0 +1,107 @@
+"""How much each kernel counts, and how strong the penalty is, from held-out predictions."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.training.ridge.problem import Problem, Solution
+from riemcl.training.ridge.solving import solve_kernel
+
+# Kernels have a mean diagonal of 1, so a penalty is a ratio of noise to signal, whatever N is.
+_PENALTY_ALONE = 0.3
+_PENALTIES = (0.01, 0.04, 0.16, 0.64, 2.56, 10.24, 40.96, 163.84)
+# Validation cannot tell apart errors closer than this over N, and then the lighter penalty stands.
+_TIE = 0.25
+_PAST_THE_BEST = 1.01
+# The share of the weights that follows each kernel's own skill, rather than the best combination.
+_CAUTION = 0.6
+# A kernel with less than this share of an equal weight is not worth computing.
+_NEGLIGIBLE = 0.25
+_ENOUGH_LABELS = 100
+
+
+def _nonnegative(products: np.ndarray, moments: np.ndarray) -> np.ndarray:
+    """The w ≥ 0 that minimises wᵀ·products·w − 2·wᵀ·moments."""
+    from scipy.optimize import nnls
+
+    lift = 1e-9 * np.trace(products) + 1e-30
+    root = np.linalg.cholesky(products + lift * np.eye(len(products)))
+    return nnls(root.T, np.linalg.solve(root, moments), maxiter=100 * len(moments))[0]
+
+
+def _moments(held_out: Tensor, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """For each fold, the products of the outputs (B, N, outputs) with each other and with the targets."""
+    both = problem.deviations(torch.cat([held_out, problem.targets[None]]))
+    folds = [both[:, rows].flatten(1) for rows in problem.members]
+    products = torch.stack([fold @ fold.mT for fold in folds]).cpu().numpy()
+    return products[:, :-1, :-1], products[:, :-1, -1]
+
+
+def stacking_weights(held_out: Tensor, problem: Problem) -> np.ndarray:
+    """The non-negative weights (B,) under which outputs (B, N, outputs) add up to the targets best."""
+    products, moments = _moments(held_out, problem)
+    return _nonnegative(products.sum(0), moments.sum(0))
+
+
+def skill_that_holds(held_out: Tensor, problem: Problem) -> float:
+    """How much of the best combination's agreement with the targets is left on folds that did not choose it.
+
+    It is near 1 where there is a signal, and near 0 where the best of many was merely lucky.
+    """
+    if not problem.members:
+        return 0.0
+    products, moments = _moments(held_out, problem)
+    seen = _nonnegative(products.sum(0), moments.sum(0)) @ moments.sum(0)
+    unseen = sum(
+        _nonnegative(products.sum(0) - own, moments.sum(0) - moment) @ moment
+        for own, moment in zip(products, moments, strict=True)
+    )
+    return float(np.clip(unseen / seen, 0, 1)) if seen > 0 else 0.0
+
+
+def kernel_shares(held_out: Tensor, problem: Problem) -> np.ndarray:
+    """Shares (B,) that add up to 1, from each kernel's held-out outputs (B, N, outputs).
+
+    Stacking finds the kernels that add something, but with few labels it bets on too few of them.
+    So its weights are blended with each kernel's squared skill, and all are equal where none has any.
+    """
+    equal = np.full(len(held_out), 1 / len(held_out))
+    if not problem.members:
+        return equal
+    skills = np.array([problem.skill(one) for one in held_out])
+    cautious = (skills + 1 / problem.targets.numel()) ** 2
+    cautious /= cautious.sum()
+    best = stacking_weights(held_out, problem)
+    best = best / best.sum() if best.any() else equal
+    shares = _CAUTION * cautious + (1 - _CAUTION) * best
+    shares[shares < _NEGLIGIBLE * equal] = 0
+    return shares / shares.sum()
+
+
+def towards_prior(shares: np.ndarray, prior: np.ndarray, labels: int) -> np.ndarray:
+    """Validated shares (B,), drawn towards the prior's as far as the labels are few. An equal prior says nothing."""
+    if np.ptp(prior) == 0:
+        return shares
+    trust = min(labels / _ENOUGH_LABELS, 1)
+    return trust * shares + (1 - trust) * prior / prior.sum()
+
+
+def held_out_of_kernel(kernel: Tensor, problem: Problem) -> Tensor:
+    """One kernel's held-out outputs, under a middling penalty that its own precision can bear."""
+    return solve_kernel(kernel, problem, _PENALTY_ALONE, kernel.dtype).held_out
+
+
+def choose_penalty(
+    kernel: Tensor, problem: Problem, given: float | None = None
+) -> tuple[float, Solution]:
+    """The penalty that predicts held-out samples best, unless one is given, and its solution."""
+    best, chosen = np.inf, None
+    for penalty in [given] if given else _PENALTIES:
+        solution = solve_kernel(kernel, problem, penalty)
+        loss = problem.loss(solution.held_out)
+        if chosen is None or loss < best * (1 - _TIE / len(problem)):
+            best, chosen = loss, (penalty, solution)
+        elif loss > best * _PAST_THE_BEST:
+            break
+    assert chosen is not None
+    return chosen

@@ -1,0 +1,162 @@
+"""What ridge regression is asked to fit, and how its samples are held out."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.data.samples import Samples
+from riemcl.data.task import Targets
+from riemcl.job import Job
+
+MOST_FOLDS = 20
+# Weights and penalty are chosen on at most this many samples, since each try costs N³.
+MOST_SELECTING = 1200
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Minimise Σᵢ weightsᵢ ‖targetsᵢ − W xᵢ − b‖² + penalty ‖W‖², also without each fold in turn."""
+
+    targets: Tensor  # (N, outputs) in float64
+    weights: Tensor  # (N,)
+    folds: Tensor  # (N,)
+    has_classes: bool = True  # then the targets are their indicators
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def some_rows(self, most: int) -> Tensor:
+        """All rows or, of more than `most`, as many of each class as there is room for."""
+        order = np.random.default_rng(0).permutation(len(self))
+        ranks = ranks_within(self.targets.argmax(1).cpu().numpy()[order])
+        rows = np.sort(order[ranks.argsort(kind="stable")[:most]])
+        return torch.from_numpy(rows).to(self.targets.device)
+
+    def on(self, rows: Tensor) -> Problem:
+        """The problem on these rows, with each class as weighty as it is in the whole."""
+        classes = self.targets.argmax(1)
+        counts = classes.bincount().double()
+        thinning = counts / classes[rows].bincount(minlength=len(counts)).clamp_min(1)
+        weights = (self.weights * thinning[classes])[rows] * (len(rows) / len(self))
+        return Problem(self.targets[rows], weights, self.folds[rows], self.has_classes)
+
+    @cached_property
+    def selection(self) -> Tensor:
+        """The rows on which the branches' weights and the penalty are chosen."""
+        return self.some_rows(MOST_SELECTING)
+
+    @cached_property
+    def selected(self) -> Problem:
+        return self.on(self.selection)
+
+    @cached_property
+    def members(self) -> list[Tensor]:
+        """The rows of each fold, or none where there is only one, which cannot be held out."""
+        members = [(self.folds == fold).nonzero()[:, 0] for fold in self.folds.unique()]
+        return members if len(members) > 1 else []
+
+    @cached_property
+    def mean(self) -> Tensor:
+        return self.weights @ self.targets / self.weights.sum()
+
+    def deviations(self, outputs: Tensor) -> Tensor:
+        """Outputs (..., N, outputs) less the targets' mean, weighted so that squares add up to the loss."""
+        return (outputs - self.mean) * self.weights.sqrt()[:, None]
+
+    def error(self, outputs: Tensor) -> float:
+        """The squared error, as a share of the mean's."""
+        wanted = self.deviations(self.targets)
+        missed = (self.deviations(outputs) - wanted).square().sum()
+        return float(missed / wanted.square().sum().clamp_min(1e-300))
+
+    def skill(self, outputs: Tensor) -> float:
+        """The share of the targets' variance that the best positive multiple of the outputs explains."""
+        wanted, found = self.deviations(self.targets), self.deviations(outputs)
+        cosine = (wanted * found).sum() / (wanted.norm() * found.norm()).clamp_min(1e-300)
+        return float(cosine.clamp_min(0)) ** 2
+
+    def loss(self, outputs: Tensor) -> float:
+        """What validation minimises. Class scores will be rescaled, so their scale does not count."""
+        return 1 - self.skill(outputs) if self.has_classes else self.error(outputs)
+
+    def score(self, outputs: Tensor) -> float:
+        """The accuracy under the samples' weights, or R²."""
+        if not self.has_classes:
+            return 1 - self.error(outputs)
+        right = outputs.argmax(1) == self.targets.argmax(1)
+        return float(self.weights[right].sum() / self.weights.sum())
+
+    def mixed(self, outputs: Tensor, factors: np.ndarray) -> Tensor:
+        """Several outputs (B, N, outputs) added up around the targets' mean."""
+        return self.mean + torch.tensordot(outputs.new_tensor(factors), outputs - self.mean, 1)
+
+    def with_fewer_folds(self, count: int) -> Problem:
+        """Folds merged into at most `count`, for solvers that pay for each."""
+        numbers = self.folds.unique(return_inverse=True)[1]
+        return replace(self, folds=numbers % count)
+
+
+@dataclass(frozen=True)
+class Solution:
+    """`held_out` (N, outputs) is each sample's output from a fit without its fold."""
+
+    weight: Tensor  # (outputs, d) on features, or (outputs, N) on a kernel's rows
+    bias: Tensor
+    held_out: Tensor
+
+
+def ranks_within(strata: np.ndarray) -> np.ndarray:
+    """Each item's position among those of its stratum."""
+    order = strata.argsort(kind="stable")
+    ranks = np.empty(len(strata), dtype=np.int64)
+    ranks[order] = np.arange(len(strata)) - strata[order].searchsorted(strata[order])
+    return ranks
+
+
+def validation_folds(
+    classes: np.ndarray | None, groups: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A fold (N,) for each sample, with groups whole.
+
+    Where each group has one class, a fold takes as many groups of every class. Holding out a single
+    one would make its class the rarer one, and with few labels that bias outweighs the signal.
+
+    Args:
+        classes: (N,), or None under regression.
+        groups: (N,). Without groups, or with only one, each sample is its own.
+        rng: Decides which groups share a fold.
+    """
+    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
+    if len(first) == 1:
+        first = group = np.arange(len(groups))
+    strata = np.zeros(len(first))
+    if classes is not None and (classes == classes[first][group]).all():
+        strata = classes[first]
+    order = rng.permutation(len(first))
+    folds = np.empty(len(first), dtype=np.int64)
+    folds[order] = ranks_within(strata[order]) % MOST_FOLDS
+    return folds[group]
+
+
+def problem_of(targets: Targets, samples: Samples, job: Job, device: torch.device) -> Problem:
+    """The labelled samples' problem."""
+    index = targets.labelled
+    values, has_classes = targets.values[index], targets.values.dtype.kind != "f"
+    folds = validation_folds(
+        values if has_classes else None,
+        samples[index].units(),
+        job.rng("validation folds"),
+    )
+    weights = np.ones(len(index)) if targets.weights is None else targets.weights[index]
+    outputs = np.eye(targets.task.outputs)[values] if has_classes else values[:, None]
+    return Problem(
+        torch.tensor(outputs, dtype=torch.float64, device=device),
+        torch.tensor(weights, dtype=torch.float64, device=device),
+        torch.tensor(folds, device=device),
+        has_classes,
+    )
