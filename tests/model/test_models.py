@@ -29,8 +29,8 @@ def test_a_truncated_model_is_refused(config, name):
 
 def test_a_newer_format_is_refused(config):
     path = riemcl.fit(config, out="a").folder / "model/model.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 3}))
-    with pytest.raises(riemcl.UserError, match=r"format 3.*upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format": 99}))
+    with pytest.raises(riemcl.UserError, match=r"format 99.*upgrade"):
         riemcl.load("a/model")
 
 
