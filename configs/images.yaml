@@ -1,6 +1,6 @@
 # Our recipe for image sets and video. Override `data` to run it on yours.
 version: 1
-data: {name: image_sets, path: data/images}
+data: {name: image_sets, path: data/images, color: false}
 # For textures: local features, with a head that ignores how the frames of one set differ.
 descriptor: {name: pixel_features}
 encoder: {name: spdnet, whiten: true, dims: full}

@@ -4,6 +4,7 @@ data:
   name: videos
   path: data/mdsd
   size: 20
+  color: false
   source: >-
     Get the Maryland dynamic scene videos, and lay them out as DIR/<class>/<clip>.avi.
     Then add data.path=DIR.

@@ -4,6 +4,7 @@ data:
   name: image_sets
   path: data/ytc
   size: 20
+  color: false
   equalize: true  # guess
   source: >-
     Get the YouTube Celebrities clips (Kim et al. 2008), crop the faces, and lay them out as DIR/<person>/<clip>/<n>.png.

@@ -2,6 +2,7 @@ from . import nn as nn
 from . import spd as spd
 from . import sweep as sweep
 from . import testing as testing
+from .data.windows import place_windows as place_windows
 from .errors import DataWarning as DataWarning
 from .errors import TrainingError as TrainingError
 from .errors import UserError as UserError

@@ -8,10 +8,9 @@ import numpy as np
 
 from riemcl.data.checks import inspect
 from riemcl.data.samples import Samples, check_data
+from riemcl.data.windows import place_windows
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout
-
-_MOST_WINDOWS = 2_000_000
 
 
 class _Channels(Sequence[np.ndarray]):
@@ -72,21 +71,19 @@ def in_windows(
     samples: Samples, is_long: np.ndarray, length: int, step: int, rate: float | None
 ) -> Samples:
     """The samples marked by `is_long` (N,) cut into windows of `length` rows, and the others whole."""
-    counts = np.where(is_long, (samples.lengths - length) // step + 1, 1)
-    if counts.sum() > _MOST_WINDOWS:
-        raise UserError(f"that makes over {_MOST_WINDOWS:,} windows: choose a longer --step")
-    parents = np.repeat(np.arange(len(samples)), counts)
-    numbers = np.concatenate([np.arange(count) for count in counts])
-    starts = numbers * step
-    ends = starts + np.where(is_long, length, samples.lengths)[parents]
+    rows = samples.lengths
+    windows = place_windows(np.c_[0 * rows, rows], np.where(is_long, length, rows), step)
+    parents, starts, ends = windows.T
     signals = [np.asarray(samples.recordings[row]) for row in samples.rows]
     signals = [x.T for x in signals] if samples.layout == "channels_time" else signals
     cut = samples[parents]
     offsets = 0 if cut.spans is None else cut.spans[:, :1]
     data = Data(
-        [signals[k][start:end] for k, start, end in zip(parents, starts, ends, strict=True)],
+        [signals[k][start:end] for k, start, end in windows],
         "time_channels",
-        names=np.where(is_long[parents], cut.names + "@" + numbers.astype(str), cut.names).tolist(),
+        names=(
+            cut.names + np.where(is_long[parents], "@" + (starts // step).astype(str), "")
+        ).tolist(),
         domains=cut.domains,
         sfreq=samples.sfreq,
         channels=samples.channels,

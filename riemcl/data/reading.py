@@ -78,10 +78,7 @@ def with_reader(data: Spec) -> Spec:
         for name, answer in readers.items()
         if options <= set(registry().find("dataset", name).signature.names)
     }
-    name = best_reader(path, willing or readers)
-    if name in ("image_sets", "videos"):  # a config that names them means grey
-        data = {"color": "auto"} | data
-    return data | {"name": name}
+    return data | {"name": best_reader(path, willing or readers)}
 
 
 def read_samples(data: Spec, task: str = "classification") -> Samples:

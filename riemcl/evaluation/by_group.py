@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
+from natsort import natsorted
 
-from riemcl.evaluation.ordering import in_natural_order
 from riemcl.evaluation.predictions import Predictions
 from riemcl.evaluation.results import GroupPrediction
 from riemcl.evaluation.scores import scores_of
@@ -18,7 +18,7 @@ def rows_by_group(tested: Tested) -> dict[str, np.ndarray]:
     order = tested.groups.argsort(kind="stable")
     names, starts = np.unique(tested.groups[order], return_index=True)
     rows = dict(zip(names.tolist(), np.split(order, starts[1:]), strict=True))
-    return {name: rows[name] for name in in_natural_order(rows)}
+    return {name: rows[name] for name in natsorted(rows)}
 
 
 def scores_by_group(tested: Tested) -> dict[str, dict[str, dict[str, float]]]:

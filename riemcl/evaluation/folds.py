@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+from natsort import natsorted
 
 from riemcl.config.resolving import split_protocol
 from riemcl.config.schema import ProtocolKeys
@@ -12,7 +13,6 @@ from riemcl.data.relatives import originals
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, collected_warnings, did_you_mean, listing, warn
 from riemcl.evaluation.leaks import apart_from, copies_across, warn_about_copies
-from riemcl.evaluation.ordering import in_natural_order
 from riemcl.interfaces.protocol import Protocol
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build
@@ -62,7 +62,7 @@ def parts_of(
         pairs = np.char.add(np.char.add(samples.groups, "/"), names)
         if len(np.unique(pairs)) > len(np.unique(names)):  # each subject has its own "day1"
             names = pairs
-    return {name: np.flatnonzero(names == name) for name in in_natural_order(names)}
+    return {name: np.flatnonzero(names == name) for name in natsorted(np.unique(names).tolist())}
 
 
 def _time_order(samples: Samples) -> np.ndarray:

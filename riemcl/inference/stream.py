@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riemcl.data.windows import place_windows
 from riemcl.errors import DataWarning, UserError, listing, warn
 from riemcl.inference.drift import GainTracker
 from riemcl.inference.inputs import window_length
@@ -78,7 +79,7 @@ class Stream:
         signal = np.concatenate([self._held, chunk])
         received = self._received + len(chunk)
         first = received - len(signal)
-        starts = np.arange(self._next_start, received - self._length + 1, self._step)
+        starts = place_windows([(self._next_start, received)], self._length, self._step)[:, 1]
         # With a tracker, each window's answer bears on the next one's gains.
         count = 1 if self._tracker else max(_BATCH // (self._length * self._channels), 1)
         rows = starts[:, None] - first

@@ -64,11 +64,11 @@ def test_a_csv_file_is_a_matrix_or_a_long_table(tmp_path, text, options, reader)
 
 
 @pytest.mark.parametrize(("tint", "shape"), [(0, (4, 4)), (60, (4, 4, 3))])
-def test_a_reader_that_was_worked_out_keeps_the_colour_that_files_have(tmp_path, tint, shape):
+def test_a_reader_keeps_the_colour_that_files_have(tmp_path, tint, shape):
     for name, red in (("a", 0), ("b", tint)):
         pixels = np.arange(16).reshape(4, 4, 1) + np.array([red, 0, 0])
         (tmp_path / name / "set").mkdir(parents=True)
         Image.fromarray(pixels.astype(np.uint8)).save(tmp_path / name / "set/1.png")
     samples = read_samples({"path": str(tmp_path)})
     assert (samples.shape, samples.settled["color"]) == (shape, bool(tint))
-    assert read_samples({"name": "image_sets", "path": str(tmp_path)}).shape == (4, 4)
+    assert read_samples({"name": "image_sets", "path": str(tmp_path)}).shape == shape

@@ -35,7 +35,7 @@ def test_folders_give_text_labels_in_natural_order(tmp_path):
     ]
     data = read(tmp_path, names)
     assert data.names[:2] == ["007/2.npy", "007/10.NPY"]
-    assert data.labels == ["007", "007", "", "train", "", "é"]
+    assert data.labels == ["007", "007", "é", "", "train", ""]
     assert data.is_train is None
 
 

@@ -7,10 +7,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from natsort import natsort_keygen, ns
+
 from riemcl import UserError
 from riemcl_builtin.datasets._guards import reading
 
 _STRAY_PREFIXES = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+natural_key = natsort_keygen(alg=ns.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,6 @@ def printable(name: str) -> str:
     return compose_accents(os.fsencode(name).decode("utf-8", "backslashreplace"))
 
 
-def natural_key(text: str) -> tuple[list[str | int], str]:
-    """Sorts 2.png before 10.png."""
-    pieces = re.split(r"([0-9]+)", compose_accents(text).casefold())
-    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], text
-
-
 def find_files(root: Path, suffixes: tuple[str, ...], advice: str) -> list[Source]:
     """The files with these suffixes, in natural order. `advice` says how to lay the data out."""
     if not root.exists():
@@ -73,7 +70,7 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     real = folder.resolve()
     if real in ancestors:  # a link that points back up the tree
         return
-    for path in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+    for path in sorted(folder.iterdir(), key=lambda path: (natural_key(path.name), path.name)):
         if path.name.startswith(_STRAY_PREFIXES):
             continue
         if path.is_dir():

@@ -4,10 +4,10 @@ import logging
 import time
 
 import numpy as np
+from natsort import natsorted
 
 from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation.folds import Fold
-from riemcl.evaluation.ordering import in_natural_order
 from riemcl.evaluation.results import BranchResult, FoldResult
 from riemcl.experiment.cautions import naming_breakdowns
 from riemcl.experiment.fit.fitting import Fitted, fit_model
@@ -73,7 +73,7 @@ def evaluate_fold(
         return {"test_accuracy": float((predicted == test.labels).mean())}
 
     if test.groups is not None and not model_only:
-        logger.info("  tests %s", fold.within or listing(in_natural_order(test.groups)))
+        logger.info("  tests %s", fold.within or listing(natsorted(np.unique(test.groups))))
     with collected_warnings() as messages:
         fitted = fit_model(experiment, train, job, None if model_only else monitored)
         if len(missing := np.setdiff1d(test.classes, train.classes)):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 import numpy as np
+from natsort import natsorted
 
 from riemcl.evaluation.by_group import predictions_by_group, scores_by_group
 from riemcl.evaluation.calibration import calibration_of
 from riemcl.evaluation.chance import chance_of
-from riemcl.evaluation.ordering import in_natural_order
 from riemcl.evaluation.results import FoldResult, Summary
 from riemcl.evaluation.spreads import spreads_of
 from riemcl.evaluation.tested import Tested
@@ -40,8 +40,9 @@ def _add_scores(summary: Summary, tested: Tested, job: Job) -> None:
     summary["by_group"] = scores_by_group(tested)
     summary["group_predictions"] = predictions_by_group(tested)
     for fold, rows in zip(summary["folds"], tested.by_fold, strict=True):
-        fold["groups"] = in_natural_order(filter(None, tested.groups[rows]))
-        fold["domains"] = in_natural_order(filter(None, tested.samples.domains[tested.rows[rows]]))
+        fold["groups"] = natsorted(filter(None, np.unique(tested.groups[rows]).tolist()))
+        domains = np.unique(tested.samples.domains[tested.rows[rows]]).tolist()
+        fold["domains"] = natsorted(filter(None, domains))
         fold["within"] = str(tested.within[rows[0]]) or None
     if model.probabilities is not None:
         summary["calibration"] = calibration_of(model)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from riemcl import UserError, listing, warn
+from riemcl import UserError, listing, place_windows, warn
 from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Events
 from riemcl_builtin.datasets.eeg.channels import ChannelType
@@ -21,7 +21,7 @@ from riemcl_builtin.datasets.eeg.events import (
     spellings,
 )
 from riemcl_builtin.datasets.eeg.trials import Continuous, Outcome, TrialFormat, cut_epochs
-from riemcl_builtin.datasets.eeg.windows import place_windows
+from riemcl_builtin.datasets.eeg.windows import labelled_windows
 
 _WEEK = 7 * 86400
 Time = Annotated[float, Field(ge=-_WEEK, le=_WEEK)]
@@ -129,12 +129,9 @@ class Cutter:
         return hop
 
     def _epoch_cuts(self, events: list[Event], trial: TrialFormat, tmax: float) -> list[_Cut]:
-        room = round((tmax - trial.tmin) * trial.sfreq) - trial.length
-        return [
-            _Cut(trial.tmin + offset / trial.sfreq, event.name, int(event.onset))
-            for event in events
-            for offset in range(0, room + 1, self._hop(trial))
-        ]
+        whole = [(0, round((tmax - trial.tmin) * trial.sfreq))]
+        offsets = place_windows(whole, trial.length, self._hop(trial))[:, 1] / trial.sfreq
+        return [_Cut(trial.tmin + at, e.name, int(e.onset)) for e in events for at in offsets]
 
     def _cut_raw(
         self, raw: Any, name: str, marks: Marks, events: list[Event], trial: TrialFormat
@@ -181,7 +178,7 @@ class Cutter:
         windows = [
             window
             for piece in recording.pieces
-            for window in place_windows(
+            for window in labelled_windows(
                 piece, lasting, marks.bad, trial.sfreq, trial.length, self._hop(trial)
             )
         ]

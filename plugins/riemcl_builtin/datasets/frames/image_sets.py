@@ -55,7 +55,7 @@ class ImageSets(Dataset):
         path: Path,
         size: Size | None = None,
         equalize: bool = False,
-        color: Color = False,
+        color: Color = "auto",
         pattern: str | None = None,
         table: Tables = None,
     ) -> None:

@@ -60,7 +60,7 @@ class Videos(Dataset):
         path: Path,
         size: Size | None = None,
         equalize: bool = False,
-        color: Color = False,
+        color: Color = "auto",
         stride: Count = 1,
         max_frames: Count | None = None,
         boxes: Path | None = None,

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from riemcl import UserError, listing, warn
+from riemcl import listing, place_windows, warn
 from riemcl_builtin.datasets._csv import to_number
 from riemcl_builtin.datasets._roles import UNLABELLED, Tags
 from riemcl_builtin.datasets.tables.stretches import Stretch
-
-_MOST_WINDOWS = 2_000_000
 
 
 def default_window(
@@ -30,7 +28,7 @@ class Windows:
     """One entry for each sample. `length` and `step` are rows; without a length a stretch is one sample."""
 
     length: int | None
-    step: float
+    step: int
     recordings: list[np.ndarray] = field(default_factory=list)
     names: list[str] = field(default_factory=list)
     tags: list[Tags] = field(default_factory=list)
@@ -40,27 +38,18 @@ class Windows:
     too_short: list[Stretch] = field(default_factory=list)
 
     def add_file(self, name: str, stretches: Sequence[Stretch], tags: Tags) -> None:
-        first = len(self.names)
-        for number, stretch in enumerate(stretches):
-            length = self.length or len(stretch.values)
-            count = int((len(stretch.values) - length) // self.step) + 1
-            if count < 1:
-                self.too_short.append(stretch)
-            if len(self.names) + count > _MOST_WINDOWS:
-                raise UserError(
-                    f"That makes over {_MOST_WINDOWS:,} windows: set a larger data.step."
-                )
-            source = f"{name}:{stretch.recording}" if stretch.recording else name
-            for index in range(count):
-                start = round(index * self.step)
-                rows = slice(start, start + length)
-                time = float(stretch.times[start])
-                self.recordings.append(stretch.values[rows])
-                self.names.append(f"{name}#{len(self.names) - first}")
-                self.tags.append(tags | stretch.tags | _mean_target(stretch, rows))
-                self.sources.append(source)
-                self.spans.append((time, time + length / (stretch.rate or 1)))
-                self.pieces.append(f"{name}:part {number + 1}")
+        rows = np.array([len(stretch.values) for stretch in stretches], dtype=int)
+        self.too_short += [one for one in stretches if len(one.values) < (self.length or 0)]
+        windows = place_windows(np.c_[0 * rows, rows], self.length or rows, self.step).tolist()
+        for index, (number, start, end) in enumerate(windows):
+            stretch = stretches[number]
+            time = float(stretch.times[start])
+            self.recordings.append(stretch.values[start:end])
+            self.names.append(f"{name}#{index}")
+            self.tags.append(tags | stretch.tags | _mean_target(stretch, slice(start, end)))
+            self.sources.append(f"{name}:{stretch.recording}" if stretch.recording else name)
+            self.spans.append((time, time + (end - start) / (stretch.rate or 1)))
+            self.pieces.append(f"{name}:part {number + 1}")
 
     def warn_of_lost_labels(self) -> None:
         kept = {tags.get("label") for tags in self.tags}
