@@ -22,6 +22,7 @@ from .interfaces.baseline import Part as Part
 from .interfaces.dataset import Data as Data
 from .interfaces.dataset import Dataset as Dataset
 from .interfaces.dataset import Layout as Layout
+from .interfaces.dataset import Track as Track
 from .interfaces.descriptor import Descriptor as Descriptor
 from .interfaces.descriptor import Shrinkage as Shrinkage
 from .interfaces.encoder import Encoder as Encoder

@@ -19,8 +19,9 @@ from riemcl.data.checks import (
     warn_about_scales,
 )
 from riemcl.data.relatives import in_blocks, joined, originals, overlapping_runs
+from riemcl.data.tracks import places_in
 from riemcl.errors import UserError, listing, warn
-from riemcl.interfaces.dataset import Data, Layout
+from riemcl.interfaces.dataset import Data, Layout, Track
 
 logger = logging.getLogger("riemcl")
 
@@ -36,6 +37,7 @@ _COLUMNS = (
     "sources",
     "spans",
     "weights",
+    "places",
 )
 
 
@@ -64,6 +66,8 @@ class Samples:
     spans: np.ndarray | None = None  # (N, 2): its start and end there
     notes: dict[str, str] = field(default_factory=dict)
     weights: np.ndarray | None = None  # of each label in the head's loss
+    tracks: Sequence[Track] = ()  # of all the data: `places` says which rows are these samples'
+    places: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -241,6 +245,9 @@ def check_data(
         spans=None if data.spans is None else np.asarray(data.spans, dtype=float).reshape(count, 2),
         notes=data.notes,
     )
+    if data.tracks and samples.sources is not None and samples.spans is not None:
+        places = places_in(data.tracks, samples.sources, samples.spans)
+        samples = replace(samples, tracks=data.tracks, places=places)
     faults = [f"sample {names[row]} {fault}" for row, fault in facts.faults.items()]
     if faults and (not skip_invalid or len(faults) == count):
         raise UserError(

@@ -1,7 +1,7 @@
 """Datasets: what a reader hands to a run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,23 @@ import numpy as np
 from riemcl.plugins.kinds import plugin_kind
 
 Layout = Literal["spd", "channels_time", "time_channels", "frames"]
+
+
+@dataclass(frozen=True)
+class Track:
+    """A continuous signal from one gap to the next, across its changes of label. Provisional.
+
+    Attributes:
+        source: The recording's name, as in `Data.sources`.
+        values: (T, C), with the channels, rate and filter of the windows that were cut from it.
+        times: (T,) on the clock of `Data.spans`.
+        labels: The label from each of these rows on, with "" for none.
+    """
+
+    source: str
+    values: np.ndarray
+    times: np.ndarray
+    labels: Mapping[int, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,6 +52,7 @@ class Data:
         sources: (N,) the name of the longer recording that each sample was cut from.
         spans: (N, 2) its start and end there: in seconds where the rate is known, else in rows.
         notes: Lines for `riemcl check`, by their heading.
+        tracks: The continuous signals that windows were cut from. Context and events need them.
     """
 
     recordings: Sequence[np.ndarray] | np.ndarray
@@ -51,6 +69,7 @@ class Data:
     sources: Sequence[str] | np.ndarray | None = None
     spans: np.ndarray | None = None
     notes: dict[str, str] = field(default_factory=dict)
+    tracks: Sequence[Track] = ()
 
 
 @plugin_kind("dataset", supplied=frozenset())

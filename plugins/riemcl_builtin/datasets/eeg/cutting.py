@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from riemcl import UserError, listing, place_windows, warn
+from riemcl import Track, UserError, listing, place_windows, warn
 from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Events
 from riemcl_builtin.datasets.eeg.channels import ChannelType
@@ -21,7 +21,7 @@ from riemcl_builtin.datasets.eeg.events import (
     spellings,
 )
 from riemcl_builtin.datasets.eeg.trials import Continuous, Outcome, TrialFormat, cut_epochs
-from riemcl_builtin.datasets.eeg.windows import labelled_windows
+from riemcl_builtin.datasets.eeg.windows import labelled_tracks, labelled_windows
 
 _WEEK = 7 * 86400
 Time = Annotated[float, Field(ge=-_WEEK, le=_WEEK)]
@@ -63,6 +63,7 @@ class Cutter:
     reject: float | dict[Any, float] | None
     projectors: bool = True
     trial_times: set[tuple[float, float]] = field(default_factory=set)
+    tracks: list[Track] = field(default_factory=list)
     _found: list[Event] = field(default_factory=list)
     _kept: Counter[str] = field(default_factory=Counter)
     _rejected: list[str] = field(default_factory=list)
@@ -158,7 +159,18 @@ class Cutter:
             warn(
                 f"{name} has {lack}, so it is cut into windows of {trial.length / trial.sfreq:g} s.{found}"
             )
-        return cuts, recording.cut([cut.start for cut in cuts], skip_bad=locked)
+        outcomes = recording.cut([cut.start for cut in cuts], skip_bad=locked)
+        if not self.baseline:  # which each window has of its own
+            bad = marks.bad + [
+                Event(cut.start, outcome, duration=trial.length / trial.sfreq)
+                for cut, outcome in zip(cuts, outcomes, strict=True)
+                if isinstance(outcome, str)
+            ]
+            lasting = _lasting(events, recording)
+            for begin, values in recording.filtered.items():
+                self.budget.spend(values.nbytes, name)
+                self.tracks += labelled_tracks(name, begin, values, lasting, bad, trial.sfreq)
+        return cuts, outcomes
 
     def _windows(
         self,
@@ -168,8 +180,7 @@ class Cutter:
         events: list[Event],
         trial: TrialFormat,
     ) -> list[_Cut]:
-        # BrainVision and EEGLAB give an instant the length of one sample.
-        lasting = [event for event in events if event.duration > 2 * recording.sample_seconds]
+        lasting = _lasting(events, recording)
         if events and not lasting and self.tmax is None:
             warn(
                 f"The events of {name} have no duration, so they label no window. "
@@ -259,6 +270,11 @@ class Cutter:
     @property
     def notes(self) -> dict[str, str]:
         return {"events found": self._found_text, "rejected": "\n".join(self._rejected) or "none"}
+
+
+def _lasting(events: list[Event], recording: Continuous) -> list[Event]:
+    # BrainVision and EEGLAB give an instant the length of one sample.
+    return [event for event in events if event.duration > 2 * recording.sample_seconds]
 
 
 def spans_of(trials: list[Trial], sfreq: float) -> np.ndarray:

@@ -200,6 +200,7 @@ class MneFiles(Dataset):
             sources=[trial.source for trial in trials] if is_cut else None,
             spans=spans_of(trials, sfreq) if is_cut else None,
             notes=notes,
+            tracks=cutter.tracks,
         )
 
     def _cutter(self) -> Cutter:

@@ -160,6 +160,8 @@ class Continuous:
         changes = np.flatnonzero(np.diff(self._missing)) + 1
         edges = np.unique(np.clip([0, *joins, *changes, count], 0, count)).tolist()
         self._pieces = [(start, end) for start, end in pairwise(edges) if not self._missing[start]]
+        # The pieces that windows were cut from, (T, C) by their start in seconds.
+        self.filtered: dict[float, np.ndarray] = {}
 
     @property
     def pieces(self) -> list[tuple[float, float]]:
@@ -201,6 +203,9 @@ class Continuous:
         trial = self._trial
         start, end = self._pieces[owner]
         raw = trial.filter_and_resample(mne.io.RawArray(self._values[:, start:end], self._info))
+        if not skip_bad:
+            values = raw.get_data()[: len(trial.channels)]
+            self.filtered[start / self._rate] = values.T.astype(np.float32, order="C")
         if skip_bad and self._bad:
             bad = mne.Annotations(
                 [event.onset - start / self._rate for event in self._bad],

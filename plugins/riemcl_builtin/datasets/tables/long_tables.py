@@ -125,7 +125,7 @@ class LongTables(Dataset):
             )
             # Such a group often has one class, so recentring it would erase that class.
             data = replace(data, domains=data.domains or [""] * len(windows.names))
-        spans = np.round(windows.spans, 6)
+        data, spans = replace(data, tracks=windows.tracks), np.round(windows.spans, 6)
         return replace(data, channels=channels, sources=windows.sources, spans=spans, notes=notes)
 
     def _find(self) -> list[Source]:

@@ -42,6 +42,7 @@ class Stretch:
     recording: str
     tags: Tags
     targets: np.ndarray | None  # (T,): a label that is a number of its own in each row
+    follows: bool = False  # the stretch before it, without a gap
 
     def resampled(self, rate: float) -> "Stretch":
         from scipy.signal import resample_poly
@@ -130,7 +131,8 @@ class Rows:
         tags = {role: name for role, name in self._roles.items() if role in ("label", "split")}
         if targets is not None:
             del tags["label"]
-        joined &= ~gaps & self._same(list(tags.values()))
+        unbroken = joined & ~gaps
+        joined = unbroken & self._same(list(tags.values()))
         complete = self._bridge(joined)
         joined &= complete[1:] & complete[:-1]
         edges = np.flatnonzero(np.diff(np.concatenate([[0], joined, [0]])))
@@ -146,6 +148,7 @@ class Rows:
             )
             what = "rows unlike both their neighbours were left out"
             self._tally[f"{what} (the first has {example})" if example else what] += len(alone)
+        follows = np.isin(edges[::2], edges[1::2] + 1) & unbroken[edges[::2] - 1]
         return [
             Stretch(
                 self._values[first : last + 1],
@@ -154,8 +157,9 @@ class Rows:
                 self._recording(first, int(restarts[first])),
                 self._tags(first, tags),
                 None if targets is None else targets[first : last + 1],
+                follows[number],
             )
-            for first, last in edges.reshape(-1, 2).tolist()
+            for number, (first, last) in enumerate(edges.reshape(-1, 2).tolist())
         ]
 
     def _text(self, name: str, row: int) -> str:

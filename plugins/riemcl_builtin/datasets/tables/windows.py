@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from riemcl import listing, place_windows, warn
+from riemcl import Track, listing, place_windows, warn
 from riemcl_builtin.datasets._csv import to_number
 from riemcl_builtin.datasets._roles import UNLABELLED, Tags
 from riemcl_builtin.datasets.tables.stretches import Stretch
+from riemcl_builtin.datasets.tables.tracks import tracks_of
 
 
 def default_window(
@@ -36,8 +37,11 @@ class Windows:
     spans: list[tuple[float, float]] = field(default_factory=list)
     pieces: list[str] = field(default_factory=list)  # the stretch that each was cut from
     too_short: list[Stretch] = field(default_factory=list)
+    tracks: list[Track] = field(default_factory=list)
 
     def add_file(self, name: str, stretches: Sequence[Stretch], tags: Tags) -> None:
+        sources = [f"{name}:{one.recording}" if one.recording else name for one in stretches]
+        self.tracks += tracks_of(stretches, sources)
         rows = np.array([len(stretch.values) for stretch in stretches], dtype=int)
         self.too_short += [one for one in stretches if len(one.values) < (self.length or 0)]
         windows = place_windows(np.c_[0 * rows, rows], self.length or rows, self.step).tolist()
@@ -47,7 +51,7 @@ class Windows:
             self.recordings.append(stretch.values[start:end])
             self.names.append(f"{name}#{index}")
             self.tags.append(tags | stretch.tags | _mean_target(stretch, slice(start, end)))
-            self.sources.append(f"{name}:{stretch.recording}" if stretch.recording else name)
+            self.sources.append(sources[number])
             self.spans.append((time, time + (end - start) / (stretch.rate or 1)))
             self.pieces.append(f"{name}:part {number + 1}")
 
