@@ -36,6 +36,12 @@ def warn(message: str) -> None:
     warnings.warn(message, DataWarning, stacklevel=2)
 
 
+def reason_of(error: BaseException) -> str:
+    """Why some work failed, in a line. An error that is not one of ours is named by its type."""
+    own = isinstance(error, UserError | TrainingError)
+    return str(error) if own else f"{type(error).__name__}: {error}"
+
+
 def did_you_mean(word: object, known: Iterable[str]) -> str:
     """The end of a message about an unknown word: its nearest match, or else every choice."""
     choices = sorted(known)

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from riemcl.cli.words import ManyPaths, is_override
 from riemcl.errors import TrainingError, UserError
 
 app = typer.Typer(
@@ -66,7 +67,7 @@ def run(
         if address is None:
             result = runs.run(config, overrides or [], out, resume, progress=progress)
         else:
-            from riemcl.sweep.running import run_on_cluster
+            from riemcl.cluster.folds import run_on_cluster
 
             result = run_on_cluster(config, overrides or [], out, resume, address, progress)
     print_result(result)
@@ -102,6 +103,51 @@ def sweep(
     with terminal() as progress:
         result = run_sweep(config, overrides or [], out, resume, address=address, progress=progress)
     print_result(result)
+
+
+@app.command(cls=ManyPaths)
+def benchmark(
+    words: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="CONFIG... [KEY=VALUE]...",
+            help="YAML files or shipped configs, and settings for all of them.",
+        ),
+    ],
+    data: Annotated[
+        list[Path],
+        typer.Option(
+            metavar="PATH...", help="The datasets: files, folders, or YAML files that describe one."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="A new folder, or a benchmark's folder to continue.")],
+    published: Annotated[
+        Path | None,
+        typer.Option(help="A CSV file of others' scores, with a row for each dataset."),
+    ] = None,
+    score: Annotated[
+        str | None, typer.Option(help="Such as roc_auc. The default is accuracy, or mae.")
+    ] = None,
+    address: Address = None,
+    resume: Annotated[bool, typer.Option("--resume", hidden=True)] = False,  # it always does
+) -> None:
+    """Score each config on each dataset, and compare them."""
+    from riemcl.benchmark.running import run_benchmark
+    from riemcl.cli.display import terminal
+    from riemcl.cli.results import print_benchmark
+
+    with terminal() as progress:
+        table = run_benchmark(
+            [word for word in words if not is_override(word)],
+            data,
+            list(filter(is_override, words)),
+            out,
+            score=score,
+            published=published,
+            address=address,
+            progress=progress,
+        )
+    print_benchmark(table, out)
 
 
 @app.command()
@@ -232,11 +278,12 @@ def check(
 @app.command()
 def report(
     folders: Annotated[
-        list[Path], typer.Argument(metavar="DIR...", help="The folders of finished runs.")
+        list[Path],
+        typer.Argument(metavar="DIR...", help="The folders of finished runs, or of one benchmark."),
     ],
     out: Annotated[Path | None, typer.Option(help="A new HTML file.")] = None,
 ) -> None:
-    """Write one run's report again, or set several runs side by side."""
+    """Write a report again, or set several runs side by side."""
     from riemcl.report import report_path, write_report
 
     path = report_path(folders, out)

@@ -1,4 +1,6 @@
-"""The tables of a finished run, on standard output."""
+"""The tables of a finished run or benchmark, on standard output."""
+
+from pathlib import Path
 
 from rich import box
 from rich.console import Console
@@ -7,6 +9,9 @@ from rich.table import Table
 from riemcl.cli.display import plain_console
 from riemcl.evaluation.scores import SCORES
 from riemcl.experiment.run.runs import Result
+from riemcl.report.benchmark import table as benchmark
+from riemcl.report.benchmark import wording
+from riemcl.report.benchmark.ranking import Ranking
 from riemcl.report.groups import GroupTable, group_table
 from riemcl.report.reading import Run, read_runs
 from riemcl.report.verdicts import on_chance
@@ -77,3 +82,20 @@ def print_result(result: Result) -> None:
             f"{verdict.headline} {verdict.detail}", style="yellow" if run.at_chance else None
         )
     console.print(f"Report: {result.folder / 'report.html'}")
+
+
+def print_benchmark(found: benchmark.Table, folder: Path) -> None:
+    console, columns, ranking = plain_console(stderr=False), found.columns(), Ranking(found)
+    table = _table(found.score_title, [one.label.replace(" (", "\n(") for one in columns])
+    for dataset in found.datasets:
+        table.add_row(dataset, *(wording.cell_text(found, one, dataset) for one in columns))
+    table.add_section()
+    for title, cells in wording.summary_rows(ranking).items():
+        table.add_row(title, *cells, style="bold")
+    _print_whole(console, table)
+    console.print(f"{wording.on_the_ranks(ranking)} {wording.on_the_table(found)}".strip())
+    if ranking.compares:
+        console.print(" ".join(wording.on_the_best(ranking)))
+    for one in found.failures:
+        console.print(f"Failed: {one.method} on {one.dataset}: {one.reason}", style="yellow")
+    console.print(f"Scores: {folder / 'scores.csv'}\nReport: {folder / 'report.html'}")

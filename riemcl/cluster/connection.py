@@ -14,6 +14,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from riemcl.cluster.workers import USERS_HOME
 from riemcl.errors import UserError
 
 # Ray's sockets lie deep in its folder, and a socket's path has at most 103 bytes.
@@ -72,6 +73,7 @@ def _start_local(scratch: Path, stack: ExitStack) -> None:
     # Without this file in its home, Ray asks the cloud providers' metadata addresses where it runs.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}\n")
     stack.callback(ray.shutdown, wait_for_processes=True)
+    stack.enter_context(environment(**{USERS_HOME: str(Path.home())}))
     with environment(
         HOME=str(scratch), USERPROFILE=str(scratch), PYTHONUSERBASE=site.getuserbase()
     ):

@@ -37,7 +37,7 @@ def bars_of(run: Run) -> list[Bars]:
     ]
 
 
-def scalp_map(run: Run) -> str | None:
+def scalp_map(run: Run) -> figures.Chart | None:
     """None unless four channels or more have a place on the head."""
     diagnostics = run.result.get("diagnostics", {})
     channels, positions = (

@@ -1,22 +1,25 @@
-"""Charts, as data URLs.
+"""Charts, for a page or as PDF.
 
-Matplotlib draws numbers and fixed words only. Every name that a user chose is set in HTML beside
-the chart, where it cannot be read as mathtext, dropped from a legend or lack a glyph.
+On a page, the names that a user chose are set in HTML beside the chart where they can be, so that they
+wrap. Within a chart, only `name_at` sets one.
 """
 
 import base64
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, rc_context
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator, NullLocator, StrMethodFormatter
 
 BLUE, ORANGE, GREY = "#2563b0", "#d9772b", "#b4bcc8"
-_INK, _RULE = "#566070", "#e3e7ed"
+INK, _RULE = "#566070", "#e3e7ed"
+_LONGEST_NAME = 60
 
 Line = tuple[Sequence[float], Sequence[float], str]
 
@@ -27,15 +30,15 @@ def palette(count: int) -> list[str]:
     return [to_hex(colormaps["tab20"](shades[k % len(shades)])) for k in range(count)]
 
 
-def _axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.0)) -> Axes:
+def new_axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.0)) -> Axes:
     width, height = size
     # Fixed margins, in inches: a layout engine would draw each chart twice.
     axes = Figure(size).add_axes(
         (0.68 / width, 0.48 / height, 1 - 0.82 / width, 1 - 0.6 / height), facecolor="none"
     )
-    axes.set_xlabel(x_label, color=_INK, fontsize=9)
-    axes.set_ylabel(y_label, color=_INK, fontsize=9)
-    axes.tick_params(colors=_INK, labelsize=8.5, length=0, pad=4)
+    axes.set_xlabel(x_label, color=INK, fontsize=9)
+    axes.set_ylabel(y_label, color=INK, fontsize=9)
+    axes.tick_params(colors=INK, labelsize=8.5, length=0, pad=4)
     axes.spines[["top", "right"]].set_visible(False)
     axes.spines[["left", "bottom"]].set_color(GREY)
     axes.grid(axis="y", color=_RULE, linewidth=0.7)
@@ -44,15 +47,57 @@ def _axes(x_label: str, y_label: str, size: tuple[float, float] = (4.6, 3.0)) ->
     return axes
 
 
-def _data_url(axes: Axes) -> str:
-    figure, content = axes.get_figure(), io.BytesIO()
-    assert isinstance(figure, Figure)
-    figure.savefig(content, format="svg", facecolor="none", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(content.getvalue()).decode()
+class Chart:
+    """As text it is a data URL, for an image on a page. One that `grows` makes room for the names beside it."""
+
+    def __init__(self, axes: Axes, *, grows: bool = False) -> None:
+        figure = axes.get_figure()
+        assert isinstance(figure, Figure)
+        self.axes, self.figure, self.grows = axes, figure, grows
+
+    def _saved(self, kind: str, **options: Any) -> bytes:
+        content = io.BytesIO()
+        box = "tight" if self.grows else None
+        self.figure.savefig(content, format=kind, facecolor="none", bbox_inches=box, **options)
+        return content.getvalue()
+
+    def __str__(self) -> str:
+        content = self._saved("svg", metadata={"Date": None})
+        return "data:image/svg+xml;base64," + base64.b64encode(content).decode()
+
+    def pdf(self) -> bytes:
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+            return self._saved("pdf", metadata={"CreationDate": None})
 
 
-def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
-    axes = _axes("epoch", y_label)
+def drawable(name: str) -> str:
+    """On one line and not too long, with its code point for each letter that the font lacks."""
+    font = get_font(findfont(FontProperties()))
+    name = " ".join(name.split())
+    name = name if len(name) <= _LONGEST_NAME else f"{name[:29]}…{name[-30:]}"
+    return "".join(one if font.get_char_index(ord(one)) else f"[U+{ord(one):04X}]" for one in name)
+
+
+def name_at(
+    axes: Axes, name: str, point: tuple[float, float], offset: tuple[float, float], colour: str
+) -> None:
+    """Beside a point, on the side that `offset` leans to. It is never read as mathematics."""
+    axes.annotate(
+        drawable(name),
+        point,
+        offset,
+        textcoords="offset points",
+        ha="right" if offset[0] < 0 else "left",
+        va="center",
+        color=colour,
+        fontsize=9,
+        parse_math=False,
+        annotation_clip=False,
+    )
+
+
+def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> Chart:
+    axes = new_axes("epoch", y_label)
     for lines, width, alpha in ((faint, 0.8, 0.3), (bold, 1.8, 1.0)):
         for x, y, colour in lines:
             axes.plot(
@@ -65,23 +110,23 @@ def curves(bold: Sequence[Line], faint: Sequence[Line], y_label: str) -> str:
                 markersize=3,
             )
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
-    return _data_url(axes)
+    return Chart(axes)
 
 
-def against_labels(mean: np.ndarray, folds: Sequence[np.ndarray]) -> str:
+def against_labels(mean: np.ndarray, folds: Sequence[np.ndarray]) -> Chart:
     """Each is (points, 2): a number of labels, and a score in percent."""
-    axes = _axes("labelled training samples", "balanced accuracy, %")
+    axes = new_axes("labelled training samples", "balanced accuracy, %")
     for fold in folds:
         axes.plot(*fold.T, color=BLUE, linewidth=0.8, alpha=0.3)
     axes.plot(*mean.T, "o-", color=BLUE, linewidth=1.8, markersize=4)
     axes.set_xscale("log")
     axes.set_xticks(mean[:, 0], [f"{count:.0f}" for count in mean[:, 0]])
     axes.xaxis.set_minor_locator(NullLocator())
-    return _data_url(axes)
+    return Chart(axes)
 
 
-def embedding(points: np.ndarray, colours: np.ndarray) -> str:
-    axes = _axes("first principal component", "second principal component", (4.6, 3.6))
+def embedding(points: np.ndarray, colours: np.ndarray) -> Chart:
+    axes = new_axes("first principal component", "second principal component", (4.6, 3.6))
     axes.grid(False)
     for colour in sorted(
         set(colours), key=lambda colour: (colour != GREY, colour)
@@ -94,20 +139,23 @@ def embedding(points: np.ndarray, colours: np.ndarray) -> str:
             markeredgewidth=0,
             alpha=0.8,
         )
-    return _data_url(axes)
+    return Chart(axes)
 
 
-def distances(views: np.ndarray, samples: np.ndarray) -> str:
-    axes = _axes("distance between features", "pairs", (4.6, 2.6))
+def distances(views: np.ndarray, samples: np.ndarray) -> Chart:
+    axes = new_axes("distance between features", "pairs", (4.6, 2.6))
     edges = np.linspace(0, max(views.max(initial=0), samples.max(initial=0)) or 1, 31)
     for values, colour in ((samples, ORANGE), (views, BLUE)):
         axes.stairs(np.histogram(values, edges)[0], edges, fill=True, color=colour, alpha=0.65)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return _data_url(axes)
+    return Chart(axes)
 
 
-def confusion(shares: np.ndarray) -> str:
-    axes, edge = _axes("predicted class number", "true class number", (6.2, 6.0)), len(shares) + 0.5
+def confusion(shares: np.ndarray) -> Chart:
+    axes, edge = (
+        new_axes("predicted class number", "true class number", (6.2, 6.0)),
+        len(shares) + 0.5,
+    )
     axes.grid(False)
     axes.imshow(
         shares,
@@ -119,13 +167,13 @@ def confusion(shares: np.ndarray) -> str:
         origin="upper",
     )
     axes.locator_params(nbins=12, integer=True, steps=[1, 2, 5, 10])
-    return _data_url(axes)
+    return Chart(axes)
 
 
 def score_against(
     values: np.ndarray, scores: np.ndarray, finished: np.ndarray, *, log: bool, in_percent: bool
-) -> str:
-    axes = _axes("", "validation score" + ", %" * in_percent)
+) -> Chart:
+    axes = new_axes("", "validation score" + ", %" * in_percent)
     scores, top = (100 * scores, 100) if in_percent else (scores, np.inf)
     axes.plot(
         values[~finished],
@@ -159,14 +207,14 @@ def score_against(
     if len(levels) <= 5 and (gaps > gaps.sum() / 10).all():  # closer labels would overlap
         axes.set_xticks(levels)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
-    return _data_url(axes)
+    return Chart(axes)
 
 
 def against_diagonal(
     points: np.ndarray, x_label: str, y_label: str, *, joined: bool = False
-) -> str:
+) -> Chart:
     """`points` (N, 2) on equal axes, with the line on which they should lie."""
-    axes = _axes(x_label, y_label, (4.0, 3.7))
+    axes = new_axes(x_label, y_label, (4.0, 3.7))
     low, high = (0, 100) if joined else (points.min(), points.max())
     axes.plot([low, high], [low, high], color=GREY, linewidth=1, linestyle="--")
     axes.plot(
@@ -177,10 +225,10 @@ def against_diagonal(
         markeredgewidth=0,
         alpha=1 if joined else 0.6,
     )
-    return _data_url(axes)
+    return Chart(axes)
 
 
-def scalp(points: np.ndarray, values: np.ndarray, marks: Sequence[str]) -> str:
+def scalp(points: np.ndarray, values: np.ndarray, marks: Sequence[str]) -> Chart:
     """`points` (C, 2) lie in the unit circle, nose up. A sensor's colour is its value; nothing is interpolated."""
     axes = Figure((3.4, 3.4)).add_axes((0, 0, 1, 1), xlim=(-1.15, 1.15), ylim=(-1.1, 1.2))
     axes.set_axis_off()
@@ -208,6 +256,6 @@ def scalp(points: np.ndarray, values: np.ndarray, marks: Sequence[str]) -> str:
             ha="center",
             va="center",
             fontsize=7,
-            color="white" if shade > 0.55 else _INK,
+            color="white" if shade > 0.55 else INK,
         )
-    return _data_url(axes)
+    return Chart(axes)

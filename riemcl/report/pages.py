@@ -8,6 +8,9 @@ from riemcl.errors import listing
 from riemcl.evaluation.scores import SCORES
 from riemcl.report import comparison, figures, training
 from riemcl.report.answers import answer_panels
+from riemcl.report.benchmark import charts, wording
+from riemcl.report.benchmark.ranking import Ranking
+from riemcl.report.benchmark.table import Table
 from riemcl.report.branches import branches_of
 from riemcl.report.confusion import Confusion
 from riemcl.report.explanation import bars_of, scalp_map
@@ -93,4 +96,20 @@ def comparison_page(runs: Sequence[Run]) -> str:
         settings=comparison.differing_settings(runs),
         curves=training.curve_panels(runs, colours),
         run_colours={run.name: colour for run, colour in zip(runs, colours, strict=True)},
+    )
+
+
+def benchmark_page(name: str, table: Table) -> str:
+    ranking = Ranking(table)
+    warnings = (f"{one.dataset}: {text}" for one in table.measured for text in one.warnings)
+    return _TEMPLATES.get_template("benchmark.html").render(
+        name=name,
+        table=table,
+        title=SCORES[table.score].title,
+        columns=table.columns(),
+        ranking=ranking,
+        words=wording,
+        critical_difference=charts.critical_difference(ranking) if ranking.compares else None,
+        against_time=charts.score_against_time(ranking) if ranking.standings else None,
+        warnings=list(dict.fromkeys(warnings)),
     )

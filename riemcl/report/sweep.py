@@ -96,7 +96,7 @@ class Sweep:
         parameters = (_parameter(key, self.trials) for key in self.keys)
         self.parameters = [parameter for parameter in parameters if len(parameter.levels) > 1]
 
-    def scatter(self, parameter: Parameter) -> str:
+    def scatter(self, parameter: Parameter) -> figures.Chart:
         trials = [
             trial for trial in self.trials if _has_score(trial) and parameter.key in trial["point"]
         ]

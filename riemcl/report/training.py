@@ -20,7 +20,7 @@ _MOMENTS = {"before": "Before training", "after": "After training"}
 @dataclass(frozen=True)
 class Panel:
     title: str
-    image: str
+    image: figures.Chart
     note: str = ""
 
 

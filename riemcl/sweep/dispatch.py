@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 
+from riemcl.cluster.parcels import model_from
+from riemcl.cluster.workers import ATTEMPTS
 from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
 from riemcl.experiment.plan.experiment import Experiment
@@ -18,7 +20,6 @@ from riemcl.sweep.work import Order, Outcome, Workload
 logger = logging.getLogger("riemcl")
 # Large enough to hide Tune's cost of starting a trial, and small enough to keep a cluster busy.
 _BATCH_SIZE = 6
-_ATTEMPTS = 3
 
 
 class Dispatcher:
@@ -91,7 +92,7 @@ class Dispatcher:
         if outcome.pretraining:
             self._ledger.keep_pretraining(self._pretraining_name(task), outcome.pretraining)
         if outcome.result:
-            self._folder.save_fold(outcome.result, outcome.model())
+            self._folder.save_fold(outcome.result, model_from(outcome.model_files))
             for message in outcome.result.warnings:
                 warn(message)
         self._ledger.add(task, entry)
@@ -105,14 +106,14 @@ class Dispatcher:
         first = tasks[0]
         self._release(first)
         self._losses[first] += started
-        hopeless = self._losses[first] >= _ATTEMPTS
+        hopeless = self._losses[first] >= ATTEMPTS
         for task in tasks[1:] if hopeless else tasks:
             self._queue(task)
         if hopeless:
             self.record(
                 Outcome(
                     first,
-                    Entry(reason=f"its worker died {_ATTEMPTS} times, perhaps for lack of memory"),
+                    Entry(reason=f"its worker died {ATTEMPTS} times, perhaps for lack of memory"),
                 )
             )
         elif started:

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from riemcl.cluster.connection import check_address, connected
+from riemcl.cluster.workers import check_device
 from riemcl.config.reading import Source, read_config, to_yaml
 from riemcl.config.resolving import resolve_config
 from riemcl.errors import UserError
@@ -20,7 +20,7 @@ from riemcl.storage import write_atomically
 from riemcl.sweep.dispatch import Dispatcher
 from riemcl.sweep.ledger import Ledger
 from riemcl.sweep.plan import Plan
-from riemcl.sweep.settings import Sweep, read_sweep
+from riemcl.sweep.settings import read_sweep
 from riemcl.sweep.table import tabulate, trials_csv
 
 logger = logging.getLogger("riemcl")
@@ -47,7 +47,9 @@ def run_sweep(
     check_address(address)
     settings = settings_for(path, settings) | {"sweep": None}
     base = prepare(settings, runs_here=address is None)
-    _check_device(base.config.device, sweep)
+    check_device(base.config.device)
+    if base.config.device == "cuda" and sweep.gpus == 0:
+        raise UserError("sweep.gpus is 0, but device is cuda")
     plan = Plan(settings, base, sweep, Ledger(path))
     for point in plan.selections[0].points:
         if point.experiment is None:
@@ -62,49 +64,15 @@ def run_sweep(
         return _finish(plan, folder)
 
 
-def run_on_cluster(
-    config: Source,
-    overrides: Sequence[str],
-    out: str | Path | None,
-    resume: bool,
-    address: str,
-    progress: Progress,
-) -> Result:
-    """`riemcl run` with one fold to a worker: a sweep that has nothing to choose, and says nothing of it."""
-    path = choose_folder(out, config, resume)
-    check_address(address)
-    settings, sweep = (
-        settings_for(path, read_config(config, overrides)) | {"sweep": None},
-        read_sweep(None),
-    )
-    experiment = prepare(settings, runs_here=False)
-    _check_device(experiment.config.device, sweep)
-    with claim(path, experiment, "run", resume) as folder, TemporaryDirectory() as scratch:
-        plan = Plan(settings, experiment, sweep, Ledger(Path(scratch)))
-        dispatcher = Dispatcher(plan, folder, progress)
-        if not dispatcher.finished:
-            _execute(dispatcher, plan, address)
-        return Result(path, folder.finish(_fold_results(plan, folder)))
-
-
-def _check_device(device: str, sweep: Sweep) -> None:
-    if device.startswith("cuda:"):
-        raise UserError(
-            "device: Ray hands each trial its GPU, so use cuda, and choose with CUDA_VISIBLE_DEVICES"
-        )
-    if device == "cuda" and sweep.gpus == 0:
-        raise UserError("sweep.gpus is 0, but device is cuda")
-
-
 def _fold_results(plan: Plan, folder: RunFolder) -> list[FoldResult]:
     return [saved for fold in plan.folds if (saved := folder.finished_fold(fold.number))]
 
 
 def _execute(dispatcher: Dispatcher, plan: Plan, address: str | None) -> None:
     with connected(address) as scratch:
-        from riemcl.sweep.tuning import run_on_tune, share_of
+        from riemcl.sweep.tuning import run_on_tune, share_for
 
-        share = share_of(plan.sweep, plan.base.config.device, may_grow=address is not None)
+        share = share_for(plan.sweep, plan.base.config.device, may_grow=address is not None)
         logger.info("Running %d trial(s) at a time", share.slots)
         run_on_tune(dispatcher, share, scratch)
 

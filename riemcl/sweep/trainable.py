@@ -1,8 +1,6 @@
 """The Tune trial that works through a batch. It imports torch only once it runs, so that it starts fast."""
 
-import os
 import pickle
-import socket
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +8,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from riemcl.cluster.workers import set_up_worker, worker_name
 from riemcl.errors import TrainingError, UserError
 
 
@@ -40,8 +39,7 @@ class BatchTrainable(tune.Trainable):
         return True
 
     def step(self) -> dict[str, Any]:
-        node = ray.get_runtime_context().get_node_id()[:8]
-        worker = f"{socket.gethostname()} ({ray.util.get_node_ip_address()}, node {node})"
+        worker = worker_name()
         try:
             self._outcomes = self._outcomes or self._begin(worker)
             return {"outcome": pickle.dumps(next(self._outcomes))}
@@ -55,18 +53,9 @@ class BatchTrainable(tune.Trainable):
             return {"outcome": pickle.dumps(fault)}
 
     def _begin(self, worker: str) -> Iterator[Any]:
-        if not ray.get_gpu_ids():
-            os.environ["CUDA_VISIBLE_DEVICES"] = (
-                ""  # Ray leaves all GPUs visible to a trial that has none
-            )
-        import torch
-        from threadpoolctl import threadpool_limits
-
-        from riemcl.sweep.work import work
-
-        # Sums split over threads round differently, so the count is the config's, never the machine's.
         if getattr(self, "_threads", None) != self._parcel.threads:
             self._threads = self._parcel.threads
-            torch.set_num_threads(self._threads)
-            threadpool_limits(self._threads)
+            set_up_worker(self._threads)
+        from riemcl.sweep.work import work
+
         return work(pickle.loads(self._parcel.batch), ray.get(self._parcel.samples), worker)

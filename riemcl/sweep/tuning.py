@@ -1,12 +1,10 @@
 """Runs the dispatcher's batches as Ray Tune trials."""
 
-import math
 import pickle
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
@@ -15,53 +13,24 @@ from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from riemcl.cluster.connection import environment
-from riemcl.data.samples import Samples
+from riemcl.cluster.parcels import in_memory
+from riemcl.cluster.workers import Share, share_of
 from riemcl.errors import TrainingError, UserError
 from riemcl.sweep.dispatch import Dispatcher
 from riemcl.sweep.ledger import FitId
 from riemcl.sweep.settings import Sweep
 from riemcl.sweep.trainable import BatchTrainable, OpaqueWorkload
 
-# Each process holds its own CUDA context in the GPU's memory.
-_MOST_TRIALS_PER_GPU = 4
 _FAILED_STARTS_PER_SLOT = 5
 
 
-@dataclass(frozen=True)
-class Share:
-    """What one trial gets, and how many fit at once."""
-
-    threads: int
-    gpus: float
-    slots: int
-
-
-def share_of(sweep: Sweep, device: str, *, may_grow: bool) -> Share:
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    slots = sum(int(node.get("CPU", 0)) // sweep.threads for node in nodes)
-    present = sum(node.get("GPU", 0) for node in nodes)
-    if sweep.gpus != "auto":
-        gpus = sweep.gpus
-    elif present and device != "cpu":
-        gpus = 1 / min(math.ceil(max(slots, 1) / present), _MOST_TRIALS_PER_GPU)
-    else:
-        gpus = 0.0
-    if not slots and not may_grow:
+def share_for(sweep: Sweep, device: str, *, may_grow: bool) -> Share:
+    if not (may_grow or share_of(device, sweep.threads, 0).slots):
         raise UserError(f"sweep.threads is {sweep.threads}, but Ray finds fewer cores here")
-    if gpus and not present and not may_grow:
-        raise UserError(f"sweep.gpus is {gpus}, but Ray finds no GPU here")
-    return Share(sweep.threads, gpus, min(slots, int(present) * int(1 / gpus)) if gpus else slots)
-
-
-def _in_memory(samples: Samples) -> Samples:
-    """Plain arrays, which workers map from the object store without a copy or a file."""
-    held = samples.recordings
-    return replace(
-        samples,
-        recordings=np.asarray(held)
-        if isinstance(held, np.ndarray)
-        else list(map(np.asarray, held)),
-    )
+    share = share_of(device, sweep.threads, sweep.gpus)
+    if not (may_grow or share.slots):
+        raise UserError(f"sweep.gpus is {share.gpus}, but Ray finds no GPU here")
+    return share
 
 
 @dataclass
@@ -105,7 +74,7 @@ class _Batches(Searcher):
             return None
         batch, samples = ready
         if id(samples) not in self._stored:
-            self._stored[id(samples)] = ray.put(_in_memory(samples))
+            self._stored[id(samples)] = ray.put(in_memory(samples))
         parcel = OpaqueWorkload(pickle.dumps(batch), self._stored[id(samples)], board.share.threads)
         board.assignments[trial_id] = _Assignment(parcel, [order.task for order in batch.orders])
         return {"parcel": parcel}

@@ -11,6 +11,7 @@ import torch
 
 import riemcl
 from riemcl.cli import main
+from riemcl.cluster import folds
 from riemcl.config.reading import read_config, to_yaml
 from riemcl.config.schema import Config, DataKeys
 from riemcl.job import Checkpoints
@@ -182,16 +183,22 @@ def test_cuda_is_left_to_a_clusters_nodes_but_required_here(cli, config, workers
 
 
 @pytest.mark.slow
-def test_run_on_a_cluster_writes_what_a_local_run_does_and_resumes_one(
-    cli, config, workers, monkeypatch
-):
-    monkeypatch.setattr(running, "check_address", lambda address: None)
+def test_run_on_a_cluster_writes_what_a_local_run_does_and_resumes_one(cli, config, monkeypatch):
+    evaluated = []
+
+    def last_first(tasks, address):
+        for task in reversed(tasks):
+            evaluated.append(task.fold.number)
+            yield task, folds.evaluate_here(task)
+
+    monkeypatch.setattr(folds, "check_address", lambda address: None)
+    monkeypatch.setattr(folds, "evaluate_on_cluster", last_first)
     Path("c.json").write_text(json.dumps(config | {"protocol": {"name": "kfold", "folds": 3}}))
     for name in ("local", "resumed"):
         assert cli("run", "c.json", "--out", name)[0] == 0
     Path("resumed/folds/1/fold.json").unlink()
     assert cli("run", "c.json", "--out", "resumed", "--resume", "--address", "head:1")[0] == 0
-    assert [task.fold for task in workers.tasks] == [1]
+    assert evaluated == [1]
     assert cli("run", "c.json", "--out", "spread", "--address", "head:1")[0] == 0
     assert (
         len({Path(name, "predictions.csv").read_text() for name in ("local", "resumed", "spread")})

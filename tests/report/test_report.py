@@ -86,6 +86,12 @@ class Page(HTMLParser):
         self.pieces.append(data.strip())
 
 
+@pytest.mark.parametrize("name", ["x.pdf", "x.docx", "x"])
+def test_a_report_is_never_written_under_another_formats_name(cli, tmp_path, name):
+    code, _, errors = cli("report", make_run(tmp_path / "run"), "--out", name)
+    assert code == 2 and "is HTML" in errors and not Path(name).exists()
+
+
 def diagnostics(labels):
     points = np.random.default_rng(0).normal(size=(len(labels), 2)).tolist()
     return {

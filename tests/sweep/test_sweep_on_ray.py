@@ -279,7 +279,7 @@ import riemcl, sweep_probe_plugin
 from riemcl.sweep import dispatch, run_sweep
 
 config, out = sys.argv[1:]
-dispatch._ATTEMPTS = 2  # each costs a new worker
+dispatch.ATTEMPTS = 2  # each costs a new worker
 small = ["sweep.space={train.head.fault: [exit, none]}", "sweep.validation={name: holdout, repeats: 1}"]
 riemcl.plugins.registry.registry().add("head", "only_here", sweep_probe_plugin.Probe)
 try:

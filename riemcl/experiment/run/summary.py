@@ -21,7 +21,7 @@ from riemcl.storage import FORMAT
 _MOST_POINTS = 1000
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     plugins = {
         p.package: p.version for kind in KINDS for p in registry().plugins(kind) if p.version
     }
@@ -91,7 +91,7 @@ def summarize(
         "warnings": list(
             dict.fromkeys([*experiment.warnings, *(w for fold in folds for w in fold.warnings)])
         ),
-        "versions": _versions(),
+        "versions": versions(),
     }
     if tested is not None:
         _add_scores(summary, tested, Job(experiment.config.seed))

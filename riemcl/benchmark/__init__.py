@@ -1,0 +1,1 @@
+"""`riemcl benchmark`: each config on each dataset, in one table."""

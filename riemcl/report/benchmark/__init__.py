@@ -1,0 +1,1 @@
+"""A benchmark's table, what follows from it, and its charts."""

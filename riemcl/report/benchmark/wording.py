@@ -1,0 +1,81 @@
+"""What a benchmark shows, in the words that the terminal, the page and a paper share."""
+
+from riemcl.errors import listing
+from riemcl.report.benchmark.ranking import ALPHA, Ranking
+from riemcl.report.benchmark.table import Column, Table
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def seconds_text(seconds: float | None) -> str:
+    if seconds is None:
+        return "–"
+    return f"{seconds:.0f}" if seconds >= 100 else f"{seconds:.3g}"
+
+
+def cell_text(table: Table, column: Column, dataset: str) -> str:
+    if not (own := column.measured.get(dataset)):
+        failed = any((one.dataset, one.method) == (dataset, column.label) for one in table.failures)
+        return "failed" if failed else table.text(column.scores.get(dataset))
+    spread = "" if own.std is None else f" ± {table.text(own.std)}"
+    return f"{table.text(own.score)}{spread}{'†' * own.transductive}"
+
+
+def summary_rows(ranking: Ranking) -> dict[str, list[str]]:
+    """What stands below the table, in the order of its columns."""
+    standing_of = {one.column.label: one for one in ranking.standings}
+    standings = [standing_of.get(column.label) for column in ranking.table.columns()]
+    rows = {
+        "mean": [ranking.table.text(one.mean) if one else "–" for one in standings],
+        "mean rank": [f"{one.rank:.2f}" if one else "–" for one in standings],
+        "seconds a fold": [seconds_text(one.seconds if one else None) for one in standings],
+    }
+    return rows if ranking.standings else {}
+
+
+def on_the_table(table: Table) -> str:
+    sentences = []
+    if any(one.std is not None for one in table.measured):
+        sentences.append("± is the standard deviation over the folds.")
+    if any(one.transductive for one in table.measured):
+        sentences.append("† The model was adapted to the test part, without its labels.")
+    if table.published and any(column.is_published for column in table.columns()):
+        sentences.append(
+            f"Published scores are copied from {table.published.file}, and were not measured here."
+        )
+    return " ".join(sentences)
+
+
+def on_the_ranks(ranking: Ranking) -> str:
+    if not ranking.datasets:
+        return "No dataset has a score of every method, so there are no means or ranks."
+    text = f"Means and ranks are over {counted(len(ranking.datasets), 'dataset')}."
+    if ranking.left_out:
+        text += f" They leave out {listing(ranking.left_out, 12)}, where some method has no score."
+    return text
+
+
+def on_the_test(ranking: Ranking) -> str:
+    text = (
+        "Each pair of methods is compared by Wilcoxon’s two-sided signed-rank test, "
+        f"with Holm’s correction for all pairs, at the level {ALPHA}."
+    )
+    if not ranking.can_differ:
+        text += " These datasets are too few for it to show a difference."
+    return text
+
+
+def on_the_best(ranking: Ranking) -> tuple[str, str]:
+    """A headline, and its detail."""
+    best, *others = ranking.standings
+    leaders = [one.column.label for one in ranking.standings if one.rank == best.rank]
+    verb = "has" if len(leaders) == 1 else "share"
+    headline = f"{' and '.join(leaders)} {verb} the best mean rank, {best.rank:.2f}."
+    apart = [one.column.label for k, one in enumerate(others, 1) if ranking.differ(0, k)]
+    near = [one.column.label for k, one in enumerate(others, 1) if not ranking.differ(0, k)]
+    if not apart:
+        return headline, f"The test does not tell {best.column.label} from any other method."
+    detail = f"The test tells {best.column.label} from {listing(apart, 12)}"
+    return headline, f"{detail}, but not from {listing(near, 12)}." if near else f"{detail}."
