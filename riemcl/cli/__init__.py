@@ -282,13 +282,23 @@ def report(
         typer.Argument(metavar="DIR...", help="The folders of finished runs, or of one benchmark."),
     ],
     out: Annotated[Path | None, typer.Option(help="A new HTML file.")] = None,
+    paper: Annotated[
+        Path | None,
+        typer.Option(help="A new folder for figures as PDF, tables as LaTeX, and the methods."),
+    ] = None,
 ) -> None:
     """Write a report again, or set several runs side by side."""
     from riemcl.report import report_path, write_report
 
     path = report_path(folders, out)
-    write_report(folders, path)
-    print(path)
+    if paper:
+        from riemcl.report.paper import write_paper
+
+        write_paper(folders, paper)
+        print(paper)
+    if out or not paper:
+        write_report(folders, path)
+        print(path)
 
 
 def main() -> None:

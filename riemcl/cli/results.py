@@ -7,7 +7,6 @@ from rich.console import Console
 from rich.table import Table
 
 from riemcl.cli.display import plain_console
-from riemcl.evaluation.scores import SCORES
 from riemcl.experiment.run.runs import Result
 from riemcl.report.benchmark import table as benchmark
 from riemcl.report.benchmark import wording
@@ -15,7 +14,7 @@ from riemcl.report.benchmark.ranking import Ranking
 from riemcl.report.groups import GroupTable, group_table
 from riemcl.report.reading import Run, read_runs
 from riemcl.report.verdicts import on_chance
-from riemcl.report.wording import how_scored
+from riemcl.report.wording import how_scored, score_rows
 
 _MOST_GROUPS = 40
 
@@ -34,20 +33,10 @@ def _print_whole(console: Console, table: Table) -> None:
 
 
 def _score_table(run: Run) -> Table:
-    shown = {name: SCORES[name] for name in run.scores["model"]}
-    table = _table("", [score.title for score in shown.values()])
-    has_spread = len(run.result["folds"]) > 1 and not run.is_pooled
-    for method, own in run.scores.items():
-        cells = [
-            score.text(own[name]["mean"]) + f" ± {score.text(own[name]['std'])}" * has_spread
-            for name, score in shown.items()
-        ]
-        table.add_row(run.label(method), *cells, style="bold" if method == "model" else None)
-        if method == "model" and run.has_intervals:
-            ends = (map(score.text, own[name].get("interval", ())) for name, score in shown.items())
-            table.add_row("  95%", *map(" to ".join, ends))
-    if run.shows_chance_level:
-        table.add_row("chance level", *(one.text(run.chance[name]) for name, one in shown.items()))
+    (first, *headings), *rows = score_rows(run)
+    table = _table(first, headings)
+    for row in rows:
+        table.add_row(*row, style="bold" if row[0] == "model" else None)
     return table
 
 

@@ -18,7 +18,7 @@ from riemcl.report.groups import group_table
 from riemcl.report.intervals import model_minus
 from riemcl.report.labels import label_notes, label_panels
 from riemcl.report.reading import Run, as_text
-from riemcl.report.strips import Strip, StripChart
+from riemcl.report.strips import StripChart, score_strips, strip_of
 from riemcl.report.sweep import Sweep
 from riemcl.report.verdicts import signed, verdicts
 from riemcl.report.wording import how_scored
@@ -46,19 +46,11 @@ _TEMPLATES.globals |= {
 }
 
 
-def _strip(name: str, run: Run, method: str, score: str) -> Strip:
-    """A pooled run's folds have no scores worth showing."""
-    spread = run.scores[method][score]
-    values = [] if run.is_pooled else [value for value in spread["folds"] if value is not None]
-    return Strip(name, values, method == "model", spread["mean"])
-
-
 def run_page(run: Run) -> str:
     result = run.result
-    strips = [_strip(method, run, method, run.main_score) for method in run.scores]
     return _TEMPLATES.get_template("run.html").render(
         run=run,
-        chart=StripChart(strips, run.main, run.chance.get(run.main_score)) if strips else None,
+        chart=score_strips(run) if run.scores else None,
         groups=group_table(run),
         branches=branches_of(run),
         label_notes=label_notes(run),
@@ -74,10 +66,7 @@ def run_page(run: Run) -> str:
         embeddings=training.embedding_panels(run),
         class_colours=training.class_colours(run),
         distances=training.distance_panels(run),
-        distance_colours={
-            "two views of one sample": figures.BLUE,
-            "views of two samples": figures.ORANGE,
-        },
+        distance_colours=training.DISTANCE_COLOURS,
     )
 
 
@@ -86,7 +75,7 @@ def comparison_page(runs: Sequence[Run]) -> str:
     reference = (scored or runs)[0]
     score = reference.main_score
     strips = [
-        _strip(run.name, run, "model", score) for run in scored if score in run.scores["model"]
+        strip_of(run.name, run, "model", score) for run in scored if score in run.scores["model"]
     ]
     return _TEMPLATES.get_template("comparison.html").render(
         runs=runs,

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from matplotlib.ticker import MaxNLocator
 
 from riemcl.evaluation.scores import SCORES, Score
+from riemcl.report.reading import Run
 
 
 @dataclass(frozen=True)
@@ -52,3 +53,15 @@ class StripChart:
         """How far along the axis a score lies, in percent of its length."""
         along = (self.scale * score - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
         return round(100 * along, 2)
+
+
+def strip_of(name: str, run: Run, method: str, score: str) -> Strip:
+    """A pooled run's folds have no scores worth showing."""
+    spread = run.scores[method][score]
+    values = [] if run.is_pooled else [value for value in spread["folds"] if value is not None]
+    return Strip(name, values, method == "model", spread["mean"])
+
+
+def score_strips(run: Run) -> StripChart:
+    strips = [strip_of(method, run, method, run.main_score) for method in run.scores]
+    return StripChart(strips, run.main, run.chance.get(run.main_score))

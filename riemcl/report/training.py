@@ -14,6 +14,7 @@ _MONITORED = {
     "test_mae": ("test error", "MAE", 1),
 }
 _STAGES = {"pretrain": "Pretraining", "train": "Training with labels"}
+DISTANCE_COLOURS = {"two views of one sample": figures.BLUE, "views of two samples": figures.ORANGE}
 _MOMENTS = {"before": "Before training", "after": "After training"}
 
 

@@ -1,0 +1,70 @@
+"""The charts that a page lays out in HTML, drawn with their names."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from riemcl.report.confusion import Confusion
+from riemcl.report.explanation import Bars
+from riemcl.report.figures import BLUE, GREY, INK, Chart, drawable, name_at, new_axes
+from riemcl.report.strips import StripChart
+
+
+def _named_rows(names: Sequence[str], x_label: str) -> Axes:
+    axes = new_axes(x_label, "", (4.6, 0.7 + 0.24 * len(names)))
+    axes.set_yticks(range(len(names)), map(drawable, names), parse_math=False)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    return axes
+
+
+def strips(chart: StripChart) -> Chart:
+    title = f"{chart.score.title}{', %' * chart.score.of_classes}"
+    axes = _named_rows([strip.name for strip in chart.strips], title)
+    for row, strip in enumerate(chart.strips):
+        colour, values = BLUE if strip.stressed else INK, chart.scale * np.array(strip.values)
+        axes.plot(values, [row] * len(values), "o", color=colour, alpha=0.4, markeredgewidth=0)
+        axes.plot(chart.scale * strip.mean, row, "|", color=colour, markersize=13, mew=2)
+    if chart.chance is not None:
+        axes.axvline(chart.scale * chart.chance, color=GREY, linestyle="--", linewidth=1)
+    return Chart(axes, grows=True)
+
+
+def bars(found: Bars, unit: str, *, numbered: bool) -> Chart:
+    names = [f"{f'{k}. ' * numbered}{part['name']}" for k, part in enumerate(found.parts, 1)]
+    axes = _named_rows(names, f"evidence, in {unit}")
+    axes.grid(False)
+    means, errors = ([part[key] for part in found.parts] for key in ("mean", "error"))  # type: ignore[literal-required]
+    axes.barh(range(len(names)), means, 0.6, xerr=errors, color=BLUE, ecolor="black")
+    return Chart(axes, grows=True)
+
+
+def confusion(found: Confusion) -> Chart:
+    if found.image:
+        return found.image
+    count, names = len(found.classes), list(map(drawable, found.classes))
+    side = max(2.0, 0.32 * count)
+    axes = new_axes("predicted", "true", (side + 0.82, side + 0.6))
+    axes.grid(False)
+    axes.pcolormesh(range(count), range(count), found.shares, cmap="Blues", vmin=0, vmax=1)
+    axes.invert_yaxis()
+    upright = 90 if max(map(len, names)) > 3 else 0
+    axes.set_xticks(range(count), names, parse_math=False, rotation=upright)
+    axes.set_yticks(range(count), names, parse_math=False)
+    for row, column in zip(*np.nonzero(found.counts), strict=True):
+        colour = "white" if found.shares[row, column] > 0.55 else INK
+        count_text = str(found.counts[row, column])
+        axes.text(column, row, count_text, ha="center", va="center", color=colour, fontsize=8)
+    return Chart(axes, grows=True)
+
+
+def with_legend(chart: Chart, colours: Mapping[str, str]) -> Chart:
+    """None is drawn where colours repeat."""
+    axes = chart.axes
+    if len(set(colours.values())) < len(colours):
+        return chart
+    corner = axes.get_xlim()[1], axes.get_ylim()[1]
+    for row, (name, colour) in enumerate(colours.items()):
+        name_at(axes, "●", corner, (8, -6 - 12 * row), colour)
+        name_at(axes, name or "no label", corner, (20, -6 - 12 * row), INK)
+    return Chart(axes, grows=True)

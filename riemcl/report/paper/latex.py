@@ -1,0 +1,157 @@
+"""Text, tables and figures as LaTeX. It needs no package but graphicx, and text never becomes a command."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+_MOST_ROWS, _WIDEST = 42, 100  # of one float: rows, and letters across
+_LONGEST_CELL = 48
+_GREEK = (
+    "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi "
+    "mathord{o} pi rho varsigma sigma tau upsilon varphi chi psi omega"
+)
+_COMMANDS = {
+    **{sign: f"\\{sign}" for sign in "&%$#_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # after \\ they would be its arguments
+    **{chr(ord("α") + k): f"$\\{name}$" for k, name in enumerate(_GREEK.split())},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "−": "$-$",
+    "†": r"$^\dagger$",
+    "²": "$^2$",
+    "°": r"$^\circ$",
+    "µ": r"$\mu$",
+    "–": "--{}",
+    "—": "---{}",
+    "…": r"\ldots{}",
+    "’": "'",
+    "‘": "`",
+    "“": "``",
+    "”": "''",
+}
+_ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+
+
+@dataclass(frozen=True)
+class TableOf:
+    """The first column names the rows. `bold` holds (row, column), and the last `closing` rows stand apart."""
+
+    name: str
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
+    bold: frozenset[tuple[int, int]] = frozenset()
+    closing: int = 0
+
+
+def _letter(letter: str) -> str:
+    if letter in _COMMANDS:
+        return _COMMANDS[letter]
+    accent = unicodedata.normalize("NFD", letter)[1:]
+    is_latin = letter in "ßæÆœŒøØłŁı" or (letter < "\u0180" and accent and accent in _ACCENTS)
+    if letter.isprintable() and (letter.isascii() or is_latin):
+        return letter
+    code = f"{{[}}U+{ord(letter):04X}{{]}}"
+    # pdfLaTeX would stop at a letter that it does not know.
+    return rf"\ifdefined\Umathcode {letter}\else{code}\fi{{}}" if letter.isprintable() else code
+
+
+def text(words: str) -> str:
+    words = unicodedata.normalize("NFC", " ".join(words.split()))
+    parts = re.split(r"(?<=-)(?=-)", words)  # two hyphens are no dash
+    return "{}".join("".join(map(_letter, part)) for part in parts)
+
+
+def paragraph(words: str) -> str:
+    return textwrap.fill(text(words), 100, break_long_words=False, break_on_hyphens=False) + "\n"
+
+
+def _heading(words: str) -> str:
+    lines = textwrap.wrap(words, 12, break_long_words=False, break_on_hyphens=False)
+    return r"\shortstack[r]{" + r"\\".join(map(text, lines)) + "}" if lines[1:] else text(words)
+
+
+def _cell(words: str, *, bold: bool) -> str:
+    words = re.sub(r"(?<![^\s\[])-(?=\d[\d.]*(?![^\s,\]]))", "−", words)  # a number's sign
+    set_words = text(words)
+    if len(words) > _LONGEST_CELL:
+        set_words = rf"\parbox[t]{{0.42\linewidth}}{{\raggedright {set_words}\strut}}"
+    return rf"\textbf{{{set_words}}}" if bold else set_words
+
+
+def _column_groups(content: TableOf) -> list[list[int]]:
+    """As many columns as fit across a page, each time after the first."""
+    widths = [
+        3 + min(max(map(len, (*heading.split(), *(row[k] for row in content.rows)))), _LONGEST_CELL)
+        for k, heading in enumerate(content.headings)
+    ]
+    groups = [[0]]
+    for column in range(1, len(widths)):
+        if groups[-1][1:] and sum(widths[k] for k in (*groups[-1], column)) > _WIDEST:
+            groups.append([0])
+        groups[-1].append(column)
+    return groups
+
+
+def _tabular(content: TableOf, rows: range, columns: list[int]) -> list[str]:
+    headings = [text(content.headings[0]), *(_heading(content.headings[k]) for k in columns[1:])]
+    lines = [rf"\begin{{tabular}}{{l{'r' * len(columns[1:])}}}", r"\toprule"]
+    lines += [" & ".join(headings) + r" \\", r"\midrule"]
+    for row in rows:
+        if row == len(content.rows) - content.closing and row != rows[0]:
+            lines.append(r"\midrule")
+        cells = (_cell(content.rows[row][k], bold=(row, k) in content.bold) for k in columns)
+        lines.append(" & ".join(cells) + r" \\")
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
+
+
+def table(content: TableOf) -> str:
+    """One float, or several where a page would not hold it. The rules are booktabs', if that is loaded."""
+    lines = [rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")]
+    caption = rf"\caption{{{text(content.caption)}}}\label{{tab:{content.name}}}"
+    count = len(content.rows)
+    pages = -(-(count - content.closing) // _MOST_ROWS)
+    for columns in _column_groups(content):
+        for page in range(pages):
+            rows = range(count * page // pages, count * (page + 1) // pages)
+            lines += [r"\begin{table}[htbp]", r"\centering\footnotesize", caption, r"\smallskip"]
+            lines += [*_tabular(content, rows, columns), r"\end{table}"]
+            caption = rf"\caption{{Table~\ref{{tab:{content.name}}}, continued.}}"
+    return "\n".join(lines) + "\n"
+
+
+def figure(name: str, caption: str) -> str:
+    return "\n".join(
+        [
+            r"\begin{figure}[htbp]",
+            r"\centering",
+            rf"\fitted{{{name}.pdf}}",
+            rf"\caption{{{text(caption)}}}\label{{fig:{name}}}",
+            r"\end{figure}",
+        ]
+    )
+
+
+def document(body: Sequence[str]) -> str:
+    opening = r"""\documentclass{article}
+\usepackage{graphicx}
+\setlength{\textwidth}{16.5cm}\setlength{\oddsidemargin}{0cm}
+\setlength{\textheight}{22.5cm}\setlength{\topmargin}{-1cm}
+\extrafloats{200}
+% A figure at its own size, unless that is wider than the text.
+\newcommand{\fitted}[1]{\sbox0{\includegraphics{#1}}%
+  \ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}
+\begin{document}
+\sloppy
+\section*{Methods}"""
+    return "\n".join([opening, *body, r"\end{document}"]) + "\n"

@@ -1,0 +1,184 @@
+"""A paragraph of methods, from what a config says and what its run did."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from riemcl.evaluation.scores import SCORES
+from riemcl.report.benchmark import wording
+from riemcl.report.benchmark.ranking import Ranking
+from riemcl.report.benchmark.table import Table
+from riemcl.report.benchmark.wording import counted
+from riemcl.report.reading import Run, as_text
+
+Config = dict[str, Any]
+
+_PROTOCOLS = {
+    "given": "on the data’s own split",
+    "kfold": "by {folds}-fold cross-validation",
+    "holdout": "on {repeats} random splits that each hold out a share of {test}",
+    "per_class": "on {repeats} random splits that train on {train} of each class",
+    "groups": "on groups that training never saw",
+    "sessions": "on each session of a subject, after training on the subject’s others",
+    "time_order": "on later samples, after training on earlier ones",
+    "calibration": "on each subject, after training on the others and on {trials} of its own trials",
+}
+_AGAINST_FEW_LABELS = {
+    "contrast": "a contrast of views",
+    "self_training": "self-training on the unlabelled samples",
+    "robust": "less weight for labels that seem wrong",
+}
+
+
+def _joined(names: Iterable[str], word: str = "and") -> str:
+    *first, last = dict.fromkeys(names)
+    return f"{', '.join(first)} {word} {last}" if first else last
+
+
+def _name(spec: Any) -> str:
+    return str(spec.get("name", "a saved one") if isinstance(spec, dict) else spec)
+
+
+def _set_options(spec: Config) -> str:
+    return as_text({key: value for key, value in spec.items() if value is not None})
+
+
+def _protocol(config: Config) -> str:
+    protocol = config["protocol"]
+    try:
+        words = _PROTOCOLS[protocol["name"]].format(**protocol)
+    except KeyError:
+        words = f"under the protocol {_set_options(protocol)}"
+    if protocol["name"] == "given" and protocol.get("repeats", 1) > 1:
+        words += f", {protocol['repeats']} times with new random draws"
+    if protocol.get("within"):
+        words += f", with one model for each {protocol['within']}"
+    return words
+
+
+def _matrices(configs: Sequence[Config]) -> str:
+    """Over several datasets, the parts that any of them had."""
+    branches = [
+        list(one["branches"].values()) if isinstance(one.get("branches"), dict) else [one]
+        for one in configs
+    ]
+    every = [branch for own in branches for branch in own]
+    fewest, most = min(map(len, branches)), max(map(len, branches))
+    count = (
+        "one SPD matrix" if most == 1 else f"{f'{fewest} to ' * (fewest < most)}{most} SPD matrices"
+    )
+    descriptors = _joined(_name(branch.get("descriptor") or {}) for branch in every)
+    encoders = _joined(_name(branch["encoder"]) for branch in every)
+    return f"each sample became {count} (descriptors: {descriptors}; encoders: {encoders})."
+
+
+def _schedule(stage: Config) -> str:
+    epochs = stage.get("epochs", "auto")
+    parts = [f"for {counted(epochs, 'epoch')}"] if isinstance(epochs, int) else []
+    if losses := stage.get("losses"):
+        parts.append(f"with the loss {_joined(losses)}")
+    if views := stage.get("augmentations"):
+        parts.append(f"on views drawn by {_joined(views)}")
+    return " ".join(parts)
+
+
+def _training(configs: Sequence[Config]) -> list[str]:
+    sentences = []
+    for config in configs:
+        if (pretrain := config.get("pretrain")) and pretrain.get("epochs") != 0:
+            if source := pretrain.get("from"):
+                sentences.append(f"Pretraining started from the saved model {source}.")
+            sentences.append(
+                f"Encoders were pretrained without labels {_schedule(pretrain)}".strip() + "."
+            )
+        if train := config.get("train"):
+            how = f" by the solver {_name(train['solver'])}" if train.get("solver") else ""
+            head = _name(train.get("head") or "logeig")
+            if isinstance(train.get("head"), dict) and (metric := train["head"].get("metric")):
+                head += f" under the metric {_set_options(metric)}"
+            sentences.append(f"The head, {head}, was fitted{how} {_schedule(train)}".strip() + ".")
+            if aids := [words for key, words in _AGAINST_FEW_LABELS.items() if train.get(key)]:
+                sentences.append(f"Where labels were few or wrong, it could use {_joined(aids)}.")
+            if train.get("class_weight") == "balanced" and config.get("task") != "regression":
+                sentences.append("All classes weighed alike.")
+            if count := train.get("labels_per_class"):
+                sentences.append(f"Training saw {counted(count, 'label')} of each class.")
+            if share := train.get("label_noise"):
+                sentences.append(f"{100 * share:g}% of the training labels were made wrong.")
+        if config.get("alternatives"):
+            count = len(config["alternatives"]) + 1
+            sentences.append(f"Validation on the training part chose among {count} such recipes.")
+    return list(dict.fromkeys(sentences))
+
+
+def _software(versions: dict[str, str]) -> str:
+    return f"We used riemcl {versions.get('riemcl', '')}".strip() + "."
+
+
+def _data(run: Run) -> list[str]:
+    found, data = run.result["data"], run.config["data"]
+    labels = (
+        "numbers as labels"
+        if run.is_regression
+        else f"labels of {len(run.result['classes'])} classes"
+    )
+    sentences = [f"The data were {found['description']}."]
+    if found["labelled"]:
+        share = "All" if found["labelled"] == found["samples"] else f"Of these, {found['labelled']}"
+        sentences.append(f"{share} had {labels}.")
+    if band := data.get("band"):
+        sentences.append(f"The signals were filtered from {band[0]:g} to {band[1]:g} Hz.")
+    return sentences
+
+
+def of_run(run: Run) -> str:
+    config, folds, matrices = run.config, run.result["folds"], _matrices([run.config])
+    sentences = [_software(run.result["versions"]), *_data(run), f"E{matrices[1:]}"]
+    sentences += _training([config])
+    if sweep := run.result.get("sweep"):
+        sentences.append(
+            f"Each fold chose {_joined(sweep['keys'] or ['its settings'])} among "
+            f"{counted(len(sweep['trials']), 'trial')}, on validation splits of its training part."
+        )
+    if not run.scores:
+        return " ".join(
+            [*sentences, f"It was trained on all the data, with the seed {config['seed']}."]
+        )
+    train, test = (
+        round(sum(fold[part] for fold in folds) / len(folds)) for part in ("train", "test")
+    )  # type: ignore[literal-required]
+    sentences.append(
+        f"The model was tested {_protocol(config)} ({train} training and {test} test samples"
+        f"{' a fold, on average' * (len(folds) > 1)}; seed {config['seed']})."
+    )
+    if run.result["transductive"]:
+        sentences.append("It was adapted to each test session, without the session’s labels.")
+    if others := [run.label(method) for method in run.scores if method != "model"]:
+        sentences.append(f"Beside it we scored {_joined(others)}, on the same folds and labels.")
+    return " ".join(sentences)
+
+
+def of_benchmark(table: Table) -> str:
+    ranking, every = Ranking(table), [one.config for one in table.measured if one.config]
+    sentences = [
+        _software(table.versions),
+        f"We compared {_joined(table.methods)} on {counted(len(table.datasets), 'dataset')}, "
+        f"by {SCORES[table.score].title}.",
+    ]
+    for method in table.methods:
+        if configs := [one.config for one in table.measured if one.method == method and one.config]:
+            sentences += [f"In {method}, {_matrices(configs)}", *_training(configs)]
+    seeds = _joined((str(config["seed"]) for config in every), "or")
+    sentences.append(f"Models were tested {_joined(map(_protocol, every), 'or')} (seed {seeds}).")
+    if adapted := [one.dataset for one in table.measured if one.transductive]:
+        sentences.append(
+            f"On {_joined(adapted)}, some were adapted to the test part, without its labels."
+        )
+    if failed := [f"{one.method} on {one.dataset}" for one in table.failures]:
+        sentences.append(f"These failed: {_joined(failed)}.")
+    if published := [column.name for column in table.columns() if column.is_published]:
+        sentences.append(
+            f"The scores of {_joined(published)} are published ones, and were not measured again."
+        )
+    if ranking.compares:
+        sentences += [wording.on_the_ranks(ranking), wording.on_the_test(ranking)]
+    return " ".join(sentences)

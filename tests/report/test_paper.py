@@ -1,0 +1,90 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from test_report import diagnostics, make_run
+
+from riemcl.report.paper import latex
+
+ODD = ["a_b & 50% #1", r"\input{secret} $x^$", "[2mm]", "猫 é θ", '~"<|>--', "*\n\n\x00}"]
+
+
+def compiled(folder):
+    """The text of its paper.pdf."""
+    if not (shutil.which("pdflatex") and shutil.which("pdftotext")):
+        pytest.skip("needs pdflatex and pdftotext")
+    command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
+    done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    assert done.returncode == 0, done.stdout.decode(errors="replace")[-1500:]
+    return subprocess.check_output(["pdftotext", "paper.pdf", "-"], cwd=folder, text=True)
+
+
+def test_no_sign_of_a_users_text_is_left_to_latex():
+    assert latex.text(r"a_b & 5% {$x^2$} \end #1") == (
+        r"a\_b \& 5\% \{\$x\textasciicircum{}2\$\} \textbackslash{}end \#1"
+    )
+
+
+def test_a_table_too_large_for_a_page_is_split_and_loses_nothing():
+    rows = [[f"r{row}", *(f"c{row}x{k}y" for k in range(20))] for row in range(100)]
+    found = latex.table(latex.TableOf("t", "", ["", *"h" * 20], rows))
+    assert found.count(r"\begin{table}") > 3 and found.count(r"\label") == 1
+    assert all(found.count(cell) == 1 for row in rows for cell in row[1:])
+
+
+@pytest.mark.slow
+def test_a_runs_paper_has_its_figures_tables_and_methods(cli, tmp_path):
+    config = {"protocol": {"name": "kfold", "folds": 4}, "encoder": {"name": "spdnet"}}
+    confusion = [[1 + (row == k) for k in range(6)] for row in range(6)]
+    run = make_run(
+        tmp_path / "run",
+        config=config,
+        classes=ODD,
+        confusion=confusion,
+        diagnostics=diagnostics(ODD),
+    )
+    assert cli("report", run, "--paper", "out")[0] == 0
+    for name in ("score-chart", "confusion", "embedding-1", "views-2"):
+        content = Path(f"out/{name}.pdf").read_bytes()
+        assert content.startswith(b"%PDF") and b"/Type3" not in content
+    assert "91.5 $\\pm$" in Path("out/scores.tex").read_text()
+    methods = " ".join(Path("out/methods.tex").read_text().split())
+    assert all(fact in methods for fact in ("4-fold", "for 3 epochs", "spdnet", "30 training"))
+    code, _, errors = cli("report", run, "--paper", "out")
+    assert code == 2 and "nothing is overwritten" in errors
+    assert "4-fold" in compiled("out")
+
+
+@pytest.mark.slow
+def test_a_benchmarks_paper_keeps_odd_names_as_text(cli):
+    config = {
+        "seed": 0,
+        "protocol": {"name": "given"},
+        "descriptor": {"name": "covariance"},
+        "encoder": {"name": "tangent"},
+    }
+    details = {"std": None, "folds": 1, "seconds": 1.0, "transductive": False, "warnings": []}
+    measured = [
+        {"dataset": dataset, "method": method, "score": 50.0 + row * k, "config": config} | details
+        for row, dataset in enumerate(ODD)
+        for k, method in enumerate(ODD[:2])
+    ]
+    published = {
+        "file": "p_1.csv",
+        "methods": ["HC2"],
+        "scores": {one: {"HC2": 52.5} for one in ODD},
+    }
+    table = {"format": 3, "score": "accuracy", "datasets": ODD, "methods": ODD[:2], "versions": {}}
+    Path("b").mkdir()
+    Path("b/benchmark.json").write_text(
+        json.dumps(table | {"published": published, "measured": measured, "failures": []})
+    )
+    assert cli("report", "b", "--paper", "out")[0] == 0
+    assert {path.name for path in Path("out").iterdir()} == {
+        *("paper.tex", "methods.tex", "scores.tex", "wins.tex"),
+        *("critical-difference.pdf", "time.pdf"),
+    }
+    shown = compiled("out")
+    assert all(part in shown for part in ("50% #1", r"\input{secret}", "[2mm]", "(published)"))
