@@ -34,6 +34,10 @@ from .interfaces.loss import LossBatch as LossBatch
 from .interfaces.metric import Metric as Metric
 from .interfaces.metric import PullbackMetric as PullbackMetric
 from .interfaces.protocol import Protocol as Protocol
+from .interfaces.recipe import Recipe as Recipe
+from .interfaces.recipe import Survey as Survey
+from .interfaces.solver import HeadProblem as HeadProblem
+from .interfaces.solver import Solver as Solver
 from .labelling.auditing import audit as audit
 from .labelling.suggesting import suggest as suggest
 from .limits import MAX_MATRIX_SIZE as MAX_MATRIX_SIZE

@@ -19,6 +19,8 @@ from riemcl.storage import write_atomically
 from riemcl.tensors import to_bytes
 
 History = dict[str, list[float]]
+# The name of the only branch of a config that has `descriptor` and `encoder`.
+ONLY_BRANCH = "main"
 
 
 def _checksum(tensors: dict[str, Tensor]) -> Tensor:
@@ -82,7 +84,7 @@ class Job:
     scope: str = ""  # sets one branch's draws and checkpoints apart from another's
 
     def for_branch(self, name: str) -> "Job":
-        return replace(self, scope=f"{zlib.crc32(name.encode()):08x}-")
+        return replace(self, scope=f"{zlib.crc32(name.encode()):08x}-" * (name != ONLY_BRANCH))
 
     def _seed_for(self, purpose: str, epoch: int = 0) -> int:
         entropy = [self.seed, self.fold, zlib.crc32((self.scope + purpose).encode()), epoch]

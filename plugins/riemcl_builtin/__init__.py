@@ -11,6 +11,8 @@ from riemcl_builtin import (
     losses,
     metrics,
     protocols,
+    recipes,
+    solvers,
 )
 
 _FOLDERS = {
@@ -23,18 +25,8 @@ _FOLDERS = {
     "loss": losses,
     "metric": metrics,
     "protocol": protocols,
-}
-# Any other name may have been a stranger's before it was ours, and then stays theirs.
-_ALWAYS_BUILT_IN = {
-    "augmentation": "crop dropout_twice image ms pre_spe rp subsample tp",
-    "dataset": "arrays digits image_sets matrices mne moabb videos",
-    "descriptor": "covariance delay_embedding filter_bank pixel_features precomputed",
-    "encoder": "spdnet tsmnet",
-    "head": "logeig spd_mlr",
-    "loss": "infonce rml",
-    "metric": "aim lcm lem power_euclidean",
-    "protocol": "given groups holdout kfold per_class",
-    "baseline": "mdm supervised tangent untrained",
+    "recipe": recipes,
+    "solver": solvers,
 }
 
 
@@ -42,4 +34,4 @@ _ALWAYS_BUILT_IN = {
 def riemcl_register(registry: riemcl.Registry) -> None:
     for kind, folder in _FOLDERS.items():
         for name, cls in folder.PLUGINS.items():
-            registry.add(kind, name, cls, yields=name not in _ALWAYS_BUILT_IN[kind].split())
+            registry.add(kind, name, cls)

@@ -56,7 +56,11 @@ def _memory(experiment: Experiment, rank: int) -> str:
     batch = max((stage.batch_size for stage in (config.pretrain, config.train) if stage), default=1)
     step = 8 * 16 * batch * size * rank
     baselines = (
-        8 * 2 * int(samples.labelled.sum()) * experiment.baseline_size**2 * bool(config.baselines)
+        8
+        * 2
+        * int(samples.labelled.sum())
+        * experiment.for_baselines.size**2
+        * bool(config.baselines)
     )
     total = _LIBRARY_BYTES + recordings + cache + max(step, baselines)
     return f"roughly {total / 2**30:.1f} GiB, of which the recordings take {recordings / 2**20:.0f} MiB"
@@ -74,11 +78,10 @@ def _training(experiment: Experiment) -> str:
         return "none"
     encoder = "frozen" if experiment.frozen else "trained with it"
     others = (
-        f"; {len(config.alternatives)} other recipe(s) to choose from"
-        if config.alternatives
-        else ""
+        f"; {len(config.alternatives)} alternative(s) to choose from" if config.alternatives else ""
     )
-    return f"{config.train.head['name']} head, encoder {encoder}; epochs: {config.train.epochs}{others}"
+    head = f"{config.train.head['name']} head by {config.train.solver['name']}"
+    return f"{head}, encoder {encoder}; epochs: {config.train.epochs}{others}"
 
 
 def _network(experiment: Experiment) -> dict[str, str]:
@@ -122,7 +125,7 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         "groups": "none" if samples.groups is None else _counts(samples.groups),
         "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
         **samples.notes,
-        **(_branches(experiment) if experiment.is_product else _network(experiment)),
+        **(_network(experiment) if config.descriptor else _branches(experiment)),
         "pretrain": _pretraining(config.pretrain),
         "train": _training(experiment),
     }

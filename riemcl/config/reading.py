@@ -11,7 +11,7 @@ import yaml
 
 from riemcl.config.references import escaped, refuse_exploding
 from riemcl.errors import UserError, did_you_mean
-from riemcl.plugins.registry import spec_of
+from riemcl.plugins.registry import as_spec, spec_of
 
 Source = str | Path | Mapping[str, Any]
 KEYED_BY_NAME = ("augmentations", "losses", "contrast")
@@ -129,19 +129,31 @@ def parse_overrides(overrides: Sequence[str]) -> list[tuple[str, Any]]:
     return pairs
 
 
+def _name_the_recipe(config: dict[str, Any]) -> None:
+    """`branches: NAME` is short for `recipe.name`, and leaves `branches` free for edits."""
+    if isinstance(name := config.get("branches"), str):
+        given = config.get("recipe")
+        options = given if isinstance(given, dict) and given.get("name", name) == name else {}
+        config["recipe"] = options | {"name": name}
+        del config["branches"]
+
+
 def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -> dict[str, Any]:
     """A copy with each dotted key set. A changed `name` drops the options that the old plugin had."""
     config = deepcopy(config)
     given: set[str] = set()
+    _name_the_recipe(config)
     for key, value in settings:
         *parents, last = key.split(".")
         if len(parents) > _MAX_DEPTH:
             raise UserError(f"the key {key:.40}… has more than {_MAX_DEPTH} parts")
+        if key == "branches" and not isinstance(value, str):
+            config.pop("recipe", None)
+        elif parents[:1] == ["branches"] and "branches" not in config:
+            config["recipe"] = {"name": "auto"} | as_spec(config.get("recipe") or {}, "recipe")
         node = config
         for part in parents:
-            if node.get(part) == "shared" or (
-                part == "branches" and isinstance(node.get(part), str)
-            ):
+            if node.get(part) == "shared":
                 node[part] = {}
             elif isinstance(node.get(part), str):
                 node[part] = {"name": node[part]}
@@ -156,6 +168,7 @@ def with_settings(config: dict[str, Any], settings: Sequence[tuple[str, Any]]) -
         node[last] = plain(value)
         if value is None and parents and parents[-1] in KEYED_BY_NAME and ON_DEFAULTS not in node:
             del node[last]
+        _name_the_recipe(config)
         given.update(".".join([*parents, last][: end + 1]) for end in range(len(parents) + 1))
     return config
 

@@ -1,46 +1,47 @@
-"""Whether a config asks for one network, for branches of its own, or for `auto`."""
+"""Whether a config asks for a recipe, for branches of its own, or for one network."""
 
 from typing import Any
 
-from riemcl.errors import UserError
+from riemcl.errors import UserError, warn
+from riemcl.plugins.registry import as_spec
 
-_NETWORK_KEYS = ("descriptor", "encoder")
-_TRAIN_KEYS = (
-    *("epochs", "batch_size", "domains_per_batch", "optimizer", "augmentations", "losses"),
-    *("head", "freeze_encoder", "penalty", "copies", "invariance"),
-)
-_RECIPE_KEYS = {
-    *_NETWORK_KEYS,
-    "pretrain",
-    "alternatives",
-    *(f"train.{key}" for key in _TRAIN_KEYS),
-}
+_OF_ONE_NETWORK = ("descriptor", "encoder", "pretrain", "train.head")
 
 
 def _dotted_keys(section: Any, prefix: str = "") -> set[str]:
+    if isinstance(section, list) and not prefix:
+        return set().union(*map(_dotted_keys, section))
     if not isinstance(section, dict):
         return set()
     inner = (_dotted_keys(value, f"{prefix}{key}.") for key, value in section.items())
     return {prefix + key for key in section}.union(*inner)
 
 
-def chooses_a_recipe(settings: dict[str, Any]) -> bool:
-    """Whether it sets, or sweeps over, anything about the network or its training."""
+def _names_a_network(settings: dict[str, Any]) -> bool:
     sweep = settings.get("sweep")
-    swept = _dotted_keys(sweep.get("space")) if isinstance(sweep, dict) else set()
-    keys = _dotted_keys(settings) | swept
-    recipe = any(f"{key}.".startswith(f"{known}.") for key in keys for known in _RECIPE_KEYS)
-    return recipe or settings.get("train", {}) is None
+    swept = sweep.get("space") if isinstance(sweep, dict) else None
+    keys = _dotted_keys([settings, swept, settings.get("alternatives")])
+    named = any(f"{key}.".startswith(f"{known}.") for key in keys for known in _OF_ONE_NETWORK)
+    return named or settings.get("train", {}) is None  # which asks for pretraining alone
 
 
 def with_branches_settled(settings: dict[str, Any]) -> dict[str, Any]:
-    """The settings with `branches` spelt out: a mapping, a preset's name, or None for one network."""
-    branches = settings.get("branches", None if chooses_a_recipe(settings) else "auto")
-    network = [key for key in _NETWORK_KEYS if settings.get(key)]
-    if isinstance(branches, dict) and not any(one is not None for one in branches.values()):
+    """The settings with `recipe` and `branches` spelt out. Both are None for one network."""
+    recipe, branches = settings.get("recipe"), settings.get("branches")
+    recipe = as_spec(recipe, "recipe") if recipe else None
+    if "branches" not in settings and (recipe or not _names_a_network(settings)):
+        recipe = {"name": "auto"} | (recipe or {})
+    if not recipe and isinstance(branches, dict) and all(one is None for one in branches.values()):
         raise UserError("branches is empty: name one, or write `branches: auto`")
-    if isinstance(branches, dict) and network:
+    network = [key for key in ("descriptor", "encoder") if settings.get(key)]
+    if network and branches:
         raise UserError(
             f"a config has either `branches` or `{network[0]}`: move {network[0]} into a branch"
         )
-    return settings | {"branches": None if network else branches}
+    if network and recipe:
+        warn(
+            f"`{network[0]}` asks for one network, so the recipe's branches are not used. "
+            f"To add to them instead, set branches.NAME.{network[0]}"
+        )
+        recipe = None
+    return settings | {"recipe": recipe, "branches": branches}

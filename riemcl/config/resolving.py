@@ -15,17 +15,12 @@ from riemcl.config.schema import (
     ProtocolKeys,
     Section,
 )
-from riemcl.errors import UnknownKey, UserError
+from riemcl.errors import UnknownKey, UnknownName, UserError, did_you_mean
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import explain
 from riemcl.plugins.registry import as_spec, registry, resolve
 
-_PLUGIN_KEYS = {
-    "descriptor": "descriptor",
-    "protocol": "protocol",
-    "encoder": "encoder",
-    "head": "head",
-}
+_PLUGIN_KEYS = ("descriptor", "protocol", "encoder", "head", "solver")
 _KIND_IN = {"augmentations": "augmentation", "losses": "loss", "contrast": "augmentation"}
 
 
@@ -75,7 +70,7 @@ def _branch_over(default: dict[str, Any], given: Any, key: str) -> dict[str, Any
     pretraining = (
         {"pretrain": default.get("pretrain")} if isinstance(own.get("pretrain"), dict) else {}
     )
-    branch = _over(pretraining, own, f"{key}.")
+    branch = laid_over(pretraining, own, f"{key}.")
     if "from" in branch.get("encoder", {}):
         raise UserError(
             f"{key}.encoder: `from` takes a whole model, so it belongs in the config's own `encoder`"
@@ -83,23 +78,47 @@ def _branch_over(default: dict[str, Any], given: Any, key: str) -> dict[str, Any
     return branch
 
 
-def _over(default: dict[str, Any], given: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def laid_over(default: dict[str, Any], given: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """A plugin that the user names starts from its own defaults; one left unnamed starts from the run's."""
     merged = default | given
     for key, value in given.items():
         if key in KEYED_BY_NAME and prefix:
             merged[key] = _named_set(value, default.get(key, {}), prefix + key)
         elif key in _PLUGIN_KEYS:
-            spec = as_spec(value, prefix + key)
-            merged[key] = spec if spec.keys() & {"name", "from"} else default.get(key, {}) | spec
+            spec, usual = as_spec(value, prefix + key), as_spec(default.get(key, {}), prefix + key)
+            merged[key] = spec if spec.keys() & {"name", "from"} else usual | spec
         elif key == "branches" and isinstance(value, dict) and not prefix:
             kept = {name: branch for name, branch in value.items() if branch is not None}
             merged[key] = {
                 name: _branch_over(default, one, f"branches.{name}") for name, one in kept.items()
             }
         elif isinstance(value, dict) and key in ("pretrain", "train", "optimizer"):
-            merged[key] = _over(default.get(key) or {}, value, f"{prefix}{key}.")
+            merged[key] = laid_over(default.get(key) or {}, value, f"{prefix}{key}.")
     return merged
+
+
+def edited_branches(branches: dict[str, Any], edits: Any) -> dict[str, Any]:
+    """A recipe's branches with the user's added, changed or, where null, removed."""
+    if not isinstance(edits, dict | None):
+        raise UserError(f"branches: expected a recipe's name or a mapping, not {edits!r}")
+    edited = dict(branches)
+    for name, edit in (edits or {}).items():
+        key, own = f"branches.{name}", branches.get(name, {})
+        if not own and (edit is None or (isinstance(edit, dict) and "descriptor" not in edit)):
+            raise UnknownName(
+                f"{key}: the recipe has no such branch for this data, and a new one needs a descriptor. "
+                f"{did_you_mean(name, branches)}"
+            )
+        if isinstance(edit, dict):
+            specs = {k: as_spec(v, key) if k in _PLUGIN_KEYS else v for k, v in own.items()}
+            changes = {k: v for k, v in edit.items() if isinstance(specs.get(k), dict)}
+            edit = laid_over(
+                specs | {k: edit[k] for k in edit.keys() - changes}, changes, f"{key}."
+            )
+        edited[name] = edit
+    if all(one is None for one in edited.values()):
+        raise UserError("branches: every branch of the recipe is removed")
+    return edited
 
 
 def split_data(data: Spec) -> tuple[Spec, DataKeys]:
@@ -165,7 +184,7 @@ def _resolve_baselines(given: list[Spec | str]) -> list[Spec | str]:
 
 def resolve_plugin(kind: str, given: Any, default: Spec) -> Spec:
     """The config's descriptor or encoder alone, which the other defaults depend on."""
-    section = _over({kind: default}, {} if given is None else {kind: given})
+    section = laid_over({kind: default}, {} if given is None else {kind: given})
     _resolve_plugins(section)
     return section[kind]
 
@@ -197,7 +216,7 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
         elif key == "protocol" and "name" in value:
             section[key] = resolve_protocol(value, prefix + key)
         elif key in _PLUGIN_KEYS and "name" in value:
-            section[key] = resolve(_PLUGIN_KEYS[key], value, prefix + key)
+            section[key] = resolve(key, value, prefix + key)
         elif key in _KIND_IN and value != "shared":
             section[key] = _resolve_set(value, _KIND_IN[key], prefix + key)
         elif key in ("pretrain", "train") and isinstance(value, dict):
@@ -211,7 +230,10 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
 
 def resolve_config(settings: dict[str, Any], defaults: dict[str, Any]) -> Config:
     """With no defaults yet, this checks all that can be checked before the data is read."""
-    merged = _over(defaults, settings)
+    if recipe := settings.get("recipe"):  # until it expands, `branches` holds mere edits
+        recipe = resolve("recipe", as_spec(recipe, "recipe"), "recipe")
+        settings = settings | {"recipe": recipe, "branches": None}
+    merged = laid_over(defaults, settings)
     if isinstance(merged.get("data"), str):
         merged["data"] = {"name": merged["data"]}
     if "scale" in merged and merged["scale"] in (None, False, "None"):

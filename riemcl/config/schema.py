@@ -89,6 +89,7 @@ class Pretrain(Schedule):
 
 class Train(Schedule):
     head: Spec = _key({}, "The classifier.")
+    solver: Spec = _key({}, "How the head is fitted.")
     freeze_encoder: bool | Auto = _key(
         "auto", "`auto` freezes a pretrained encoder; false fine-tunes it."
     )
@@ -105,12 +106,12 @@ class Train(Schedule):
     )
     contrast: dict[str, Spec] = _key(
         {},
-        "With `branches` and few or wrong labels: views by name. The head ignores those that seem to keep the class.",
+        "With few or wrong labels: views by name. The head ignores those that seem to keep the class.",
     )
     self_training: bool = _key(
-        False, "With `branches`: the head learns from its own labels for the unlabelled samples."
+        False, "The head learns from its own labels for the unlabelled samples."
     )
-    robust: bool = _key(False, "With `branches`: labels that seem to be wrong lose weight.")
+    robust: bool = _key(False, "Labels that seem to be wrong lose weight.")
     class_weight: Literal["none", "balanced"] = _key(
         "none", "`balanced` weighs each class alike, however rare."
     )
@@ -160,15 +161,19 @@ class Config(Section):
     descriptor: Spec = _key({}, "How a recording becomes a matrix.")
     protocol: Spec = _key({}, "How samples are split into folds.")
     encoder: Spec = _key({}, "The network, or `{from: MODEL_DIR}` to reuse a saved one.")
-    branches: dict[str, BranchKeys] | Literal["auto", "light"] | None = _key(
+    branches: dict[str, BranchKeys] | None = _key(
         None,
-        "Keyed by name, instead of `descriptor` and `encoder`. `auto` chooses them, and `light` fewer.",
+        "Keyed by name, instead of `descriptor` and `encoder`; or the name of a recipe, such as `auto`.",
+    )
+    recipe: Spec | None = _key(
+        None,
+        "A recipe with its options. `branches` then adds to its branches, edits or removes them.",
     )
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")
     alternatives: list[Spec] = _key(
         [],
-        "Other recipes, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels.",
+        "Variants, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels.",
     )
     baselines: list[Spec | str] = _key(
         ["untrained", "tangent", "mdm"], "Scored beside the model, on its folds and labels."
@@ -205,7 +210,7 @@ class Config(Section):
         return self._keys_of(branch).get("prior", 1.0)
 
     def _keys_of(self, branch: str) -> dict[str, Any]:
-        return dict(self.branches.get(branch, {})) if isinstance(self.branches, dict) else {}
+        return dict(self.branches.get(branch, {})) if self.branches else {}
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")

@@ -10,6 +10,8 @@ from riemcl.interfaces import (
     loss,
     metric,
     protocol,
+    recipe,
+    solver,
 )
 
 __all__ = [
@@ -22,4 +24,6 @@ __all__ = [
     "loss",
     "metric",
     "protocol",
+    "recipe",
+    "solver",
 ]

@@ -28,7 +28,7 @@ def label_free(experiment: Experiment) -> Experiment | None:
     branches = experiment.branches
     if not experiment.frozen and any(plan.trainable for plan in branches.values()):
         return None
-    if not (experiment.reused and experiment.is_product):  # whose descriptors are fitted already
+    if experiment.config.descriptor or not experiment.reused:  # a saved model's are fitted already
         branches = {
             name: plan
             for name, plan in branches.items()

@@ -24,7 +24,8 @@ from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.lists import Columns, Outputs, whereabouts
 from riemcl.labelling.picking import informative, representative
 from riemcl.training.labels import weighted
-from riemcl.training.ridge.problem import Problem, ranks_within
+from riemcl.training.ridge.problem import Problem
+from riemcl.training.validation import ranks_within
 
 logger = logging.getLogger("riemcl")
 

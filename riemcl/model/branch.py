@@ -16,9 +16,6 @@ from riemcl.model.landmarks import Landmarks
 from riemcl.model.sizes import Sizes
 from riemcl.plugins.kinds import Spec
 
-# The name of the only branch of a config that has `descriptor` and `encoder`.
-ONLY_BRANCH = "main"
-
 
 @dataclass(frozen=True, eq=False)
 class Branch:

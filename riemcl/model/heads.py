@@ -17,10 +17,8 @@ class ProductHead(nn.Module):
         self.names = list(shares)  # a name may be anything, which a ModuleDict's key may not
         self.shares = nn.ModuleList(shares.values())
 
-    def forward(self, encodings: Mapping[str, Encoding] | Encoding) -> Tensor:
-        """Outputs (B, classes) from encodings by branch. One alone is the first, weightiest branch's."""
-        if isinstance(encodings, Encoding):
-            return self.shares[0](encodings)
+    def forward(self, encodings: Mapping[str, Encoding]) -> Tensor:
+        """Outputs (B, classes) from `encodings` by branch."""
         pairs = zip(self.names, self.shares, strict=True)
         return torch.stack([share(encodings[name]) for name, share in pairs]).sum(0)
 

@@ -39,7 +39,6 @@ class Plugin:
     cls: type
     package: str
     version: str
-    yields: bool = False  # to another package's plugin of the same name
 
     @property
     def origin(self) -> Origin:
@@ -58,17 +57,17 @@ class Registry:
         self._claims: dict[tuple[str, str], list[Plugin]] = defaultdict(list)
         self._origin = ("this program", "")
 
-    def add(self, kind: str, name: str, cls: type, *, yields: bool = False) -> None:
+    def add(self, kind: str, name: str, cls: type) -> None:
         """Registers the class `cls` as the plugin `name` of a `kind`, such as "metric".
 
-        One that `yields` gives way, without a complaint, to another package's plugin of that name.
+        It takes the place of a built-in one of that name.
         """
         interface = KINDS[known_kind(kind)].interface
         if not (isinstance(cls, type) and issubclass(cls, interface)):
             raise UserError(f"{kind} '{name}' must be a subclass of riemcl.{interface.__name__}")
         claims = self._claims[kind, name]
         if all(claim.cls is not cls for claim in claims):
-            claims.append(Plugin(kind, name, cls, *self._origin, yields))
+            claims.append(Plugin(kind, name, cls, *self._origin))
             if len(rivals := _standing(claims)) > 1:
                 self.problems.append(_clash(rivals))
 
@@ -108,8 +107,7 @@ class Registry:
             raise UnknownName(" ".join([f"unknown {kind} '{name}'. {hint}", *self.problems]))
         package = (_PINNED.get() or {}).get((kind, name))
         claims = [claim for claim in claims if claim.package == package] or _standing(claims)
-        # Installing a stranger's package must not change or stop a config that names a built-in.
-        if len(claims) > 1 and claims[0].package != _BUILT_IN:
+        if len(claims) > 1:
             raise UserError(_clash(claims))
         return claims[0]
 
@@ -131,15 +129,13 @@ def pinned(origins: Iterable[Origin]) -> Iterator[None]:
 
 
 def _standing(claims: list[Plugin]) -> list[Plugin]:
-    return [claim for claim in claims if not claim.yields] or claims
+    """A new built-in must not take a name away from the package that had it first."""
+    return [claim for claim in claims if claim.package != _BUILT_IN] or claims
 
 
 def _clash(claims: list[Plugin]) -> str:
     first, packages = claims[0], " and ".join(claim.package for claim in claims)
-    outcome = (
-        "the built-in one is used" if first.package == _BUILT_IN else "uninstall one to use it"
-    )
-    return f"{first.kind} '{first.name}' is registered by {packages}: {outcome}"
+    return f"{first.kind} '{first.name}' is registered by {packages}: uninstall one to use it"
 
 
 def known_kind(kind: str) -> str:

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from riemcl.config.schema import Config
 from riemcl.data.task import Task
-from riemcl.model.branch import ONLY_BRANCH, Branch
+from riemcl.job import ONLY_BRANCH
+from riemcl.model.branch import Branch
 from riemcl.model.parts import ModelParts
 
 _PREFIXES = {

@@ -14,6 +14,7 @@ from riemcl.interfaces.baseline import Baseline, Part
 from riemcl.interfaces.dataset import Layout
 from riemcl.interfaces.descriptor import Descriptor
 from riemcl.testing._checker import Checker
+from riemcl.training.validation import validation_folds
 
 _COUNT, _LENGTH, _FRAMES, _SIDE = 36, 96, 12, 12
 
@@ -81,7 +82,13 @@ def _part(x: Tensor, labels: np.ndarray, classes: int, layout: Layout) -> Part:
     def batches(index: np.ndarray) -> Iterator[spd.Dense]:
         return (spd.Dense(part) for part in matrices[index].split(16))
 
-    return Part(labels, classes, lambda row: x[row].numpy().copy(), batches, layout, sfreq=100.0)
+    def folds(count: int) -> np.ndarray:
+        known = labels[labels >= 0]
+        return validation_folds(known, np.arange(len(known)), np.random.default_rng(0), count)
+
+    return Part(
+        labels, classes, lambda row: x[row].numpy().copy(), batches, layout, 100.0, folds=folds
+    )
 
 
 def check_baseline(baseline: Baseline, *, channels: int = 4) -> None:

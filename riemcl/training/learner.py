@@ -19,11 +19,6 @@ from riemcl.training.schedule import TrainingBranch, build_views
 _MOST_VIEWS = 2048
 
 
-def converges(head: Head, settings: Train, *, frozen: bool) -> bool:
-    """Whether the head's problem is convex, and the config leaves it to be solved rather than run by epochs."""
-    return frozen and head.linear and settings.epochs == "auto" and not settings.losses
-
-
 @dataclass(frozen=True)
 class Learner(TrainingBranch):
     """`head` gives this branch's share of the outputs. `settings` has the branch's own views."""
@@ -81,7 +76,7 @@ def learners_of(model: ModelParts, feeds: Feeds, job: Job) -> dict[str, Learner]
             branch.sizes,
             shares[name],
             config.train_of(name),
-            job if len(shares) == 1 else job.for_branch(name),
+            job.for_branch(name),
             config.prior_of(name),
         )
         for name, branch in model.branches.items()

@@ -1,6 +1,5 @@
 """Fits a linear head to convergence: logistic regression or least squares, with an L2 penalty."""
 
-import warnings
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -12,7 +11,6 @@ from torch import Tensor
 from riemcl import spd
 
 _PENALTY_WITHOUT_VALIDATION = 1e-2
-_FOLDS = 4
 _MOST_NEWTON_STEPS = 100
 
 
@@ -109,37 +107,15 @@ def _newton_step(
     )
 
 
-def _validation_splits(
-    y: np.ndarray, groups: np.ndarray | None
-) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Stratified, with every group whole. One group alone is split by samples."""
-    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
-
-    if groups is None or len(np.unique(groups)) == 1:
-        groups = np.arange(len(y))
-    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    # StratifiedGroupKFold loops over the groups, so where most are one sample, their first ones are split.
-    by_first = len(first) > len(y) / 2
-    counts = np.unique(y[first] if by_first else y, return_counts=True)[1]
-    folds = min(_FOLDS, int(np.median(counts)), len(first))
-    if folds < 2:
-        return []
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        if by_first:
-            held = [np.isin(group, one) for _, one in StratifiedKFold(folds).split(first, y[first])]
-            return [(np.flatnonzero(~mask), np.flatnonzero(mask)) for mask in held]
-        splits = StratifiedGroupKFold(folds).split(y, y, group)
-        return [(fit, held) for fit, held in splits if len(fit) and len(held)]
-
-
-def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[float, float]:
+def _validated_penalty(problem: _Problem, folds: np.ndarray) -> tuple[float, float]:
     """The penalty with the least error on held-out training labels, and that error."""
-    y = problem.y[: len(problem.y) // problem.copies]
-    strata = np.zeros(len(y), int) if isinstance(problem, _LeastSquares) else y
+    masks = [folds == fold for fold in np.unique(folds)] if np.ptp(folds) else []
     splits = [
-        (problem.samples(fit, problem.copies), problem.samples(held, 1))
-        for fit, held in _validation_splits(strata, groups)
+        (
+            problem.samples(np.flatnonzero(~held), problem.copies),
+            problem.samples(np.flatnonzero(held), 1),
+        )
+        for held in masks
     ]
     best = (_PENALTY_WITHOUT_VALIDATION, np.inf)
     solutions: list[np.ndarray | None] = [None] * len(splits)
@@ -148,8 +124,8 @@ def _validated_penalty(problem: _Problem, groups: np.ndarray | None) -> tuple[fl
         for number, (fit, held) in enumerate(splits):
             solutions[number] = W = fit.solve(penalty, solutions[number], 1e-3)
             error += held.error(W)
-        if error / len(y) < best[1]:
-            best = (penalty, error / len(y))
+        if error / len(folds) < best[1]:
+            best = (penalty, error / len(folds))
         elif penalty < 1:
             break
     return best
@@ -169,11 +145,11 @@ def fit_linear(
     vectors: Tensor,
     labels: np.ndarray,
     prior: Tensor,
-    groups: np.ndarray | None,
+    folds: np.ndarray,
     penalty: float | None,
     weights: np.ndarray | None = None,
 ) -> LinearFit:
-    """What to add to the `prior` logits (N, classes). Without a penalty, cross-validation chooses one.
+    """What to add to the `prior` logits (N, classes). Without a penalty, the `folds` (N,) choose one.
 
     `vectors` (N, d) and `prior` may have a leading axis of views, the clean one first.
     Labels that are floats are numbers to regress.
@@ -190,6 +166,6 @@ def fit_linear(
         X.cpu().numpy(), np.tile(labels, copies), prior.double().cpu().numpy(), weights, copies
     )
     with threadpool_limits(1, "blas"):  # the products are too small to share
-        penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, groups)
+        penalty, error = (penalty, np.inf) if penalty else _validated_penalty(problem, folds)
         W = torch.from_numpy(problem.solve(penalty, None, 1e-12)).to(center)
     return LinearFit((axes @ W[:-1]).mT, W[-1], center, error)

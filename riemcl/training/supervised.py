@@ -15,11 +15,12 @@ from riemcl.job import History, Job
 from riemcl.model.encoding import calibrate
 from riemcl.training.encoding import FrozenEncodings, encode_views
 from riemcl.training.epochs.loop import Loop, Watcher, train
-from riemcl.training.learner import Learner, converges
+from riemcl.training.learner import Learner
 from riemcl.training.logistic import fit_linear
 from riemcl.training.schedule import build_views, epochs_for
+from riemcl.training.validation import validation_folds
 
-_STEPS = 1500
+_STEPS, _FOLDS = 1500, 4
 Forward = Callable[[np.ndarray, torch.Generator], tuple[Encoding, Tensor]]
 
 
@@ -42,21 +43,6 @@ class HeadFit:
     label_use: LabelUse = field(default_factory=lambda: LabelUse())
 
 
-def train_head(
-    name: str,
-    learners: Sequence[Learner],
-    targets: Targets,
-    job: Job,
-    *,
-    frozen: bool,
-    watch: Watcher | None = None,
-) -> HeadFit:
-    """Trains the head from where it stands, and the encoders with it unless they are frozen."""
-    if converges(learners[0].head, learners[0].settings, frozen=frozen):
-        return HeadFit(validation_error=_converge(learners, targets))
-    return HeadFit(_run_epochs(name, learners, targets, job, frozen, watch))
-
-
 def _forward(learner: Learner, labelled: np.ndarray, frozen: bool) -> Forward:
     """From a batch to its encoding and the branch's outputs."""
     encoder, feed, head = learner.encoder, learner.feed, learner.head
@@ -75,7 +61,7 @@ def _forward(learner: Learner, labelled: np.ndarray, frozen: bool) -> Forward:
     return lambda batch, _: (fixed[batch], head.logits(vectors[fixed.rows(batch)]))
 
 
-def _run_epochs(
+def run_epochs(
     name: str,
     learners: Sequence[Learner],
     targets: Targets,
@@ -116,7 +102,7 @@ def _with_views(learner: Learner, index: np.ndarray, copies: int) -> Tensor:
 
 
 @torch.no_grad()
-def _converge(learners: Sequence[Learner], targets: Targets) -> float:
+def converge(learners: Sequence[Learner], targets: Targets) -> float:
     """Fits a linear head, with the penalty on its distance from where it stands. Returns its validation error."""
     labelled, settings = targets.labelled, learners[0].settings
     copies = 1 + settings.copies * any(one.shows_views for one in learners)
@@ -134,11 +120,12 @@ def _converge(learners: Sequence[Learner], targets: Targets) -> float:
         blocks = [
             torch.cat([block / scale for block, scale in zip(blocks, scales, strict=True)], -1)
         ]
+    values, units = targets.values[labelled], learners[0].feed.samples[labelled].units()
     fit = fit_linear(
         blocks[0],
-        targets.values[labelled],
+        values,
         torch.stack(priors).sum(0).unflatten(0, (copies, -1)),
-        learners[0].feed.samples[labelled].units(),
+        validation_folds(values, units, learners[0].job.rng("validation folds"), _FOLDS),
         None if settings.penalty == "auto" else settings.penalty,
         None if targets.weights is None else targets.weights[labelled],
     )

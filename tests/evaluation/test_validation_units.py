@@ -4,7 +4,7 @@ import pytest
 from riemcl import Data
 from riemcl.data.relatives import overlapping
 from riemcl.data.samples import check_data
-from riemcl.training.logistic import _validation_splits
+from riemcl.training.validation import validation_folds
 
 
 def samples_of(count, **columns):
@@ -44,6 +44,6 @@ def test_overlap_equals_the_comparison_of_all_pairs():
 
 @pytest.mark.parametrize("groups", [np.arange(30) // 3, np.arange(30) // 15, np.arange(30) % 25])
 def test_the_heads_validation_keeps_groups_whole_however_few_the_labels(groups):
-    splits = _validation_splits(np.arange(30) // 3 % 2, groups)
-    assert sorted(np.concatenate([held for _, held in splits])) == list(range(30))
-    assert not any(set(groups[fit]) & set(groups[held]) for fit, held in splits)
+    folds = validation_folds(np.arange(30) // 3 % 2, groups, np.random.default_rng(0), 4)
+    assert 2 <= len(set(folds)) <= 4
+    assert all(len(set(folds[groups == group])) == 1 for group in groups)

@@ -6,9 +6,10 @@ import pytest
 import riemcl
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.task import Targets, Task
-from riemcl.experiment.plan.auto_images import image_branches
+from riemcl.experiment.plan.expanding import survey_of
 from riemcl.inference.inputs import as_samples
 from riemcl_builtin.descriptors.edges import Edges
+from riemcl_builtin.recipes.images import image_branches
 
 
 def drifting(count=16, frames=6):
@@ -27,9 +28,9 @@ def accuracy(X, y):
 def test_only_frames_in_order_get_a_branch_for_motion():
     X, y = drifting()
     shuffled = [one[np.random.default_rng(k).permutation(6)] for k, one in enumerate(X)]
-    assert "motion" in image_branches(as_samples(X, "frames", y))
-    assert "motion" not in image_branches(as_samples(shuffled, "frames", y))
-    assert "motion" not in image_branches(as_samples(X[:, :1], "frames", y))
+    assert "motion" in image_branches(survey_of(as_samples(X, "frames", y)))
+    assert "motion" not in image_branches(survey_of(as_samples(shuffled, "frames", y)))
+    assert "motion" not in image_branches(survey_of(as_samples(X[:, :1], "frames", y)))
 
 
 @pytest.mark.slow

@@ -9,7 +9,8 @@ from riemcl.training.ridge import solving
 from riemcl.training.ridge.calibration import sharpness
 from riemcl.training.ridge.iterative import solve_iteratively
 from riemcl.training.ridge.mixing import held_out_of_kernel, kernel_shares
-from riemcl.training.ridge.problem import Problem, validation_folds
+from riemcl.training.ridge.problem import Problem
+from riemcl.training.validation import validation_folds
 
 SHARES, PENALTY = (0.7, 0.3), 0.05
 
@@ -46,16 +47,16 @@ def test_a_kernel_in_pieces_is_the_whole_product():
 
 def test_folds_keep_groups_whole_and_take_each_class_alike():
     rng, groups = np.random.default_rng(0), np.arange(240) // 8
-    for classes in (groups % 3, np.arange(240) % 3, None):
-        folds = validation_folds(classes, groups, rng)
+    for classes in (groups % 3, np.arange(240) % 3, rng.random(240)):
+        folds = validation_folds(classes, groups, rng, 20)
         assert len(np.unique(folds)) >= 10
         assert all(len(np.unique(folds[groups == group])) == 1 for group in range(30))
-    folds = validation_folds(groups % 3, groups, rng)
+    folds = validation_folds(groups % 3, groups, rng, 20)
     assert all(np.ptp(np.bincount(groups[folds == fold] % 3, minlength=3)) == 0 for fold in folds)
 
 
 def classes(labels):
-    folds = validation_folds(labels, np.arange(len(labels)), np.random.default_rng(0))
+    folds = validation_folds(labels, np.arange(len(labels)), np.random.default_rng(0), 20)
     weights = torch.ones(len(labels), dtype=torch.float64)
     return Problem(torch.tensor(np.eye(2)[labels]), weights, torch.tensor(folds))
 

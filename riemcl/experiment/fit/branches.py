@@ -1,4 +1,4 @@
-"""Fits a model's branches without their head, and then the head."""
+"""Fits a model's branches, without their head."""
 
 from collections.abc import Sequence
 from copy import deepcopy
@@ -18,15 +18,7 @@ from riemcl.inference.model import Model
 from riemcl.job import Job
 from riemcl.model.branch import Branch
 from riemcl.model.encoding import calibrate
-from riemcl.model.parts import Feeds, device_of, with_weights
-from riemcl.training.epochs.loop import Watcher
-from riemcl.training.learner import converges, learners_of
-from riemcl.training.product.head import fit_product
-from riemcl.training.supervised import HeadFit, train_head
-
-
-def branch_job(experiment: Experiment, name: str, job: Job) -> Job:
-    return job.for_branch(name) if experiment.is_product else job
+from riemcl.model.parts import device_of
 
 
 def _preprocessing(
@@ -56,7 +48,7 @@ def _preprocessing(
 def _fitted_before(
     experiment: Experiment, plan: BranchPlan, earlier: Sequence[Model]
 ) -> Preprocessing | None:
-    """From another recipe on these samples, where that fitted the same one."""
+    """From another alternative on these samples, where that fitted the same one."""
     config = experiment.config
     for model in earlier:
         if (model.config.scale, model.config.recenter) == (config.scale, config.recenter):
@@ -77,8 +69,8 @@ def start_model(
     """The model as it stands before training, without a head, and each branch's feed of these samples."""
     config, branches, feeds = experiment.config, {}, {}
     for name, plan in experiment.branches.items():
-        own = branch_job(experiment, name, job)
-        if config.recenter is True and experiment.is_product and recentres_itself(plan.encoder):
+        own = job.for_branch(name)
+        if config.recenter is True and recentres_itself(plan.encoder):
             plan = replace(plan, encoder=plan.encoder | {"recenter": True})
         preprocessing = _fitted_before(experiment, plan, earlier) or _preprocessing(
             experiment, plan, samples, targets, own, source.branches[name] if source else None
@@ -98,25 +90,3 @@ def start_model(
     if config.recenter == "auto" and source is None:
         branches = with_recentring_chosen(branches, feeds, targets, job)
     return Model(config, samples.layout, samples.shape, branches, None, targets.task), feeds
-
-
-def fit_head(
-    name: str,
-    experiment: Experiment,
-    model: Model,
-    feeds: Feeds,
-    targets: Targets,
-    job: Job,
-    *,
-    frozen: bool,
-    watch: Watcher | None = None,
-) -> tuple[Model, HeadFit]:
-    """Trains the model's new head in place. The model that it returns may lack branches that got no weight."""
-    learners = learners_of(model, feeds, job)
-    first = next(iter(learners.values()))
-    if experiment.is_product and converges(first.head, first.settings, frozen=frozen):
-        fit = fit_product(learners, targets, job)
-        return with_weights(model, fit.weights), fit
-    return model, train_head(
-        name, list(learners.values()), targets, job, frozen=frozen, watch=watch
-    )

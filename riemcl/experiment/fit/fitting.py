@@ -10,14 +10,15 @@ from riemcl.config.schema import Config
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.experiment.cautions import naming_breakdowns, warn_about_collapse
-from riemcl.experiment.fit.branches import branch_job, fit_head, start_model
+from riemcl.experiment.fit.branches import start_model
+from riemcl.experiment.fit.head import fit_head
 from riemcl.experiment.plan.experiment import Experiment
 from riemcl.inference.distance import with_training_record
 from riemcl.inference.model import Model, load
 from riemcl.job import Checkpoints, History, Job
 from riemcl.model.encoding import calibrate
 from riemcl.model.parts import Feeds, copy_of, with_new_head
-from riemcl.plugins.registry import pinned
+from riemcl.plugins.registry import build, pinned
 from riemcl.training.adaptation import refit_head
 from riemcl.training.epochs.loop import Watcher
 from riemcl.training.epochs.pretraining import pretrain
@@ -35,7 +36,7 @@ Monitor = Callable[[Model], dict[str, float]]
 class Fitted:
     """A model, with what its baselines and diagnostics reuse. `start` is its twin before training, without a head."""
 
-    experiment: Experiment  # the recipe that was kept
+    experiment: Experiment  # the alternative that was kept
     model: Model
     start: Model
     samples: Samples
@@ -44,7 +45,7 @@ class Fitted:
     job: Job
     history: dict[str, History]
     head_fit: HeadFit
-    alternative: int | None = None  # the one that validation chose over the main recipe
+    alternative: int | None = None  # the one that validation chose over the main config
     whole: Experiment | None = None  # with all of its alternatives
 
 
@@ -86,14 +87,13 @@ def _pretrain_branches(
     for name, fed in all_fed.items():
         if settings := experiment.pretraining(name):
             others = [one for other, one in all_fed.items() if other != name]
-            own_job = branch_job(experiment, name, job)
-            own = pretrain(fed, settings, fed.sizes.classes, own_job, watch, others)
-            prefix = f"{name}: " if experiment.is_product else ""
+            own = pretrain(fed, settings, fed.sizes.classes, job.for_branch(name), watch, others)
+            prefix = f"{name}: " if others else ""
             history |= {prefix + figure: values for figure, values in own.items()}
     return history
 
 
-def _fit_recipe(
+def _fit_variant(
     experiment: Experiment,
     samples: Samples,
     targets: Targets,
@@ -115,8 +115,9 @@ def _fit_recipe(
     if experiment.config.train:
         model = with_new_head(model, job)
         watch = _watcher(model, feeds, targets, job, monitor)
+        solver = build("solver", experiment.config.train.solver, "train.solver")
         model, head_fit = fit_head(
-            "train", experiment, model, feeds, targets, job, frozen=experiment.frozen, watch=watch
+            "train", solver, model, feeds, targets, job, frozen=experiment.frozen, watch=watch
         )
         history["train"] = head_fit.history
     warn_about_collapse(model.encoder, feeds[next(iter(model.branches))])
@@ -129,7 +130,7 @@ def fit_model(
 ) -> Fitted:
     """Fits the preprocessing, pretrains without labels, then trains the head, on these samples alone.
 
-    Of several recipes it keeps the best validated, or the first where the labels are too few to tell.
+    Of several alternatives it keeps the best validated, or the first where the labels are too few to tell.
     """
     task = task_for(experiment.config, samples)
     # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
@@ -138,7 +139,7 @@ def fit_model(
 
 
 def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
-    """The same recipe again, on these of its samples under these targets, and without checkpoints."""
+    """The same config again, on these of its samples under these targets, and without checkpoints."""
     weights = None if targets.weights is None else targets.weights[rows]
     own = replace(targets, values=targets.values[rows], weights=weights)
     job = replace(fitted.job, checkpoints=Checkpoints())
@@ -148,17 +149,17 @@ def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
 def _fit_best(
     experiment: Experiment, samples: Samples, targets: Targets, job: Job, monitor: Monitor | None
 ) -> Fitted:
-    fits = [_fit_recipe(experiment, samples, targets, job, monitor, [])]
+    fits = [_fit_variant(experiment, samples, targets, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder
         own = replace(job, checkpoints=Checkpoints(folder and folder / f"alternative-{number}"))
         fits.append(
-            _fit_recipe(alternative, samples, targets, own, monitor, [fit.start for fit in fits])
+            _fit_variant(alternative, samples, targets, own, monitor, [fit.start for fit in fits])
         )
     best = int(np.argmin([fitted.head_fit.validation_error for fitted in fits]))
     if experiment.alternatives:
         logger.info(
-            "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main recipe"
+            "  validation chose %s", f"alternatives[{best - 1}]" if best else "the main config"
         )
     model = with_training_record(fits[best].model, samples, fits[best].feeds)
     return replace(

@@ -70,10 +70,7 @@ def check_contrast(
             raise UserError(f"train.contrast.{name}: {problem}")
 
 
-def check_branch_settings(config: Config, branches: list[str], *, is_product: bool) -> None:
-    for key in ("contrast", "self_training", "robust"):
-        if config.train and getattr(config.train, key) and not is_product:
-            raise UserError(f"train.{key} needs `branches`, or `auto`, rather than one network")
+def check_branch_settings(config: Config, branches: list[str]) -> None:
     pretrain = config.pretrain_of(branches[0])
     if len(branches) == 1 and pretrain and pretrain.positives == "branches":
         raise UserError("pretrain.positives: `branches` needs two or more of them")

@@ -9,14 +9,20 @@ import numpy as np
 
 from riemcl.config.reading import with_settings
 from riemcl.config.recipe import with_branches_settled
-from riemcl.config.resolving import resolve_branch, resolve_config, resolve_data, resolve_plugin
+from riemcl.config.resolving import (
+    edited_branches,
+    laid_over,
+    resolve_branch,
+    resolve_config,
+    resolve_data,
+    resolve_plugin,
+)
 from riemcl.config.schema import Config
 from riemcl.data.reading import read_samples, with_reader
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.evaluation.default_protocol import protocol_for
 from riemcl.experiment.cautions import warn_about_labels
-from riemcl.experiment.plan.auto import auto_defaults
 from riemcl.experiment.plan.compatibility import check_branch_settings, check_regression
 from riemcl.experiment.plan.defaults import (
     baseline_metric_for,
@@ -24,20 +30,21 @@ from riemcl.experiment.plan.defaults import (
     defaults_for,
     shared_defaults,
 )
+from riemcl.experiment.plan.expanding import expanded, survey_of
 from riemcl.experiment.plan.experiment import BaselineDescriptor, Experiment
-from riemcl.experiment.plan.presets import PRESETS
 from riemcl.experiment.plan.rehearsal import TriedBranch, try_descriptor, try_encoder, try_training
+from riemcl.experiment.plan.solver_choice import with_solver
 from riemcl.inference.model import Model, load
-from riemcl.model.branch import ONLY_BRANCH
+from riemcl.job import ONLY_BRANCH
 from riemcl.model.parts import device_of
 from riemcl.plugins.options import Signature
-from riemcl.plugins.registry import pinned
+from riemcl.plugins.registry import build, pinned
 
 logger = logging.getLogger("riemcl")
 
 Settings = dict[str, Any]
 Tried = dict[str, TriedBranch]
-_RECIPE_KEYS = ("scale", "recenter", "descriptor", "encoder", "branches", "pretrain", "train")
+_MODEL_KEYS = ("scale", "recenter", "descriptor", "encoder", "branches", "pretrain", "train")
 _LABEL_KEYS = ("train.labels_per_class", "train.label_noise")
 _NEEDED_TO_CHOOSE = "a linear head on a frozen encoder, with train.epochs and train.penalty at auto"
 
@@ -55,16 +62,12 @@ def _one_network(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
 
 def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
     given, defaults = settings["branches"], shared_defaults(samples)
-    if isinstance(given, str):
-        if given not in PRESETS:
-            raise UserError(
-                f"branches: expected a mapping, or one of {', '.join(PRESETS)}; got {given!r}"
-            )
-        given, own = PRESETS[given](samples), auto_defaults(samples)
-        defaults |= own | {"train": defaults["train"] | own["train"]}
-        hides_labels = (settings.get("train") or {}).get("labels_per_class")
-        if (hides_labels or not samples.labelled.all()) and not samples.has_numbers:
-            defaults["baselines"] = ["labelled_only", "tangent", "mdm"]
+    if settings["recipe"]:
+        train = resolve_config(settings, {}).train
+        survey = survey_of(samples, train and train.labels_per_class)
+        own = expanded(build("recipe", settings["recipe"], "recipe"), survey)
+        given = edited_branches(own.pop("branches"), given)
+        defaults, settings = laid_over(defaults, own), settings | {"recipe": None}
     tried, settled = {}, {}
     for name, keys in given.items():
         if keys is not None:
@@ -111,66 +114,78 @@ def _reusing(source: Model, settings: Settings, samples: Samples) -> tuple[Confi
     return resolve_config({"pretrain": None} | settings | settled, defaults), tried
 
 
-def _usual(samples: Samples) -> BaselineDescriptor:
-    """The default descriptor or, for recordings that are too short for its filters, the plain covariance."""
+def _for_baselines(config: Config, tried: Tried, samples: Samples) -> BaselineDescriptor:
+    """The config's descriptor, the default one or, for recordings too short for that, the covariance."""
+    if config.descriptor:
+        return BaselineDescriptor(config.descriptor, next(iter(tried.values())).plan.sizes.size)
     with suppress(UserError):
-        tried = try_descriptor(
+        usual = try_descriptor(
             resolve_plugin("descriptor", None, default_descriptor(samples)), samples
         )
-        return BaselineDescriptor(tried.spec, tried.size)
-    tried = try_descriptor(resolve_plugin("descriptor", "covariance", {}), samples)
-    return BaselineDescriptor(tried.spec, tried.size)
+        return BaselineDescriptor(usual.spec, usual.size)
+    usual = try_descriptor(resolve_plugin("descriptor", "covariance", {}), samples)
+    return BaselineDescriptor(usual.spec, usual.size)
 
 
-def _recipe(settings: Settings, samples: Samples) -> tuple[Experiment, bool]:
-    """The config without its alternatives, and whether its head is validated."""
+def _variant(settings: Settings, samples: Samples) -> Experiment:
+    """The config without its alternatives."""
     settings = with_branches_settled(settings)
     settings |= {"protocol": protocol_for(settings.get("protocol"), samples)}
     if not samples.labelled.any():
-        # Without labels there is only pretraining, whatever the recipe would do with them.
+        # Without labels there is only pretraining, whatever the config would do with them.
         settings |= {"pretrain": settings.get("pretrain") or {}, "train": None, "alternatives": []}
     reused = resolve_plugin("encoder", settings.get("encoder"), {}).get("from")
     source = load(reused, "cpu") if reused else None
     if source:
         config, tried = _reusing(source, settings, samples)
+    elif settings["recipe"] or settings["branches"]:
+        config, tried = _branches(settings, samples)
     else:
-        config, tried = (_branches if settings["branches"] else _one_network)(settings, samples)
-    is_product = bool(settings["branches"]) or (
-        source is not None and list(source.branches) != [ONLY_BRANCH]
-    )
-    if config.recenter == "auto" and not is_product:
-        raise UserError("recenter: `auto` needs `branches`; with one network, choose true or false")
-    if config.pretrain is None and config.train is None and not is_product:
-        raise UserError("pretrain and train are both null, so there is nothing to do")
+        config, tried = _one_network(settings, samples)
+        if config.recenter == "auto":
+            raise UserError(
+                "recenter: `auto` needs `branches`; with one network, choose true or false"
+            )
+        if config.pretrain is None and config.train is None:
+            raise UserError("pretrain and train are both null, so there is nothing to do")
     if config.task == "regression":
         check_regression(config)
-    check_branch_settings(config, list(tried), is_product=is_product)
+    check_branch_settings(config, list(tried))
     plans = {name: branch.plan for name, branch in tried.items()}
-    experiment = Experiment(config, samples, plans, _usual(samples) if is_product else None)
-    return experiment, try_training(experiment, tried)
+    experiment = Experiment(config, samples, plans, _for_baselines(config, tried, samples))
+    linear = try_training(experiment, tried)
+    if config.train is None:
+        return experiment
+    train = with_solver(experiment, linear=linear)
+    return replace(experiment, config=config.model_copy(update={"train": train}))
+
+
+def _is_validated(experiment: Experiment) -> bool:
+    train = experiment.config.train
+    return bool(train and train.penalty == "auto" and build("solver", train.solver, "").validates)
 
 
 def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> Experiment:
     for key in changes:
-        if key.split(".")[0] not in _RECIPE_KEYS or key in ("train", *_LABEL_KEYS):
+        if key.split(".")[0] not in _MODEL_KEYS or key in ("train", *_LABEL_KEYS):
             raise UserError(
-                f"cannot change {key}, since all recipes must share their data and labels"
+                f"cannot change {key}, since all alternatives must share their data and labels"
             )
     settings = with_settings(config.plain() | {"alternatives": []}, list(changes.items()))
-    experiment, validated = _recipe(settings, samples)
-    if not validated:
-        raise UserError(f"choosing a recipe needs {_NEEDED_TO_CHOOSE}")
+    experiment = _variant(settings, samples)
+    if not _is_validated(experiment):
+        raise UserError(f"choosing among alternatives needs {_NEEDED_TO_CHOOSE}")
     return experiment
 
 
 def complete(settings: Settings, samples: Samples) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
     warn_about_labels(samples)
-    main, validated = _recipe(settings, samples)
+    main = _variant(settings, samples)
     changes = main.config.alternatives
-    if changes and not validated:
+    if changes and not _is_validated(main):
         warn(
-            f"only the main recipe is trained, since choosing among the alternatives needs {_NEEDED_TO_CHOOSE}"
+            f"only the main config is trained, since choosing among the alternatives needs {_NEEDED_TO_CHOOSE}"
         )
         changes = []
     others = []
@@ -179,7 +194,9 @@ def complete(settings: Settings, samples: Samples) -> Experiment:
             others.append(_alternative(main.config, one, samples))
     metric = main.config.baseline_metric
     if metric == "auto":
-        metric = baseline_metric_for(samples, max(one.baseline_size for one in (main, *others)))
+        metric = baseline_metric_for(
+            samples, max(one.for_baselines.size for one in (main, *others))
+        )
     others = [
         replace(one, config=one.config.model_copy(update={"baseline_metric": metric}))
         for one in others
@@ -203,7 +220,6 @@ def _advise_on_recentring(config: Config, samples: Samples) -> None:
 
 def prepare(settings: Settings, *, runs_here: bool = True) -> Experiment:
     """Checks the keys, reads the data, and completes the config. A cluster's head need not have the device."""
-    settings = with_branches_settled(settings)
     given = resolve_config(settings, {})
     if runs_here:
         device_of(given.device)

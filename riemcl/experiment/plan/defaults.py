@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from riemcl.config.recipe import chooses_a_recipe
 from riemcl.config.schema import DEFAULT_HEAD
 from riemcl.data.samples import Samples
 from riemcl.plugins.kinds import Spec
@@ -15,6 +14,7 @@ _MOST_PIXELS = 1024
 _MOST_WHITENED = 128
 _MOST_UNREDUCED_NUMBERS = 1e8
 _LEAST_LABELS_TO_CHOOSE = 100
+_ABOUT_LABELS = {"labels_per_class", "label_noise", "class_weight"}
 
 
 def default_descriptor(samples: Samples) -> Spec:
@@ -42,13 +42,6 @@ def _default_pretraining(samples: Samples) -> dict[str, Any]:
     }
 
 
-def _own_recipe(settings: dict[str, Any]) -> bool:
-    """Whether the user chose anything about the network or its training."""
-    return chooses_a_recipe(
-        {key: settings[key] for key in ("encoder", "pretrain", "train") if key in settings}
-    )
-
-
 def shared_defaults(samples: Samples) -> dict[str, Any]:
     """Those that one network and several branches have alike."""
     baselines = {"baselines": ["chance", "tangent"]} if samples.has_numbers else {}
@@ -71,7 +64,9 @@ def defaults_for(
             "init": "spread" if whiten else "principal",
         },
     }
-    if _own_recipe(settings) or len(samples) * size**2 > _MOST_UNREDUCED_NUMBERS:
+    train = settings.get("train", {})
+    chosen = {"encoder", "pretrain"} & settings.keys() or not isinstance(train, dict)
+    if chosen or train.keys() - _ABOUT_LABELS or len(samples) * size**2 > _MOST_UNREDUCED_NUMBERS:
         return defaults
     unreduced = {"encoder": {"name": "spdnet", "whiten": whiten, "dims": "full"}, "pretrain": None}
     if descriptor["name"] in ("precomputed", "pixel_features"):
@@ -83,9 +78,7 @@ def defaults_for(
                 "augmentations": {"subsample": {"fraction": 0.01}},
                 "invariance": 1.0,
             }
-    elif samples.labelled.sum() >= _LEAST_LABELS_TO_CHOOSE and not settings.get("train", {}).get(
-        "labels_per_class"
-    ):
+    elif samples.labelled.sum() >= _LEAST_LABELS_TO_CHOOSE and not train.get("labels_per_class"):
         # Pretraining can do harm, and this many labels can show it.
         defaults["alternatives"] = [unreduced | {"train.freeze_encoder": True}]
     return defaults

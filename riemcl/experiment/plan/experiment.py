@@ -49,7 +49,7 @@ class BranchPlan:
 
 @dataclass(frozen=True)
 class BaselineDescriptor:
-    """The one descriptor that the baselines get beside `branches`, and the size of its matrices."""
+    """The one descriptor that the baselines get, and the size of its matrices."""
 
     descriptor: Spec
     size: int
@@ -62,14 +62,9 @@ class Experiment:
     config: Config
     samples: Samples
     branches: dict[str, BranchPlan]
-    usual: BaselineDescriptor | None = None
+    for_baselines: BaselineDescriptor
     warnings: tuple[str, ...] = ()
     alternatives: tuple[Experiment, ...] = ()
-
-    @property
-    def is_product(self) -> bool:
-        """Whether it has `branches`, its own or a reused model's, rather than one descriptor and encoder."""
-        return self.usual is not None
 
     @property
     def reused(self) -> str | None:
@@ -82,16 +77,11 @@ class Experiment:
 
     def new_baseline(self, spec: Spec) -> Baseline:
         sizes = next(iter(self.branches.values())).sizes
-        supplied = sizes.for_descriptor() | {"size": self.baseline_size}
+        supplied = sizes.for_descriptor() | {"size": self.for_baselines.size}
         return build("baseline", spec, f"baselines.{spec['name']}", **supplied)
 
-    @property
-    def baseline_size(self) -> int:
-        return self.usual.size if self.usual else self.matrix_size
-
     def pretraining(self, branch: str) -> Pretrain | None:
-        nothing_to_train = self.is_product and not self.branches[branch].trainable
-        return None if nothing_to_train else self.config.pretrain_of(branch)
+        return self.config.pretrain_of(branch) if self.branches[branch].trainable else None
 
     @property
     def frozen(self) -> bool:
@@ -99,10 +89,8 @@ class Experiment:
         train = self.config.train
         if train is not None and train.freeze_encoder != "auto":
             return train.freeze_encoder
-        untrained = [plan for name, plan in self.branches.items() if not self.pretraining(name)]
-        if self.is_product:
-            untrained = [plan for plan in untrained if plan.trainable]
-        return bool(self.reused) or not untrained
+        trainable = [name for name, plan in self.branches.items() if plan.trainable]
+        return bool(self.reused) or all(map(self.pretraining, trainable))
 
 
 def descriptor_for(spec: Spec, samples: Samples, job: Job, key: str = "descriptor") -> Descriptor:

@@ -25,7 +25,6 @@ from riemcl.model.sizes import Sizes
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import Signature
 from riemcl.plugins.registry import as_spec, build
-from riemcl.training.learner import converges
 from riemcl.training.schedule import WeightedLosses, build_contrast, build_views
 
 _CPU = torch.device("cpu")
@@ -122,8 +121,8 @@ def try_encoder(spec: Spec, tried: TriedDescriptor) -> TriedBranch:
 
 @torch.no_grad()
 def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
-    """Refuses views, losses, heads and baselines that cannot work. Returns whether the head is validated."""
-    config, samples, validated = experiment.config, experiment.samples, False
+    """Refuses views, losses, heads and baselines that cannot work. Returns whether the head is linear."""
+    config, samples, linear = experiment.config, experiment.samples, False
     with Job(0).seeded("rehearsal"):
         for name, branch in tried.items():
             sizes, train = branch.plan.sizes, config.train and config.train_of(name)
@@ -141,12 +140,10 @@ def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
             if train:
                 check_contrast(build_contrast(train, sizes), branch.encoder, samples.layout)
                 head = build("head", train.head, "train.head", **sizes.after_encoder(sizes.classes))
-                validated = (
-                    converges(head, train, frozen=experiment.frozen) and train.penalty == "auto"
-                )
+                linear = head.linear
         for spec in config.baselines:
             _try_baseline(as_spec(spec, "baselines"), experiment)
-    return validated
+    return linear
 
 
 def _try_baseline(spec: Spec, experiment: Experiment) -> None:

@@ -11,14 +11,17 @@ from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming
-from riemcl.experiment.fit.branches import fit_head
 from riemcl.experiment.fit.fitting import Fitted, fit_on
+from riemcl.experiment.fit.head import fit_head
 from riemcl.experiment.plan.experiment import descriptor_for
+from riemcl.experiment.plan.solver_choice import solver_of_twin
 from riemcl.inference.adapting import adapted_to_new_domains
 from riemcl.inference.model import Model
 from riemcl.interfaces.baseline import Part
-from riemcl.model.parts import answers_of, copy_of, main_branch, with_new_head
+from riemcl.model.parts import answers_of, copy_of, shares_of, with_new_head
 from riemcl.plugins.kinds import Spec
+from riemcl.plugins.registry import build
+from riemcl.training.validation import validation_folds
 
 
 class BaselineFold:
@@ -29,13 +32,16 @@ class BaselineFold:
 
     @cached_property
     def _feeds(self) -> tuple[Feed, Feed]:
-        """Of the training and the test part, through the model's one descriptor or else the usual one."""
-        fitted, model, usual = self._fitted, self._model, self._fitted.experiment.usual
-        if usual is None:
-            return next(iter(fitted.feeds.values())), main_branch(model).feed(self._test)
+        """Of the training and the test part, through the baselines' descriptor, which a branch may have."""
+        fitted, model, usual = self._fitted, self._model, self._fitted.experiment.for_baselines
+        wanted = (usual.descriptor, model.config.recenter is True)
+        for name, branch in model.branches.items():
+            if (branch.descriptor_spec, branch.preprocessing.recenter) == wanted:
+                return fitted.feeds[name], branch.feed(self._test)
         preprocessing = Preprocessing.fit(
             descriptor_for(usual.descriptor, fitted.samples, fitted.job),
             fitted.samples,
+            fitted.targets,
             scale=model.config.scale == "auto",
             recenter=model.config.recenter is True,
             device=model.device,
@@ -57,6 +63,12 @@ class BaselineFold:
         def matrices(index: np.ndarray) -> Iterator[spd.Dense | spd.LowRank]:
             return self._feeds[0 if training else 1].matrices(np.asarray(index))
 
+        def folds(count: int) -> np.ndarray:
+            index, rng = fitted.targets.labelled, fitted.job.rng("baselines' folds")
+            return validation_folds(
+                fitted.targets.values[index], samples[index].units(), rng, count
+            )
+
         return Part(
             labels=task.for_baselines(fitted.targets.values)
             if training
@@ -71,6 +83,7 @@ class BaselineFold:
             device=self._model.device,
             seed=int(fitted.job.rng("baselines").integers(2**31)),
             twin=self._twin if training else None,
+            folds=folds if training else None,
             labelled_twin=self._labelled_twin if training else None,
         )
 
@@ -83,8 +96,16 @@ class BaselineFold:
             "untrained" if frozen else "supervised",
             with_new_head(copy_of(fitted.start), fitted.job),
         )
+        linear = all(share.linear for share in shares_of(twin).values())
+        spec = solver_of_twin(experiment, linear=linear, frozen=frozen)
         twin, _ = fit_head(
-            name, experiment, twin, fitted.feeds, fitted.targets, fitted.job, frozen=frozen
+            name,
+            build("solver", spec, "train.solver"),
+            twin,
+            fitted.feeds,
+            fitted.targets,
+            fitted.job,
+            frozen=frozen,
         )
         return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
 

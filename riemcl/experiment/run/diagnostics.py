@@ -60,7 +60,7 @@ def diagnose(fitted: Fitted) -> dict[str, Any]:
     feed, settings = fitted.feeds[name], fitted.experiment.pretraining(name)
     index = job.rng("diagnostics").permutation(len(feed))[:_MOST_POINTS]
     branches = {"before": fitted.start.branches[name], "after": fitted.model.branches[name]}
-    if fitted.experiment.is_product and not fitted.experiment.branches[name].trainable:
+    if not fitted.experiment.branches[name].trainable:
         del branches["before"]
     shown = feed.samples[index]
     found: dict[str, Any] = {

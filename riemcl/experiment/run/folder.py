@@ -57,16 +57,30 @@ def _refuse_used(path: Path, resume: bool) -> None:
         raise UserError(f"{path} is not empty, and nothing is overwritten: choose another --out")
 
 
+def _over_stored(stored: Any, given: Any) -> Any:
+    if not isinstance(stored, dict):
+        return given
+    if isinstance(given, dict):
+        return stored | {key: _over_stored(stored.get(key), one) for key, one in given.items()}
+    return stored if stored.get("name", stored) == given else given
+
+
 def settings_for(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
-    """With `branches` spelt out. A run that began before there were branches goes on without them."""
-    if (path / _IDENTITY).exists() and read_json(path / _IDENTITY)["format"] == 1:
-        settings = {"branches": None} | settings
-    return with_branches_settled(settings)
+    """With `branches` spelt out. A run of an earlier format goes on under the defaults that it stored."""
+    saved = read_json(path / _IDENTITY) if (path / _IDENTITY).exists() else {"format": FORMAT}
+    if saved["format"] == FORMAT:
+        return with_branches_settled(settings)
+    stored = {"branches": None} | saved["config"]
+    if stored["sweep"] and not stored["branches"]:  # each point settles its own sizes
+        return with_branches_settled(settings | {"recipe": None, "branches": None})
+    return with_branches_settled(_over_stored(stored, settings) | {"recipe": None})
 
 
 def _as_of_today(saved: dict[str, Any], config: dict[str, Any]) -> dict[str, Any]:
     """A stored config with the keys that came after it. The fingerprint vouches for those of `data`."""
     today = resolve_config(saved, {}).plain()
+    if today["train"] and config["train"]:
+        today["train"]["solver"] = today["train"]["solver"] or config["train"]["solver"]
     return today | {"data": config["data"] | saved["data"]}
 
 

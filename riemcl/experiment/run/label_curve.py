@@ -11,7 +11,7 @@ from riemcl.inference.adapting import adapted_to_new_domains
 from riemcl.inference.model import Model
 from riemcl.model.parts import answers_of
 from riemcl.training.labels import weighted
-from riemcl.training.ridge.problem import ranks_within
+from riemcl.training.validation import ranks_within
 
 
 def _point(model: Model, labels: int, test: Samples) -> CurvePoint:

@@ -17,7 +17,7 @@ from riemcl.experiment.run.diagnostics import diagnose, explanation_of
 from riemcl.experiment.run.label_curve import label_curve
 from riemcl.inference.adapting import adapted_to_new_domains
 from riemcl.inference.model import Model
-from riemcl.job import Job
+from riemcl.job import ONLY_BRANCH, Job
 from riemcl.model.parts import answers_of
 from riemcl.plugins.registry import as_spec
 
@@ -25,7 +25,7 @@ logger = logging.getLogger("riemcl")
 
 
 def _branch_results(fitted: Fitted) -> dict[str, BranchResult]:
-    if not fitted.experiment.is_product:
+    if list(fitted.experiment.branches) == [ONLY_BRANCH]:  # there is nothing to compare
         return {}
     kept = fitted.model.branches
     return {

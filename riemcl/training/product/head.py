@@ -21,7 +21,7 @@ from riemcl.training.ridge import solving
 from riemcl.training.ridge.calibration import sharpness
 from riemcl.training.ridge.mixing import skill_that_holds, stacking_weights
 from riemcl.training.ridge.problem import Problem, problem_of
-from riemcl.training.supervised import HeadFit, LabelUse, train_head
+from riemcl.training.supervised import HeadFit, LabelUse
 
 _REFITS = 4
 # A branch that was fitted to the labels must cut the error by this over N: twice its standard error.
@@ -95,9 +95,6 @@ def _assign(product: Product, factor: float, bias: Tensor) -> None:
 @torch.no_grad()
 def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> HeadFit:
     """Fits each learner's new head, so that their outputs add up to the model's."""
-    if any(one.shows_views for one in learners.values()):
-        fit = train_head("train", list(learners.values()), targets, job, frozen=True)
-        return replace(fit, weights=dict.fromkeys(learners, 1 / len(learners)))
     feed = next(iter(learners.values())).feed
     problem = problem_of(targets, feed.samples, job, feed.device)
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}

@@ -12,6 +12,7 @@ from torch import Tensor
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
 from riemcl.job import Job
+from riemcl.training.validation import ranks_within, validation_folds
 
 MOST_FOLDS = 20
 # Weights and penalty are chosen on at most this many samples, since each try costs N³.
@@ -110,47 +111,12 @@ class Solution:
     held_out: Tensor
 
 
-def ranks_within(strata: np.ndarray) -> np.ndarray:
-    """Each item's position among those of its stratum."""
-    order = strata.argsort(kind="stable")
-    ranks = np.empty(len(strata), dtype=np.int64)
-    ranks[order] = np.arange(len(strata)) - strata[order].searchsorted(strata[order])
-    return ranks
-
-
-def validation_folds(
-    classes: np.ndarray | None, groups: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """A fold (N,) for each sample, with groups whole.
-
-    Where each group has one class, a fold takes as many groups of every class. Holding out a single
-    one would make its class the rarer one, and with few labels that bias outweighs the signal.
-
-    Args:
-        classes: (N,), or None under regression.
-        groups: (N,). Without groups, or with only one, each sample is its own.
-        rng: Decides which groups share a fold.
-    """
-    _, first, group = np.unique(groups, return_index=True, return_inverse=True)
-    if len(first) == 1:
-        first = group = np.arange(len(groups))
-    strata = np.zeros(len(first))
-    if classes is not None and (classes == classes[first][group]).all():
-        strata = classes[first]
-    order = rng.permutation(len(first))
-    folds = np.empty(len(first), dtype=np.int64)
-    folds[order] = ranks_within(strata[order]) % MOST_FOLDS
-    return folds[group]
-
-
 def problem_of(targets: Targets, samples: Samples, job: Job, device: torch.device) -> Problem:
     """The labelled samples' problem."""
     index = targets.labelled
     values, has_classes = targets.values[index], targets.values.dtype.kind != "f"
     folds = validation_folds(
-        values if has_classes else None,
-        samples[index].units(),
-        job.rng("validation folds"),
+        values, samples[index].units(), job.rng("validation folds"), MOST_FOLDS
     )
     weights = np.ones(len(index)) if targets.weights is None else targets.weights[index]
     outputs = np.eye(targets.task.outputs)[values] if has_classes else values[:, None]

@@ -1,0 +1,36 @@
+from typing import Any
+
+from riemcl import Survey
+from riemcl_builtin.recipes.images import image_branches
+from riemcl_builtin.recipes.signals import Config, SignalRecipe
+
+# A large ridge that matrices came with hides their small eigenvalues, and their scale may be noise.
+_OTHER_READINGS = (
+    {"name": "precomputed", "strip_ridge": True, "ridge": 5e-3},
+    {"name": "precomputed", "strip_ridge": True, "normalize": True, "ridge": 5e-3},
+)
+
+
+class Auto(SignalRecipe):
+    """Many branches for signals, images or matrices, under a head that validation weighs."""
+
+    def config(self, data: Survey) -> Config:
+        train: dict[str, Any] = {"solver": "ridge", "class_weight": "balanced"}
+        config: Config = {"recenter": "auto", "train": train}
+        if data.task == "classification":
+            train |= {"self_training": True, "robust": True}
+            if data.labelled < len(data.lengths):
+                config["baselines"] = ["labelled_only", "tangent", "mdm"]
+        if data.layout == "frames":
+            return config | {"branches": image_branches(data)}
+        if data.layout == "spd":
+            matrix = {"descriptor": "precomputed", "encoder": {"name": "tangent", "ridge": 1e-4}}
+            readings = [{"branches.matrix.descriptor": dict(one)} for one in _OTHER_READINGS]
+            return config | {"branches": {"matrix": matrix}, "alternatives": readings}
+        if data.task == "classification":
+            train["contrast"] = self.signal_views(data)
+        return config | {
+            "branches": self.signal_branches(data),
+            "dtype": "float32",
+            "explain": True,
+        }

@@ -1,0 +1,15 @@
+from riemcl import Survey
+from riemcl_builtin.recipes.auto import Auto
+from riemcl_builtin.recipes.signals import Config
+
+
+class Light(Auto):
+    """Of `auto`'s branches for signals, two cheap ones and one draw of each width of random filters."""
+
+    def signal_branches(self, data: Survey) -> dict[str, Config]:
+        branches = super().signal_branches(data)
+        kept = {name: branches[name] for name in ("waveform_12", "pyramid") if name in branches}
+        for name, branch in branches.items():
+            if branch["descriptor"]["name"] == "random_filters":
+                kept[name] = branch | {"descriptor": branch["descriptor"] | {"draws": 1}}
+        return kept

@@ -1,0 +1,32 @@
+"""Hands a model's new head to a solver."""
+
+from dataclasses import replace
+
+from riemcl.data.task import Targets
+from riemcl.inference.model import Model
+from riemcl.interfaces.solver import Solver
+from riemcl.job import Job
+from riemcl.model.parts import Feeds, with_weights
+from riemcl.training.epochs.loop import Watcher
+from riemcl.training.head_problem import BranchesProblem
+from riemcl.training.learner import learners_of
+from riemcl.training.supervised import HeadFit
+
+
+def fit_head(
+    stage: str,
+    solver: Solver,
+    model: Model,
+    feeds: Feeds,
+    targets: Targets,
+    job: Job,
+    *,
+    frozen: bool,
+    watch: Watcher | None = None,
+) -> tuple[Model, HeadFit]:
+    """Trains the model's new head in place. The model that it returns may lack branches that got no weight."""
+    problem = BranchesProblem(stage, learners_of(model, feeds, job), targets, job, frozen, watch)
+    with job.seeded("solver"):
+        solver.fit(problem)
+    weights = problem.found.weights or {name: one.weight for name, one in model.branches.items()}
+    return with_weights(model, weights), replace(problem.found, weights=weights)

@@ -1,0 +1,36 @@
+"""From a recipe to the plain config that it gives for some samples."""
+
+from typing import Any
+
+import numpy as np
+
+from riemcl.config.reading import plain
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, blaming
+from riemcl.interfaces.recipe import Recipe, Survey
+
+# What is read, what is tested and which labels are seen is the user's alone to say.
+_NOT_A_RECIPES = {"data", "task", "protocol", "seed", "sweep", "recipe", "descriptor", "encoder"}
+
+
+def survey_of(samples: Samples, labels_per_class: int | None = None) -> Survey:
+    counts = np.unique(samples.labels[samples.labelled], return_counts=True)[1]
+    return Survey(
+        layout=samples.layout,
+        shape=samples.shape,
+        lengths=samples.lengths.copy(),
+        recording=samples.recording,
+        sfreq=samples.sfreq,
+        task="regression" if samples.has_numbers else "classification",
+        labelled=int(counts.clip(max=labels_per_class or len(samples)).sum()),
+    )
+
+
+def expanded(recipe: Recipe, survey: Survey) -> dict[str, Any]:
+    with blaming("recipe"):
+        config = plain(recipe.config(survey))
+        if not (isinstance(config, dict) and isinstance(config.get("branches"), dict)):
+            raise UserError("it must give a mapping with `branches`, keyed by name")
+        if forbidden := sorted(config.keys() & _NOT_A_RECIPES):
+            raise UserError(f"it may not set {forbidden[0]}")
+    return config

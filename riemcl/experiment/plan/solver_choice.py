@@ -1,0 +1,60 @@
+"""Which solver fits a config's head."""
+
+from riemcl.config.schema import Train
+from riemcl.errors import warn
+from riemcl.experiment.plan.experiment import Experiment
+from riemcl.interfaces.solver import Solver
+from riemcl.plugins.kinds import Spec
+from riemcl.plugins.registry import build, resolve
+
+_AGAINST_FEW_LABELS = ("contrast", "self_training", "robust")
+
+
+def _obstacle(solver: Solver, experiment: Experiment, *, linear: bool, frozen: bool) -> str:
+    trains = [experiment.config.train_of(name) for name in experiment.branches]
+    if not solver.shows_views and any(one.augmentations and not one.invariance for one in trains):
+        return "the head is to be shown `augmentations`"
+    obstacles = {
+        "train.epochs is set": trains[0].epochs != "auto",
+        "train.losses is set": bool(trains[0].losses),
+        "train.head is not linear": not linear,
+        "the encoders are not frozen": not frozen,
+    }
+    return "" if solver.by_epochs else next((why for why, holds in obstacles.items() if holds), "")
+
+
+def _suitable(experiment: Experiment, asked: Spec, linear: bool, frozen: bool) -> tuple[Spec, str]:
+    """The solver asked for or else the first that can do the job, and what stood in the former's way."""
+    config, train = experiment.config, experiment.config.train
+    assert train is not None
+    weighs = bool(config.branches) or len(experiment.branches) > 1
+    usual = "ridge" if weighs or any(getattr(train, k) for k in _AGAINST_FEW_LABELS) else "logistic"
+    first_obstacle = ""
+    for spec in ({"name": usual} | asked, {"name": "logistic"}, {"name": "epochs"}):
+        solver = build("solver", spec, "train.solver")
+        if not (obstacle := _obstacle(solver, experiment, linear=linear, frozen=frozen)):
+            break
+        first_obstacle = first_obstacle or obstacle
+    return resolve("solver", spec, "train.solver"), first_obstacle
+
+
+def solver_of_twin(experiment: Experiment, *, linear: bool, frozen: bool) -> Spec:
+    """For the same head on encoders that may be frozen where the model's are not, or the reverse."""
+    assert experiment.config.train is not None
+    asked = experiment.config.train.solver if frozen == experiment.frozen else {}
+    return _suitable(experiment, asked, linear, frozen)[0]
+
+
+def with_solver(experiment: Experiment, *, linear: bool) -> Train:
+    """`train` with its solver named, and without the keys that this one cannot act on."""
+    train = experiment.config.train
+    assert train is not None
+    spec, obstacle = _suitable(experiment, train.solver, linear, experiment.frozen)
+    uses = build("solver", spec, "train.solver").uses
+    unused = [key for key in _AGAINST_FEW_LABELS if getattr(train, key) and key not in uses]
+    if unused or (obstacle and train.solver):
+        cause = f", since {obstacle}" * bool(obstacle)
+        loss = f". It cannot act on train.{', train.'.join(unused)}" * bool(unused)
+        warn(f"the head is fitted by the solver {spec['name']}{cause}{loss}")
+    off = {key: Train.model_fields[key].default for key in unused}
+    return train.model_copy(update={"solver": spec} | off)

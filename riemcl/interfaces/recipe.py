@@ -1,0 +1,43 @@
+"""Recipes: from what the data is like to a plain config."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from riemcl.interfaces.dataset import Layout
+from riemcl.plugins.kinds import plugin_kind
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What a recipe may know of N samples. Some will be tested, so it holds no label. Provisional.
+
+    Attributes:
+        layout: What the recordings were read as.
+        shape: Of one time point: (C,) for signals, (H, W) or (H, W, 3) for frames, (n,) for matrices.
+        lengths: (N,) each recording's time points.
+        recording: Gives sample i in float64, time first.
+        sfreq: The sampling rate in Hz, if known.
+        task: "classification" or "regression".
+        labelled: How many of the samples have a label that training may see.
+    """
+
+    layout: Layout
+    shape: tuple[int, ...]
+    lengths: np.ndarray
+    recording: Callable[[int], np.ndarray]
+    sfreq: float | None
+    task: str
+    labelled: int
+
+
+@plugin_kind("recipe", supplied=frozenset())
+class Recipe(ABC):
+    """Chooses a model's branches for some data. `branches: NAME` asks for one. Provisional."""
+
+    @abstractmethod
+    def config(self, data: Survey) -> dict[str, Any]:
+        """A plain config for `data`, with `branches`. The user's own keys then edit it."""
