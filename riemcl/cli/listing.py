@@ -28,5 +28,5 @@ def print_listing(only: str | None) -> None:
         print("config")
         for name, path in shipped_configs().items():
             print(f"  {name:<22}{path.read_text('utf-8').splitlines()[0].lstrip('# ')}")
-    for problem in found.problems:
+    for problem in [*found.problems, *found.replacements]:
         print(f"warning: {problem}", file=sys.stderr)

@@ -50,10 +50,16 @@ class Plugin:
 
 
 class Registry:
-    """Every plugin by kind and name. `problems` names the packages that failed to load or that clash."""
+    """Every plugin by kind and name.
+
+    Attributes:
+        problems: The packages that failed to load, or that clash.
+        replacements: The built-in plugins whose names other packages took.
+    """
 
     def __init__(self) -> None:
         self.problems: list[str] = []
+        self.replacements: list[str] = []
         self._claims: dict[tuple[str, str], list[Plugin]] = defaultdict(list)
         self._origin = ("this program", "")
 
@@ -70,6 +76,10 @@ class Registry:
             claims.append(Plugin(kind, name, cls, *self._origin))
             if len(rivals := _standing(claims)) > 1:
                 self.problems.append(_clash(rivals))
+            elif len(claims) > 1:
+                self.replacements.append(
+                    f"{kind} '{name}' of {rivals[0].package} is used in place of the built-in one"
+                )
 
     def load(self, entry: EntryPoint) -> None:
         """Loads the package of an `entry` point on its own, so that a broken one stops no other."""

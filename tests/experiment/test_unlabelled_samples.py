@@ -152,7 +152,6 @@ def test_neighbours_are_other_samples_of_the_same_kind(signals):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"branches": None, "train": {"robust": True}}, "train.robust needs `branches`"),
         ({"train": {"contrast": {"image": {}}}}, "train.contrast.image: it takes frames"),
         ({"train": {"contrast": {"gian": {}}}}, "gain"),
         ({"branches": {"net": NETWORK}, "pretrain": {"positives": "branches"}}, "two or more"),

@@ -48,13 +48,13 @@ def test_the_list_names_each_problem(capsys):
             f"of {package} failed" in line and cause in line for line in warnings.splitlines()
         ), package
     assert "'shared' is registered by one and other" in warnings
-    assert "'lem' is registered by riemcl and usurper" in warnings
+    assert "'lem' of usurper is used in place of the built-in one" in warnings
 
 
-def test_a_clashing_name_is_refused_unless_it_is_built_in():
+def test_a_clashing_name_is_refused_but_a_built_in_gives_way():
     with pytest.raises(riemcl.UserError, match="registered by one and other"):
         riemcl.create("metric", "shared")
-    assert type(riemcl.create("metric", "lem")).__name__ == "LogEuclidean"
+    assert type(riemcl.create("metric", "lem")).__name__ == "Mine"
 
 
 def test_an_unknown_name_points_to_the_broken_packages():

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
-from pydantic import PositiveFloat
+from pydantic import Field
 
 from riemcl import Recipe, Survey
 from riemcl_builtin._bounds import Count
@@ -30,7 +30,7 @@ class SignalRecipe(Recipe):
         shapes_prior: With few labels, the random filters count as this many other branches.
     """
 
-    ridge: PositiveFloat = 0.03
+    ridge: Annotated[float, Field(ge=1e-6, le=1e3)] = 0.03
     whole_channels: Count = 128
     waves: Sequence[Count] = (4, 12, 32)
     spacings: Sequence[Count] = (1, 3, 9, 27)
@@ -39,7 +39,7 @@ class SignalRecipe(Recipe):
     narrow_bands: Count = 64
     dilations: Count = 4
     draws: Count = 12
-    shapes_prior: PositiveFloat = 24.0
+    shapes_prior: Annotated[float, Field(gt=0, le=1e6)] = 24.0
 
     def _branch(self, name: str, **options: Any) -> Config:
         encoder = {"name": "tangent", "ridge": self.ridge}
