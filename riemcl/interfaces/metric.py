@@ -284,6 +284,8 @@ class PullbackMetric(Metric):
             Logits (B, C).
         """
         points, normals = self.isometric(points).flatten(-2), self.isometric(normals).flatten(-2)
+        if spd.is_traced():
+            return coordinates @ normals.mT - (points * normals).sum(-1)
         return _HyperplaneOffsets.apply(coordinates, points, normals)
 
     def reaches(self, Z: Tensor) -> bool:

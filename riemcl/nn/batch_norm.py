@@ -16,6 +16,16 @@ from riemcl.nn.guards import (
 )
 
 
+def _store(buffer: Tensor, value: Tensor) -> None:
+    """buffer.copy_(value), which `torch.func.grad` would refuse for a tensor from outside."""
+    plain = torch.func.debug_unwrap(value)
+    if plain is value or plain.shape != value.shape:  # no transform, or `vmap`
+        buffer.copy_(value)
+        return
+    with torch._C._DisableFuncTorch():
+        torch.func.debug_unwrap(buffer).copy_(plain.detach())
+
+
 class BatchNorm(nn.Module):
     """Moves a batch's mean M to a learned matrix G: under `aim`, X ↦ G^½ M^−½ X M^−½ G^½.
 
@@ -63,7 +73,8 @@ class BatchNorm(nn.Module):
             mean = self.metric.batch_mean(matrices)
             self._track(mean)
         else:
-            mean = definite_tensor(self, self.mean)[0]
+            # A copy, since a later batch may move the running mean before this one's backward pass.
+            mean = definite_tensor(self, self.mean.clone())[0]
         centred = definite_tensor(self, self.metric.recenter(matrices, mean))
         return spd.sym(self._biased(centred)).to(X.dtype).reshape(X.shape)
 
@@ -75,13 +86,11 @@ class BatchNorm(nn.Module):
     def _track(self, mean: Tensor) -> None:
         if self.momentum == 0:
             return
+        blend = self.metric.geodesic if self.metric.has("geodesic") else torch.lerp
+        blended = blend(definite_tensor(self, self.mean)[0], mean, self.momentum)
         # Blending with the identity would take many steps to reach data of another scale.
-        if not self.mean.equal(spd.identity_like(self.mean)):
-            old = definite_tensor(self, self.mean)[0]
-            blend = self.metric.geodesic if self.metric.has("geodesic") else torch.lerp
-            mean = blend(old, mean, self.momentum)
-        # A new tensor, since an earlier forward pass may still need the old one.
-        self.mean = spd.sym(mean).to(self.mean.dtype)
+        is_first = (self.mean == spd.identity_like(self.mean)).all()
+        _store(self.mean, spd.sym(torch.where(is_first, mean, blended)))
 
     def extra_repr(self) -> str:
         return f"{len(self.mean)}, metric={type(self.metric).__name__}"

@@ -31,7 +31,9 @@ class Covariance(nn.Module):
         require(self, X.is_floating_point(), f"takes real floats, not {X.dtype}")
         require(self, X.ndim == 3 or not self.low_rank, f"takes (B, C, T) if low_rank, not {shape}")
         channels, steps = shape[-2:]
-        rows = spd.Sets.of(X.reshape(-1, channels, steps).mT).centred_rows() / (steps - 1) ** 0.5
+        rows = X.reshape(-1, channels, steps).mT
+        rows = rows - rows.mean(1, True) if spd.is_traced() else spd.Sets.of(rows).centred_rows()
+        rows = rows / (steps - 1) ** 0.5
         mean_eigenvalue = rows.square().sum((1, 2)) / channels
         shift = self.ridge * mean_eigenvalue.masked_fill(mean_eigenvalue == 0, 1)
         batch = spd.from_rows(rows, None, shift, shift.detach())

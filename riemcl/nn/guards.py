@@ -24,7 +24,7 @@ def require(layer: nn.Module, holds: bool, problem: str) -> None:
 
 
 def check_matrices(layer: nn.Module, X: Matrices, size: int | None = None) -> None:
-    shape = (len(X), X.size, X.size) if isinstance(X, spd.Batch) else tuple(X.shape)
+    shape = (*X.floor.shape, X.size, X.size) if isinstance(X, spd.Batch) else tuple(X.shape)
     square = len(shape) >= 2 and shape[-1] == shape[-2]
     side = size or "n"
     require(
@@ -35,13 +35,13 @@ def check_matrices(layer: nn.Module, X: Matrices, size: int | None = None) -> No
 
 
 def leading_axes(X: Matrices) -> tuple[int, ...]:
-    return (len(X),) if isinstance(X, spd.Batch) else tuple(X.shape[:-2])
+    return tuple(X.floor.shape if isinstance(X, spd.Batch) else X.shape[:-2])
 
 
 def definite(layer: nn.Module, X: Matrices) -> Matrices:
     """X as (B, n, n), lifted by a multiple of I where rounding hides its smallest eigenvalue."""
     if isinstance(X, spd.Batch):
-        if bool((X.floor > 0).all()):
+        if not spd.is_traced() and bool((X.floor > 0).all()):
             return X
         X = X.dense()
     X = X.reshape(-1, *X.shape[-2:])
@@ -49,6 +49,10 @@ def definite(layer: nn.Module, X: Matrices) -> Matrices:
     # In float64, since the squares of float32 volts² underflow.
     norms = torch.linalg.matrix_norm(X.detach(), dtype=torch.float64).to(X.dtype)
     margins = 8 * eps * norms
+    if spd.is_traced():  # which cannot raise an error, so a matrix far from definite gives NaN
+        lowest = spd.eigh(X)[0][:, 0]
+        lift = torch.where(lowest > -(eps**0.5) * norms, (margins - lowest).clamp_min(0), 0)
+        return spd.add_identity(X, lift)
     if exceeds(X, margins).all():
         return X
     require(layer, bool(norms.isfinite().all()), "was given a matrix that is not finite")
@@ -68,7 +72,7 @@ def definite_tensor(layer: nn.Module, X: Matrices) -> Tensor:
 
 def bounded_exp(logarithm: Tensor, limit: float) -> Tensor:
     """exp of symmetric matrices, after scaling down any whose eigenvalues pass ±limit."""
-    if limit < torch.inf and logarithm.detach().norm() > limit:
+    if limit < torch.inf and (spd.is_traced() or logarithm.detach().norm() > limit):
         largest = torch.linalg.matrix_norm(logarithm, 2, keepdim=True)
         logarithm = logarithm * (limit / largest.clamp_min(limit))
     return spd.expm(logarithm)

@@ -1,5 +1,7 @@
 """SPDNet's three layers (Huang and Van Gool 2017, "A Riemannian Network for SPD Matrix Learning")."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -12,6 +14,7 @@ from riemcl.nn.guards import (
     require,
     without_autocast,
 )
+from riemcl.nn.write_through import writing_through
 
 
 def _orthonormalized(A: Tensor) -> Tensor:
@@ -42,11 +45,22 @@ class BiMap(nn.Module):
 
     @property
     def weight(self) -> Tensor:
-        """W (n, m). Assign a tensor to it to start from other columns."""
+        """W (n, m). Assign to it, or write into it as `torch.nn.init` does, to start from other columns."""
+        W = self._columns()
+        return W if spd.is_traced() else writing_through(W, self._start_from)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if (
+            name == "weight"
+        ):  # no property's setter, since a Module would take a Parameter before it
+            self._start_from(value)
+        else:
+            super().__setattr__(name, value)
+
+    def _columns(self) -> Tensor:
         return _orthonormalized(self.start + self.offset)
 
-    @weight.setter
-    def weight(self, W: Tensor) -> None:
+    def _start_from(self, W: Tensor) -> None:
         shape = tuple(self.start.shape)
         require(self, W.shape == shape, f"needs a weight {shape}, not {tuple(W.shape)}")
         with torch.no_grad():
@@ -57,7 +71,7 @@ class BiMap(nn.Module):
     def forward(self, X: Matrices) -> Matrices:
         """Matrices (..., n, n) to (..., m, m). A `spd.Batch` stays one."""
         check_matrices(self, X, len(self.start))
-        W = self.weight
+        W = self._columns()
         return X.project(W) if isinstance(X, spd.Batch) else spd.sym(W.mT @ X @ W)
 
     def extra_repr(self) -> str:

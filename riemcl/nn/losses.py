@@ -61,8 +61,8 @@ class InfoNCE(nn.Module):
         return cross_entropy(cosines / self.temperature, own)
 
 
-def _mean(values: Tensor) -> Tensor:
-    return values.sum() / max(values.numel(), 1)
+def _mean(values: Tensor, counted: Tensor) -> Tensor:
+    return values.where(counted, 0).sum() / counted.sum().clamp_min(1)
 
 
 class RML(nn.Module):
@@ -116,18 +116,20 @@ class RML(nn.Module):
 
     def of_views(self, between: Tensor, to_views: Tensor) -> Tensor:
         """The loss, from squared distances `between` the samples (B, B) and `to_views` of them (B,)."""
-        return self._hinges(to_views, between[_off_diagonal(between)])
+        return self._pull(to_views).mean() + _mean(self._push(between), _off_diagonal(between))
 
     def of_classes(self, between: Tensor, labels: Tensor) -> Tensor:
         """The loss, from squared distances between the samples (B, B) and their labels (B,)."""
         known = labels >= 0
         pairs = _off_diagonal(between) & known[:, None] & known
         same = labels[:, None] == labels
-        return self._hinges(between[pairs & same], between[pairs & ~same])
+        return _mean(self._pull(between), pairs & same) + _mean(self._push(between), pairs & ~same)
 
-    def _hinges(self, positives: Tensor, negatives: Tensor) -> Tensor:
-        pull = _mean(positives.clamp_min(self.positive_margin))
-        return pull + _mean((self.negative_margin - negatives).clamp_min(0))
+    def _pull(self, positives: Tensor) -> Tensor:
+        return positives.clamp_min(self.positive_margin)
+
+    def _push(self, negatives: Tensor) -> Tensor:
+        return (self.negative_margin - negatives).clamp_min(0)
 
 
 def _off_diagonal(table: Tensor) -> Tensor:

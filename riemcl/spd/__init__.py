@@ -30,6 +30,7 @@ from riemcl.spd.scalars import Log, Power
 from riemcl.spd.sets import Sets
 from riemcl.spd.squaring import log_by_squaring
 from riemcl.spd.stored import Dense, as_batch
+from riemcl.spd.tracing import is_traced, linear_in_time
 
 __all__ = [
     "Batch",
@@ -52,7 +53,9 @@ __all__ = [
     "gram_products",
     "identity_like",
     "in_pieces",
+    "is_traced",
     "karcher_root",
+    "linear_in_time",
     "log_by_squaring",
     "logm",
     "powm",

@@ -10,8 +10,9 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from riemcl.spd.dense import Congruence, trace
+from riemcl.spd.dense import congruence, trace
 from riemcl.spd.scalars import Clamp, ScalarFunction
+from riemcl.spd.tracing import is_traced
 
 T = TypeVar("T")
 Factors = tuple[Tensor, ...]
@@ -54,11 +55,12 @@ class Batch(ABC):
 
     def congruent(self, W: Tensor) -> Tensor:
         """WᵀXW as a tensor (B, m, m), for any `W` (n, m)."""
-        return Congruence.apply(self.dense(), W)
+        return congruence(self.dense(), W)
 
     def clamp(self, threshold: float) -> Batch:
         """ReEig: the batch of U max(Λ, `threshold`) Uᵀ. It is free where `floor` is that high."""
-        return self if bool((self.floor >= threshold).all()) else _Clamped(self, threshold)
+        is_idle = not is_traced() and bool((self.floor >= threshold).all())
+        return self if is_idle else _Clamped(self, threshold)
 
     def tested_against(self, threshold: float) -> Batch:
         """The same matrices, with `floor` raised to the threshold where that is cheap to prove."""
@@ -116,6 +118,8 @@ class _Clamped(Batch):
         self.size, self.floor = inner.size, inner.floor.clamp_min(threshold)
 
     def evaluated(self) -> Batch:
+        if is_traced():
+            return self.inner.map(Clamp(self.threshold))
         return self._once("evaluated", lambda: self.inner.evaluated()._clamp(self.threshold))
 
     def _map(self, f: ScalarFunction) -> Batch:

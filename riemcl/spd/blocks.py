@@ -9,9 +9,10 @@ from torch import Tensor
 
 from riemcl.spd.batch import Batch, Factors
 from riemcl.spd.bucketed import Bucketed
-from riemcl.spd.dense import Congruence, Spectral, eigh, trace
+from riemcl.spd.dense import Spectral, congruence, eigh, trace, traced_spectral
 from riemcl.spd.scalars import ScalarFunction
 from riemcl.spd.stored import Dense, Stored
+from riemcl.spd.tracing import is_traced
 
 
 class Blocks(Stored):
@@ -69,8 +70,11 @@ class Blocks(Stored):
             values, vectors = eigh(batch.blocks)
             return torch.maximum(values, batch.floor[:, None, None]), vectors
 
-        mapped = Spectral.apply(self.blocks, *self._shared("spectrum", decompose), f)
+        if is_traced():
+            mapped = traced_spectral(self.blocks, self.floor[:, None], f)
+        else:
+            mapped = Spectral.apply(self.blocks, *self._shared("spectrum", decompose), f)
         return Blocks(mapped, self._floor_after(f))
 
     def _project(self, W: Tensor, factors: Factors) -> Batch:
-        return Dense(Congruence.apply(self.dense(), W), self.floor)
+        return Dense(congruence(self.dense(), W), self.floor)

@@ -8,6 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
+from riemcl.spd.tracing import is_traced, whole_step
 
 
 def sym(X: Tensor) -> Tensor:
@@ -22,6 +23,9 @@ def add_identity(X: Tensor, amount: Tensor | float) -> Tensor:
         X: Matrices (..., n, n).
         amount: One number for all of them, or a tensor (...) with one for each.
     """
+    if is_traced():
+        amount = amount[..., None, None] if isinstance(amount, Tensor) else amount
+        return X + amount * torch.eye(X.shape[-1], dtype=X.dtype, device=X.device)
     result = X.clone()
     result.diagonal(dim1=-2, dim2=-1).add_(
         amount[..., None] if isinstance(amount, Tensor) else amount
@@ -88,16 +92,28 @@ def _differential(X: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunc
     return result
 
 
+def _linear_part(V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction) -> Tensor:
+    return U @ sym(U.mT @ V @ U).mul_(f.pairwise(values)) @ U.mT
+
+
 class _LinearPart(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, V: Tensor, base: tuple[Tensor, Tensor, Tensor, ScalarFunction]) -> Tensor:
-        ctx.base = _, values, U, f = base
-        return U @ sym(U.mT @ V @ U).mul_(f.pairwise(values)) @ U.mT
+        ctx.base = base
+        return _linear_part(V, *base[1:])
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         X, values, U, f = ctx.base
         return _differential(X, grad, values, U, f), None
+
+
+def _second_differential(
+    W: Tensor, V: Tensor, values: Tensor, U: Tensor, f: ScalarFunction
+) -> Tensor:
+    turned_W, turned_V = sym(U.mT @ W @ U), sym(U.mT @ V @ U)
+    half = torch.einsum("...ikj,...ij,...ik->...kj", f.threefold(values), turned_W, turned_V)
+    return U @ (half + half.mT) @ U.mT
 
 
 class _BasePart(torch.autograd.Function):
@@ -114,11 +130,7 @@ class _BasePart(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         V, values, U = ctx.saved_tensors
-        turned_grad, turned_V = sym(U.mT @ grad @ U), sym(U.mT @ V @ U)
-        half = torch.einsum(
-            "...ikj,...ij,...ik->...kj", ctx.f.threefold(values), turned_grad, turned_V
-        )
-        return U @ (half + half.mT) @ U.mT, None, None, None, None
+        return _second_differential(grad, V, values, U, ctx.f), None, None, None, None
 
 
 class Spectral(torch.autograd.Function):
@@ -134,6 +146,49 @@ class Spectral(torch.autograd.Function):
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         X, values, vectors = ctx.saved_tensors
         return _differential(X, grad, values, vectors, ctx.f), None, None, None
+
+
+class _Expansion(torch.autograd.Function):
+    """Zero, with f's derivatives in X, in the form that `torch.func` takes, whose calls cost more.
+
+    It stands for f(X) without a direction V, and for df_X(V) with one.
+    """
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(
+        X: Tensor, V: Tensor | None, values: Tensor, U: Tensor, f: ScalarFunction
+    ) -> Tensor:
+        return torch.zeros_like(X if V is None else X + V)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        *tensors, ctx.f = inputs
+        ctx.save_for_backward(*tensors)
+        ctx.save_for_forward(*tensors)
+
+    @staticmethod
+    def jvp(ctx: Any, W: Tensor, *_: Any) -> Tensor:
+        X, V, values, U = ctx.saved_tensors
+        if V is not None:
+            return _second_differential(W, V, values, U, ctx.f)
+        return _linear_part(W, values, U, ctx.f) + _Expansion.apply(X, W, values, U, ctx.f)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
+        return _Expansion.jvp(ctx, grad), None, None, None, None  # both are self-adjoint
+
+
+@whole_step
+def traced_spectral(X: Tensor, floor: Tensor | None, f: ScalarFunction) -> Tensor:
+    """f(X) without any test of X's values. Eigenvalues that round below `floor` (...) are raised to it."""
+    values, U = torch.linalg.eigh(X.detach())
+    if floor is not None:
+        values = torch.maximum(values, floor.detach()[..., None])
+    if torch.compiler.is_exporting():  # which keeps no backward of ours
+        return compose(f(values), U) + _linear_part(X - X.detach(), values, U, f)
+    return compose(f(values), U) + _Expansion.apply(X, None, values, U, f)
 
 
 class Gram(torch.autograd.Function):
@@ -175,6 +230,8 @@ def gram_function(F: Tensor, f: ScalarFunction) -> Tensor:
     Returns:
         Symmetric matrices (..., n, n).
     """
+    if is_traced():
+        return traced_spectral(F @ F.mT, None, f)
     gram = Gram.apply(F)
     return Spectral.apply(gram, *gram_eigh(F, gram), f)
 
@@ -209,6 +266,8 @@ def gram_products(F: Tensor, f: ScalarFunction, A: Tensor) -> Tensor:
     Returns:
         The products (C, B).
     """
+    if is_traced():
+        return (gram_function(F, f) * sym(A)[:, None]).sum((-2, -1))
     return _GramProducts.apply(F, A, f)
 
 
@@ -233,6 +292,11 @@ class Congruence(torch.autograd.Function):
         grad_X = (grad @ W.mT).mT @ W.mT if ctx.needs_input_grad[0] else None
         grad_W = 2 * (half @ grad).sum(0) if ctx.needs_input_grad[1] else None
         return grad_X, grad_W
+
+
+def congruence(X: Tensor, W: Tensor) -> Tensor:
+    """WᵀXW for symmetric X."""
+    return sym(W.mT @ X @ W) if is_traced() else Congruence.apply(X, W)
 
 
 class ProjectedSpectral(torch.autograd.Function):

@@ -11,12 +11,15 @@ import torch
 from torch import Tensor
 
 from riemcl.spd.batch import Batch, as_dense
-from riemcl.spd.dense import Spectral, eigh
+from riemcl.spd.dense import Spectral, eigh, traced_spectral
 from riemcl.spd.scalars import Clamp, Exp, Log, Power, ScalarFunction
+from riemcl.spd.tracing import is_traced
 
 
 def _apply(X: Tensor | Batch, f: ScalarFunction) -> Tensor:
-    return X.map(f).dense() if isinstance(X, Batch) else Spectral.apply(X, *eigh(X), f)
+    if isinstance(X, Batch):
+        return X.map(f).dense()
+    return traced_spectral(X, None, f) if is_traced() else Spectral.apply(X, *eigh(X), f)
 
 
 def logm(X: Tensor | Batch) -> Tensor:
@@ -89,7 +92,8 @@ def vectorize(X: Tensor) -> Tensor:
     Returns:
         Vectors (..., n(n+1)/2).
     """
-    index, weights = _triangle(X.shape[-1], X.device)
+    # A tracer's tensors must not stay in the cache.
+    index, weights = (_triangle.__wrapped__ if is_traced() else _triangle)(X.shape[-1], X.device)
     return X.flatten(-2).index_select(-1, index) * weights.to(X.dtype)
 
 

@@ -16,6 +16,7 @@ from riemcl.spd.gram import CoreForm, RowSpan
 from riemcl.spd.parallel import map_batch
 from riemcl.spd.scalars import ScalarFunction
 from riemcl.spd.stored import Dense, Stored
+from riemcl.spd.tracing import is_traced
 
 
 def _decompose(rows: Tensor, core: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
@@ -138,6 +139,8 @@ class LowRank(Stored):
         return add_identity(self.rows.mT @ self._weighted_rows(), self.shift)
 
     def _map(self, f: ScalarFunction) -> Batch:
+        if is_traced():
+            return Dense(self.dense(), self.floor).map(f)
         axes, E = _LowRankSpectral.apply(self.rows, self.core, self.shift, self.spectrum(), f)
         return LowRank(axes, E, f(self.shift), self._floor_after(f))
 

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
+from riemcl.spd.tracing import is_traced
+
 # Below this many cubed sizes, handing work to a thread costs more than it saves.
 _SMALLEST_SHARED_WORK = 400_000
 _PIECE_NUMBERS = 250_000
@@ -62,8 +64,12 @@ def map_batch(function: Callable[..., tuple[Tensor, ...]], *batches: Tensor) -> 
         with torch.no_grad():
             return tuple(function(*chunks))
 
-    work = first.numel() * min(first.shape[-2:])
-    if first.device.type != "cpu" or min(threads, len(first)) < 2 or work < _SMALLEST_SHARED_WORK:
+    if first.device.type != "cpu" or is_traced():  # a trace does not follow other threads
+        return run(*batches)
+    if (
+        min(threads, len(first)) < 2
+        or first.numel() * min(first.shape[-2:]) < _SMALLEST_SHARED_WORK
+    ):
         return run(*batches)
     chunks = [batch.chunk(threads) for batch in batches]
     results = _spread()(run, *chunks)
@@ -106,7 +112,9 @@ def in_pieces(function: Callable[..., Tensor], shared: Tensor, *batches: Tensor)
     Returns:
         The output (C, ...), which can be differentiated once.
     """
+    if shared.device.type != "cpu" or is_traced():
+        return function(shared, *batches)
     size = max(1, _PIECE_NUMBERS // shared.numel())
-    if shared.device.type != "cpu" or size >= len(batches[0]):
+    if size >= len(batches[0]):
         return function(shared, *batches)
     return _InPieces.apply(function, size, shared, *batches)

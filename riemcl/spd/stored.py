@@ -11,8 +11,17 @@ import torch
 from torch import Tensor
 
 from riemcl.spd.batch import Batch, Factors
-from riemcl.spd.dense import Congruence, ProjectedSpectral, Spectral, eigh, exceeds
+from riemcl.spd.dense import (
+    Congruence,
+    ProjectedSpectral,
+    Spectral,
+    congruence,
+    eigh,
+    exceeds,
+    traced_spectral,
+)
 from riemcl.spd.scalars import Clamp, ScalarFunction
+from riemcl.spd.tracing import is_traced
 
 _LARGE = 200
 
@@ -108,10 +117,12 @@ class Dense(Stored):
         return self.matrices
 
     def _map(self, f: ScalarFunction) -> Batch:
+        if is_traced():
+            return Dense(traced_spectral(self.matrices, self.floor, f), self._floor_after(f))
         return Dense(Spectral.apply(self.matrices, *self.spectrum(), f), self._floor_after(f))
 
     def _project(self, W: Tensor, factors: Factors) -> Batch:
-        return Dense(Congruence.apply(self.matrices, W), self.floor)
+        return Dense(congruence(self.matrices, W), self.floor)
 
     def _clamp(self, threshold: float) -> Batch:
         low = ~exceeds(self.matrices, threshold)

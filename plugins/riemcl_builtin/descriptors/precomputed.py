@@ -41,9 +41,17 @@ class Precomputed(Descriptor):
     def pool(self, samples: spd.Sets) -> spd.Dense:
         X = samples.values
         ridge = self.ridge_for(spd.trace(X) / X.shape[-1])
-        lift = torch.zeros_like(ridge)
-        singular = torch.linalg.cholesky_ex(X).info != 0
-        if singular.any():
-            values = spd.eigh(X[singular])[0]
-            lift[singular] = values[:, -1] * X.shape[-1] * torch.finfo(X.dtype).eps - values[:, 0]
+        if spd.is_traced():
+            lift = _shortfall(X).clamp_min(0)
+        else:
+            lift = torch.zeros_like(ridge)
+            singular = torch.linalg.cholesky_ex(X).info != 0
+            if singular.any():
+                lift[singular] = _shortfall(X[singular])
         return spd.Dense(spd.add_identity(X, ridge + lift), ridge)
+
+
+def _shortfall(X: Tensor) -> Tensor:
+    """How far each smallest eigenvalue lies below the rounding error."""
+    values = spd.eigh(X)[0]
+    return values[:, -1] * X.shape[-1] * torch.finfo(X.dtype).eps - values[:, 0]

@@ -16,7 +16,7 @@ class LogCholesky(PullbackMetric):
 
     def phi(self, X: Tensor) -> Tensor:
         L, failed = torch.linalg.cholesky_ex(spd.powm(X, self.theta))
-        if failed.any():
+        if not spd.is_traced() and failed.any():
             # The power lost its small eigenvalues. Its square root still has them.
             R = torch.linalg.qr(spd.powm(X, self.theta / 2)).R
             L = R.mT * R.diagonal(dim1=-2, dim2=-1).sign()[..., None, :]

@@ -1,0 +1,55 @@
+"""Whether the code is being traced, and the steps that a tracer takes whole."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+
+Step = TypeVar("Step", bound=Callable[..., Tensor])
+
+# While a model is prepared for inference, this is called with each whole step and its arguments.
+recorder: ContextVar[Callable[..., Tensor] | None] = ContextVar("recorder", default=None)
+
+
+def is_traced() -> bool:
+    """Whether a tensor's values must not steer the code, so that shortcuts which test them are off.
+
+    That is so under `torch.vmap`, the rest of `torch.func` and `torch.export`, and while a model is
+    exported or prepared for single windows.
+    """
+    return (
+        recorder.get() is not None
+        or torch.compiler.is_exporting()
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+def whole_step(function: Step) -> Step:
+    """Marks a function of positional arguments that becomes one node of a model's graph."""
+
+    @wraps(function)
+    def run(*arguments: Any) -> Tensor:
+        record = recorder.get()
+        return function(*arguments) if record is None else record(function, *arguments)
+
+    return cast(Step, run)
+
+
+@whole_step
+def _linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Tensor:
+    return function(signals)
+
+
+def linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Tensor:
+    """function(signals), for a filter that is not written in torch and should export all the same.
+
+    An export reads the filter's matrix from its responses to impulses.
+
+    Args:
+        function: From (..., T) to (..., T'). It must be linear, and treat all rows alike and apart.
+        signals: (..., T).
+    """
+    return _linear_in_time(function, signals)
