@@ -5,76 +5,112 @@ enough for a polynomial in the first three of those powers.
 """
 
 import math
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.spd.dense import compose, eigh
 from riemcl.spd.parallel import map_batch
+from riemcl.spd.tracing import whole_step
 
 # The minimax fit of h on [0, 1], for I, Y, Y² and Y⁴. Its error is 3.8e-4.
-_CONSTANT = 0.0003767
-_CORRECTIONS = (0.2906253, -0.0764933, 0.01651)
-# The series may stop once the next power has no eigenvalue above exp(−_DECAY).
-_DECAY = 16
+CONSTANT = 0.0003767
+CORRECTIONS = (0.2906253, -0.0764933, 0.01651)
+# The series may stop once the next power has no eigenvalue above exp(−DECAY).
+DECAY = 12
+# Past this ratio of a matrix's norm to the floor, float32 no longer resolves the floor.
+RANGE = 1e6
 _VANISHED = 1e-5
-# Keeps vanishing powers out of the denormal range, where a product is a hundred times slower.
-_TINY = 1e-12
 _CACHED_NUMBERS = 60_000
 # Up to here, calling an operation costs more than its work, and NumPy's calls cost a third.
 # Its BLAS starts no threads at this size, which would spin beside torch's.
 _FEW_NUMBERS = 4096
 
 
-def _steps(scale: float, floor: float) -> int:
-    return math.ceil(math.log2(_DECAY * scale / floor))
+def steps_for(scale: float, floor: float) -> int:
+    return math.ceil(math.log2(DECAY * scale / floor))
+
+
+def tiny_for(squarings: int, itemsize: int) -> float:
+    """What keeps a vanishing power out of the denormal range, which is slow, for two more squarings."""
+    if squarings < 4 or squarings % 2:
+        return 0.0
+    return 1e-9 if itemsize <= 4 else 1e-70
 
 
 def _series(X: Tensor, floor: float, out: Tensor) -> None:
     scale = torch.linalg.matrix_norm(X).clamp_min(floor)
     power = X / -scale[:, None, None]
     power.diagonal(dim1=1, dim2=2).add_(1)
-    torch.mul(power, -math.log(2) - _CORRECTIONS[0], out=out)
-    out.diagonal(dim1=1, dim2=2).add_(scale.log()[:, None] - _CONSTANT)
+    torch.mul(power, -math.log(2) - CORRECTIONS[0], out=out)
+    out.diagonal(dim1=1, dim2=2).add_(scale.log()[:, None] - CONSTANT)
     spare = torch.empty_like(power)
-    for step in range(1, _steps(float(scale.max()), floor)):
+    for step in range(1, steps_for(float(scale.max()), floor)):
         power, spare = torch.bmm(power, power, out=spare), power
-        correction = _CORRECTIONS[step] if step < len(_CORRECTIONS) else 0.0
+        correction = CORRECTIONS[step] if step < len(CORRECTIONS) else 0.0
         out.sub_(power, alpha=math.log(2) + correction)
-        if step < len(_CORRECTIONS):
+        if step < len(CORRECTIONS):
             continue
         if X.is_cpu and step % 2 and float(power.diagonal(dim1=1, dim2=2).max()) < _VANISHED:
             break
-        power.add_(_TINY)
+        if tiny := tiny_for(step, X.itemsize):
+            power.add_(tiny)
 
 
-def _series_of_few(X: np.ndarray, floor: float) -> np.ndarray:
-    """The same series in as few calls as it takes: all powers first, then one sum."""
-    identity = np.eye(X.shape[-1], dtype=X.dtype)
+def padded_identity(sizes: Sequence[int]) -> np.ndarray:
+    """(K, n, n): an identity of each size, padded with zeros to the largest."""
+    return np.eye(max(sizes)) * (np.arange(max(sizes)) < np.array(sizes)[:, None, None])
+
+
+def series_of_few(X: np.ndarray, floor: float, identity: np.ndarray) -> np.ndarray:
+    """The same series in as few calls as it takes: all powers first, then one sum.
+
+    X may be padded with zeros where `identity` is. Past `RANGE`, it gives NaN.
+    """
     scale = np.maximum(np.sqrt((X * X).sum((-2, -1), keepdims=True)), floor)
-    powers = np.empty((_steps(float(scale.max()), floor), *X.shape), X.dtype)
-    powers[0] = identity - X / scale
-    for power, square in pairwise(powers):
+    if not (largest := float(scale.max())) < 1.001 * RANGE * floor:  # with room for rounding
+        return X * np.nan
+    powers = np.empty((steps_for(largest, floor), *X.shape), X.dtype)
+    np.subtract(identity, X / scale, out=powers[0])
+    for step, (power, square) in enumerate(pairwise(powers)):
         np.matmul(power, power, out=square)
-        square += _TINY
+        if tiny := tiny_for(step + 1, X.itemsize):
+            square += tiny
     weights = np.full(len(powers), math.log(2), X.dtype)
-    weights[: len(_CORRECTIONS)] += _CORRECTIONS
+    weights[: len(CORRECTIONS)] += CORRECTIONS
     series = np.einsum("k,k...->...", weights, powers)
-    return (np.log(scale) - _CONSTANT) * identity - series
+    return (np.log(scale) - CONSTANT) * identity - series
 
 
+@whole_step
 def log_by_squaring(X: Tensor, floor: float) -> Tensor:
     """log X, without gradients, with an error under 5e-4 in each eigenvalue, plus rounding.
 
-    Rounding adds about the precision times ‖X‖/floor, as it does to a decomposition.
+    Rounding adds about the precision times ‖X‖/floor, as it does to a decomposition. A matrix for
+    which that ratio passes 10⁶ is decomposed instead.
 
     Args:
         X: Symmetric (..., n, n).
         floor: A positive lower bound on the eigenvalues. The cost grows with log(‖X‖/floor).
     """
+    is_wild = ~(torch.linalg.matrix_norm(X) < RANGE * floor)
+    if not is_wild.any():
+        return _tame_log(X, floor)
+    logs = torch.empty_like(X)
+    values, vectors = eigh(X[is_wild])
+    logs[is_wild] = compose(values.clamp_min(floor).log(), vectors)
+    if not is_wild.all():
+        logs[~is_wild] = _tame_log(X[~is_wild], floor)
+    return logs
+
+
+def _tame_log(X: Tensor, floor: float) -> Tensor:
     if X.is_cpu and 0 < X.numel() <= _FEW_NUMBERS:
-        return torch.from_numpy(_series_of_few(X.detach().numpy(), floor))
+        few = X.detach().numpy()
+        return torch.from_numpy(series_of_few(few, floor, np.eye(X.shape[-1], dtype=few.dtype)))
 
     def run(matrices: Tensor) -> tuple[Tensor]:
         logs = torch.empty_like(matrices)

@@ -7,9 +7,6 @@ from torch import Tensor
 
 from riemcl import Encoder, Encoding, Inputs, spd
 
-# Past this ratio of a matrix's trace to the ridge, float32 no longer resolves the ridge.
-_FLOAT32_RANGE = 1e6
-
 
 class Tangent(Encoder):
     """The tangent space at the training mean M: log(M^(−1/2) X M^(−1/2) + ridge·I). No parameters.
@@ -60,14 +57,7 @@ class Tangent(Encoder):
         X = whitened.blocks
         if X.dtype != torch.float32 or X.requires_grad:
             return spd.Blocks.of(whitened.map(spd.Log())).blocks
-        wild = ~(spd.trace(X).amax(1) < _FLOAT32_RANGE * self.ridge)
-        if not wild.any():
-            return spd.log_by_squaring(X, self.ridge)
-        logs = torch.empty_like(X)
-        logs[wild] = spd.Blocks.of(spd.Blocks(X[wild], whitened.floor[wild]).map(spd.Log())).blocks
-        if not wild.all():
-            logs[~wild] = spd.log_by_squaring(X[~wild], self.ridge)
-        return logs
+        return spd.log_by_squaring(X, self.ridge)
 
     def initialize(self, inputs: Inputs) -> None:
         metric = None
