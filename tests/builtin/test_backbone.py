@@ -4,6 +4,7 @@ import json
 import logging
 import shutil
 import sys
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +109,7 @@ def test_layer_and_side_are_options_and_layers_share_a_pass(vit, extracted):
         ("vit", TINY | {"image_size": 224, "patch_size": 16}, 5),
         ("dinov2_with_registers", TINY, 5),
         ("clip", {"vision_config": TINY, "text_config": TINY | {"vocab_size": 9}}, 5),
+        ("dinov3_convnext", {"hidden_sizes": [4, 4, 8, 8], "depths": [1] * 4}, 5),
         ("swin", {"embed_dim": 4, "depths": [1], "num_heads": [1], "image_size": 28}, 4),
     ],
 )
@@ -117,6 +119,75 @@ def test_other_architectures_take_grey_and_colour(kind, options, vectors):
     assert (
         features_of(X, axes=3).shape == features_of(X[..., 0], axes=3).shape == (4, 3, vectors, 4)
     )
+
+
+def seen_by_the_network(frames, checksum=None):
+    network, seen = Network(find_network("net", None, checksum)), []
+    network.module.register_forward_pre_hook(
+        lambda module, _, given: seen.append(given["pixel_values"]), with_kwargs=True
+    )
+    network.features(frames, 32)
+    return seen[0][0, :, 0, 0].tolist()
+
+
+ORANGE = (torch.tensor([230.0, 120, 30]) / 255)[None, :, None, None].expand(1, 3, 8, 8)
+
+
+@pytest.mark.parametrize(
+    ("family", "nested", "expected"),
+    [
+        ("MobileViT", False, (0.12, 0.47, 0.90)),
+        ("Siglip", True, (0.80, -0.06, -0.76)),
+        ("EfficientNet", False, (1.61, -0.12, -1.53)),
+    ],
+)
+def test_colours_are_those_of_the_networks_own_processor(vit, family, nested, expected):
+    name = f"{family}ImageProcessor"
+    processor = getattr(transformers, f"{name}Pil", None) or getattr(transformers, name)
+    processor().save_pretrained("net")
+    if nested:  # as a processor of images and text saves it
+        own = Path("net/preprocessor_config.json")
+        Path("net/processor_config.json").write_text(f'{{"image_processor": {own.read_text()}}}')
+        own.unlink()
+    assert seen_by_the_network(ORANGE) == pytest.approx(expected, abs=0.006)
+
+
+@pytest.mark.parametrize("kind", ["DINOv3ViTImageProcessorFast", "NotBuiltIn"])
+def test_a_processor_that_cannot_be_built_still_gives_its_mean_and_spread(vit, kind):
+    settings = {"image_processor_type": kind, "image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+    Path("net/preprocessor_config.json").write_text(json.dumps(settings))
+    assert seen_by_the_network(ORANGE) == pytest.approx((0.80, -0.06, -0.76), abs=0.006)
+
+
+def test_a_grey_network_takes_its_processors_grey():
+    save("vit", "net", **TINY, image_size=32, patch_size=8, num_channels=1)
+    Path("net/preprocessor_config.json").write_text('{"image_mean": [0.2], "image_std": [0.5]}')
+    assert seen_by_the_network(ORANGE) == pytest.approx([(380 / 765 - 0.2) / 0.5], abs=1e-5)
+
+
+def test_a_model_of_format_2_keeps_the_colours_that_it_was_trained_on(vit):
+    Path("net/preprocessor_config.json").write_text(
+        '{"image_processor_type": "MobileViTImageProcessor", "do_flip_channel_order": true}'
+    )
+    files = ("config.json", "preprocessor_config.json", "model.safetensors")
+    pinned = sha256(b"".join(sha256(Path("net", one).read_bytes()).digest() for one in files))
+    found = seen_by_the_network(ORANGE, pinned.hexdigest())
+    assert found == pytest.approx((1.82, 0.07, -1.28), abs=0.006)
+
+
+@pytest.mark.parametrize("side", [32, 48])
+def test_a_masked_autoencoder_sees_every_patch_in_order(vit, side):
+    masked = save("vit_mae", "mae", **TINY, image_size=32, patch_size=8)
+    frames, network = torch.rand(2, 3, side, side), Network(find_network("mae", None, None))
+    found = network.features(frames, side)
+    assert torch.equal(found, network.features(frames, side))
+    masked.config.mask_ratio, rows = 0.0, side // 8
+    mean, spread = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    output = masked((frames - mean) / spread, interpolate_pos_encoding=True)
+    order = output.ids_restore[..., None].expand(-1, -1, 16)
+    patches = output.last_hidden_state[:, 1:].gather(1, order).reshape(2, rows, rows, 16)
+    corner = patches[:, : rows // 2, rows // 2 :].mean((1, 2))
+    torch.testing.assert_close(found[:, 0, 2], corner, atol=1e-4, rtol=0)
 
 
 def test_the_range_of_the_pixels_is_worked_out(vit):

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, interpolate, layer_norm, pad
 
 from riemcl import UserError, listing
-from riemcl_builtin.descriptors._network_files import CONFIG, PREPROCESSOR, NetworkFiles
+from riemcl_builtin.descriptors._network_colours import colour_map
+from riemcl_builtin.descriptors._network_files import CONFIG, NetworkFiles
 
-_IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 # Small frames are enlarged, since a network's first layer merges many pixels. More than this adds only cost.
 _ENLARGEMENT, _LEAST_SIDE, _USUAL_SIDE = 2, 96, 224
 _GRID = 2
@@ -23,19 +23,19 @@ LAYERS = ("last", "middle")
 
 
 class Network:
-    """Built by transformers' own code from config.json and safetensors: no other file is opened."""
+    """Built by transformers' own code from its settings in JSON and safetensors: no other file is opened."""
 
     def __init__(self, files: NetworkFiles) -> None:
         self.name = files.name
         try:
             with _quiet(), torch.random.fork_rng([]):
                 self.module = _image_model(files)
-            self.mean, self.spread = _normalisation(files)
+                self.colours = getattr(self.module.config, "num_channels", 3)
+                self.mixing, self.black = colour_map(files, self.colours)
         except UserError:
             raise
         except Exception as error:  # a damaged file fails in many ways, in several libraries
             raise UserError(f"cannot read the network {files.name}: {error}") from error
-        self.colours = getattr(self.module.config, "num_channels", 3)
         resizes = "interpolate_pos_encoding" in inspect.signature(self.module.forward).parameters
         self.options = {"interpolate_pos_encoding": True} if resizes else {}
 
@@ -58,12 +58,16 @@ class Network:
         pixels = interpolate(frames, (side, side), mode="bicubic", antialias=True).clamp(0, 1)
         if self.colours == 1:
             pixels = pixels.mean(1, keepdim=True)
-        pixels = (pixels - self.mean[: self.colours].to(pixels)) / self.spread[: self.colours].to(
-            pixels
-        )
+        pixels = pixels.expand(-1, self.colours, -1, -1)
+        pixels = torch.einsum("oc,nchw->nohw", self.mixing.to(pixels), pixels)
+        pixels += self.black.to(pixels)[:, None, None]
+        options: dict[str, Any] = dict(self.options)
+        if self.module.config.model_type == "vit_mae":  # it orders its patches by this noise
+            patches = (side // self.module.config.patch_size) ** 2
+            options["noise"] = torch.arange(patches).expand(len(pixels), -1).to(pixels)
         try:
             output = self.module.to(pixels.device)(
-                pixel_values=pixels, output_hidden_states=True, **self.options
+                pixel_values=pixels, output_hidden_states=True, **options
             )
         except (ValueError, RuntimeError) as error:
             raise UserError(
@@ -71,6 +75,8 @@ class Network:
             ) from error
         last = _vectors(output.last_hidden_state)
         middle = _vectors(output.hidden_states[len(output.hidden_states) // 2])
+        if middle.shape[1] < last.shape[1]:  # only the last layer has a pooled token
+            middle = torch.cat([middle.mean(1, keepdim=True), middle], 1)
         # Inside a network the vectors' lengths differ widely.
         middle = layer_norm(middle, middle.shape[-1:])
         width = max(last.shape[-1], middle.shape[-1])
@@ -112,6 +118,8 @@ def _image_model(files: NetworkFiles) -> Any:
             "Code that comes with a network is never run."
         )
     config = CONFIG_MAPPING[kind].from_dict(settings)
+    if kind == "vit_mae":
+        config.mask_ratio = 0.0
     weights = {key: value for file in files.weights for key, value in load_file(file).items()}
     # AutoModel's table, without its search for further files. A config could name an attention kernel to download.
     network: Any = MODEL_MAPPING[type(config)]
@@ -129,19 +137,6 @@ def _image_model(files: NetworkFiles) -> Any:
     if model.main_input_name != "pixel_values":
         raise UserError(f"the network {files.name} is of the type '{kind}', which takes no images")
     return model.eval()
-
-
-def _normalisation(files: NetworkFiles) -> tuple[Tensor, Tensor]:
-    """The mean and the spread, (colours, 1, 1), that the network was trained with."""
-    file = files.folder / PREPROCESSOR
-    settings = json.loads(file.read_bytes()) if file.is_file() else {}
-    if settings.get("do_normalize") is False:
-        settings = {"image_mean": 0.0, "image_std": 1.0}
-    mean, spread = (
-        torch.tensor(settings.get(key, usual)).expand(3)[:, None, None]
-        for key, usual in _IMAGENET.items()
-    )
-    return mean, spread
 
 
 @contextmanager

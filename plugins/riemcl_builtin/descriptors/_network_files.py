@@ -8,7 +8,7 @@ from pathlib import Path
 
 from riemcl import UserError
 
-CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+CONFIG, PREPROCESSOR, PROCESSOR = "config.json", "preprocessor_config.json", "processor_config.json"
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors")
 
 
@@ -18,7 +18,8 @@ class NetworkFiles:
     revision: str | None  # the hub's commit
     folder: Path
     weights: tuple[Path, ...]
-    checksum: str  # of all that is read: the weights and the two settings files
+    checksum: str  # of all that is read: the weights and the settings files
+    of_format_2: bool = False  # pinned by a model that was trained on a plain mean and spread
 
 
 def find_network(model: str, revision: str | None, checksum: str | None) -> NetworkFiles:
@@ -40,8 +41,11 @@ def find_network(model: str, revision: str | None, checksum: str | None) -> Netw
             f"the network {model} needs {CONFIG} and model.safetensors, as `save_pretrained` writes them. "
             "Weights in other formats are not read, since they can run code."
         )
-    read = [file for file in (folder / CONFIG, folder / PREPROCESSOR, *weights) if file.is_file()]
-    found = _checksum(tuple((file, file.stat().st_size, file.stat().st_mtime_ns) for file in read))
+    read = [folder / CONFIG, folder / PREPROCESSOR, *weights]
+    # The config is counted twice, which tells this checksum from that of format 2.
+    found = _checksum([*read, folder / PROCESSOR, folder / CONFIG])
+    if checksum not in (None, found) and checksum == _checksum(read):
+        return NetworkFiles(model, revision, folder, weights, checksum, of_format_2=True)
     if checksum not in (None, found):
         raise UserError(
             f"the network {model} has changed: its checksum is {found[:12]}, not {str(checksum)[:12]}. "
@@ -70,7 +74,7 @@ def _snapshot(model: str, revision: str | None) -> Path:
     if isinstance(cached, str) and _is_whole(Path(cached).parent):
         return Path(cached).parent
     try:
-        files = [CONFIG, PREPROCESSOR, *_WEIGHTS]
+        files = [CONFIG, PREPROCESSOR, PROCESSOR, *_WEIGHTS]
         return Path(snapshot_download(model, revision=revision, allow_patterns=files))
     except Exception as error:  # each HTTP library under the hub's client has its own errors
         pinned = f" --revision {revision}" if revision else ""
@@ -84,14 +88,26 @@ def _snapshot(model: str, revision: str | None) -> Path:
 
 def _is_whole(folder: Path) -> bool:
     """False after an interrupted download, or one by a program that needed no preprocessor."""
-    return (folder / _WEIGHTS[0]).is_file() and (folder / PREPROCESSOR).is_file()
+    return (folder / _WEIGHTS[0]).is_file() and has_processor(folder)
 
 
-@lru_cache(maxsize=16)
-def _checksum(files: tuple[tuple[Path, int, int], ...]) -> str:
-    """Each file comes with its size and time, so that a changed one is read again."""
-    total = hashlib.sha256()
-    for file, _, _ in files:
-        with file.open("rb") as stream:
-            total.update(hashlib.file_digest(stream, "sha256").digest())
-    return total.hexdigest()
+def has_processor(folder: Path) -> bool:
+    if (folder / PREPROCESSOR).is_file():
+        return True
+    return (folder / PROCESSOR).is_file() and b'"image_processor"' in (
+        folder / PROCESSOR
+    ).read_bytes()
+
+
+def _checksum(files: list[Path]) -> str:
+    """Of those that exist."""
+    found = ((file, file.stat()) for file in files if file.is_file())
+    digests = (_digest(file, facts.st_size, facts.st_mtime_ns) for file, facts in found)
+    return hashlib.sha256(b"".join(digests)).hexdigest()
+
+
+@lru_cache(maxsize=256)
+def _digest(file: Path, size: int, time: int) -> bytes:
+    """The size and the time see to it that a changed file is read again."""
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
