@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import numpy as np
@@ -111,6 +112,13 @@ def test_stride_and_max_frames(clip):
     data = Videos(path=clip, stride=2, max_frames=2).read()
     assert (data.labels, data.settled) == (["walk"], {"size": [8, 16], "color": False})
     np.testing.assert_allclose(data.recordings[0][:, 3, 12], [0, 20 / 255], atol=1e-6)
+
+
+def test_crops_are_never_mixed_with_whole_frames(clip):
+    (video,) = clip.rglob("a.*")
+    shutil.copy(video, video.with_stem("other"))
+    with pytest.raises(UserError, match="no box for walk/other"):
+        cropped(clip, "file,x,y,width,height\na,0,0,8,8\n")
 
 
 def test_one_box_crops_every_frame_and_may_overhang(clip):

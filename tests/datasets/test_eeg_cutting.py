@@ -71,8 +71,10 @@ def test_baseline_and_rejection_equal_mnes(tmp_path, kind, reject):
 
 def test_a_mistyped_event_is_named(tmp_path):
     noise().save(tmp_path / "a_raw.fif")
-    data, warned = read(tmp_path, tmax=1, events=["left", "rihgt"])
-    assert "no recording has the event rihgt. Did you mean 'right'?" in warned
+    with pytest.raises(UserError, match=r"no recording has the event rihgt\. Did you mean 'right'"):
+        read(tmp_path, tmax=1, events=["left", "rihgt"])
+    data, warned = read(tmp_path, tmax=1, events=["left", "feet"])
+    assert "no recording has the event feet" in warned
     assert data.notes["events found"] == "left (4), right (4)"
 
 
@@ -81,7 +83,8 @@ def test_classes_that_sound_like_marks_are_kept(tmp_path):
     noise(labels=words * 2, duration=1).save(tmp_path / "a_raw.fif")
     data, warned = read(tmp_path, tmin=-0.5, tmax=1, band=[4, 30], events=words)
     assert (data.labels, warned) == (words * 2, "")
-    assert "bad_word, badge is taken to mark bad data" in read(tmp_path)[1]
+    with pytest.raises(UserError, match="bad_word, badge may be a class"):
+        read(tmp_path)
 
 
 def test_windows_cross_no_join_gap_bad_stretch_or_change_of_label(tmp_path, mne):

@@ -1,5 +1,6 @@
 """Where a file stands in a BIDS dataset, and what the dataset says about it."""
 
+import csv
 import re
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from riemcl import UserError, listing, warn
-from riemcl_builtin.datasets._csv import read_rows, to_number
-from riemcl_builtin.datasets._files import Source
+from riemcl_builtin.datasets._csv import Row, read_delimited, reading_text, to_number
+from riemcl_builtin.datasets._files import Source, compose_accents
 from riemcl_builtin.datasets._guards import import_extra
 from riemcl_builtin.datasets._roles import Tags
 
@@ -17,6 +18,27 @@ _RECORDING = re.compile(
 )
 _NOT_RAW_DATA = ("derivatives", "sourcedata", "code", "stimuli", "sub-emptyroom")
 _CALIBRATION = re.compile(r"_acq-(crosstalk|calibration)_meg\.")
+
+
+def read_tsv(path: Path) -> list[Row]:
+    """Each line is a row, and a quote that does not enclose its whole cell is text."""
+    delimiter, rows = read_delimited(path, 100)[1], []
+    with reading_text(path), path.open(encoding="utf-8-sig") as file:
+        for number, line in enumerate(map(compose_accents, file), 1):
+            cells = line.rstrip("\r\n").split(delimiter)
+            is_whole = rows and len(cells) == len(rows[0].cells)
+            if not (is_whole and any(cell.count('"') % 2 for cell in cells)):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append(Row(path, number, cells))
+    return rows
+
+
+def channels_table(path: Path) -> dict[str, dict[str, str]]:
+    """Each channel's row of a channels.tsv, by its name."""
+    header, *rows = [row.cells for row in read_tsv(path)] or [[]]
+    described = [dict(zip(map(str.lower, header), row, strict=False)) for row in rows]
+    return {row["name"]: row for row in described if "name" in row}
 
 
 def is_root(folder: Path) -> bool:
@@ -89,7 +111,7 @@ def _entities(path: Any) -> dict[str, str]:
 def _participant(path: Any) -> dict[str, str]:
     """The subject's row of participants.tsv, with "" where a value is missing."""
     file = path.root / "participants.tsv"
-    rows = read_rows(file) if file.is_file() else []
+    rows = read_tsv(file) if file.is_file() else []
     if not rows:
         return {}
     header = [cell.casefold() for cell in rows[0].cells]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -33,6 +33,7 @@ _TYPE_BY_NAME = {
     "misc": r"events?|mark(ers?)?|trig[a-z]*|sti|stim|status|photic|acc(el)?[xyz]?|gyro?[xyz]?|exg|erg|aux"
     r"|misc|dc|counter|battery|timestamps?|position|light|cq|interpolated",
 }
+_BIDS_TYPES = {"heog": "eog", "veog": "eog", "trig": "stim", "temp": "temperature"}
 _TEN_FIVE = r"(standard|colin27)_1005"
 _SCALP_SITE = re.compile(r"(fp|af|f|fc|ft|c|t|tp|cp|p|po|o|i)(z|\d{1,2})\b", re.IGNORECASE)
 
@@ -62,6 +63,33 @@ def correct_types(recording: Any) -> None:
             types[name] = kind
         elif is_odd_one_out and not looks_like_eeg:
             types[name] = "misc"
+    recording.set_channel_types(types, on_unit_change="ignore")
+
+
+def apply_table(recording: Any, table: dict[str, dict[str, str]], name: str) -> None:
+    """Sets types and bad channels from a channels.tsv: by name, or in order where it spells them otherwise."""
+    listed, own = ([one.casefold() for one in names] for names in (table, recording.ch_names))
+    if len(listed) == len(own) and all(
+        a == b or a not in own for a, b in zip(listed, own, strict=True)
+    ):
+        listed = own
+    elif set(listed) - set(own) and set(own) - set(listed) - {"sti 014", "status"}:
+        raise UserError(
+            f"{name} lists {listing(sorted(set(listed) - set(own)))}, where its recording has "
+            f"{listing(sorted(set(own) - set(listed)))}. Give the channels the same names in both."
+        )
+    row_of, types = dict(zip(listed, table.values(), strict=True)), {}
+    for channel in recording.ch_names:
+        row = row_of.get(channel.casefold(), {})
+        kind = row.get("type", "n/a").lower()
+        if kind not in ("", "n/a") and not kind.startswith(
+            ("meg", "nirs")
+        ):  # their files know best
+            types[channel] = (
+                kind if kind in get_args(ChannelType) else _BIDS_TYPES.get(kind, "misc")
+            )
+        if row.get("status", "").lower() == "bad" and channel not in recording.info["bads"]:
+            recording.info["bads"].append(channel)
     recording.set_channel_types(types, on_unit_change="ignore")
 
 

@@ -67,6 +67,7 @@ class Cutter:
     _found: list[Event] = field(default_factory=list)
     _kept: Counter[str] = field(default_factory=Counter)
     _rejected: list[str] = field(default_factory=list)
+    _largest: float = 0.0  # amplitude
 
     @property
     def slides(self) -> bool:
@@ -227,30 +228,55 @@ class Cutter:
                 )
                 continue
             self.budget.spend(outcome.nbytes, name)
+            if self.reject:
+                self._largest = max(self._largest, float(np.ptp(outcome, axis=1).max()))
             source = name if cut.epoch is None else f"{name}#{cut.epoch}"
             trials.append(Trial(number, outcome, cut.label, source, cut.start - origin))
         if reasons:
             why = listing((f"{reason} ({n})" for reason, n in Counter(reasons).most_common()), 3)
             warn(f"{name}: left out {len(reasons)} of {len(cuts)} trials: {why}.")
-        if len({(trial.source, trial.start) for trial in trials}) < len(trials):
+        places = Counter((trial.source, trial.start) for trial in trials)
+        if len(places) < len(trials):
             warn(
-                f"{name} has different events at the same time. Choose the classes with data.events."
+                f"{name} has different events at the same time, whose trials are unlabelled. "
+                "Choose the classes with data.events."
             )
-        return trials
+        return [
+            one._replace(label="") if places[one.source, one.start] > 1 else one for one in trials
+        ]
 
-    def warn_of_mistakes(self) -> None:
-        """After the last recording: wanted events that none has, and classes that lost every trial."""
+    def warn_of_mistakes(self, *, refuse: bool = False) -> None:
+        """After the last recording. With `refuse`, a slip that loses a wanted class or a limit is an error."""
+
+        def complain(message: str, *, is_plain: bool) -> None:
+            if refuse and is_plain:
+                raise UserError(message)
+            warn(message)
+
+        wanted = classes_by_marker(self.events)
         known = {name for event in self._found for name in spellings(event)}
-        absent = [marker for marker in classes_by_marker(self.events) if marker not in known]
-        if absent and len(absent) < len(classes_by_marker(self.events)):
-            close = get_close_matches(absent[0], known - classes_by_marker(self.events).keys(), 1)
+        absent = [marker for marker in wanted if marker not in known]
+        if absent and len(absent) < len(wanted):
+            close = get_close_matches(absent[0], known - wanted.keys(), 1, cutoff=0.75)
             hint = f"Did you mean '{close[0]}'?" if close else f"Found: {self._found_text}."
-            warn(f"data.events: no recording has the event {listing(absent)}. {hint}")
+            message = f"data.events: no recording has the event {listing(absent)}. {hint}"
+            complain(message, is_plain=bool(close))
         if lost := [label for label, count in self._kept.items() if label and not count]:
-            warn(f"Every trial of {listing(lost)} was rejected.")
+            example = next(one for one in self._rejected if f" ({lost[0]}, " in one)
+            message = f"Every trial of {listing(lost)} was rejected, such as {example}."
+            complain(message, is_plain=bool(wanted))
+        found = {label for marker, label in wanted.items() if marker in known}
+        if (
+            self.window
+            and (unfit := sorted(found - self._kept.keys()))
+            and found & self._kept.keys()
+        ):
+            message = f"No window of {self.window:g} s is of {listing(unfit)}: shorten data.window."
+            complain(message, is_plain=True)
         limits = self.reject.values() if isinstance(self.reject, dict) else [self.reject or 0]
-        if max(limits, default=0) >= 1 and not self._rejected:
-            warn("data.reject rejected nothing. It is in volts or teslas: 150 µV is 150e-6.")
+        if (limit := max(limits, default=0)) >= 1 and not self._rejected:
+            message = "data.reject rejected nothing. It is in volts or teslas: 150 µV is 150e-6."
+            complain(message, is_plain=self._largest < limit / 1000)
 
     def no_trials(self, subject: object) -> UserError:
         if self._rejected:

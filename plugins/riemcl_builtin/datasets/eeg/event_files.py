@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from riemcl import UserError, warn
-from riemcl_builtin.datasets._csv import read_rows, to_number
+from riemcl_builtin.datasets._csv import to_number
 from riemcl_builtin.datasets._table import column_names
-from riemcl_builtin.datasets.eeg.events import Event, aliases_of
+from riemcl_builtin.datasets.eeg.bids import read_tsv
+from riemcl_builtin.datasets.eeg.events import Event, aliases_of, names_before_codes
 
 _ENDINGS = ("-eve.fif", "_eve.fif", "-eve.txt", ".eve", "_events.tsv")
 _MISSING = ("", "n/a", "nan")
@@ -39,7 +40,7 @@ def read_events_file(path: Path, raw: Any) -> list[Event]:
 
 def _table_events(path: Path) -> list[Event]:
     """Named as mne-bids names them. Its annotations lack each row's `value`, which selects too."""
-    rows = read_rows(path)
+    rows = read_tsv(path)
     if not rows:
         return []
     # A title may stand above the header.
@@ -80,10 +81,11 @@ def epoch_events(epochs: Any, file: Path) -> list[Event]:
             Event(index, own[0], (*own[1:], names[code], *aliases_of(own[0])))
             for index, (own, code) in enumerate(zip(at_zero, codes, strict=True))
         ]
-    return [
+    events = [
         Event(index, names[code], (str(code), *aliases_of(names[code])))
         for index, code in enumerate(codes)
     ]
+    return names_before_codes(events, epochs.event_id)
 
 
 def _eeglab_events_at_zero(file: Path) -> list[list[str]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from riemcl import listing, warn
+from riemcl import UserError, listing, warn
 from riemcl_builtin.datasets._files import compose_accents
 from riemcl_builtin.datasets._options import Events
 
@@ -50,6 +50,20 @@ def classes_by_marker(wanted: Events | None) -> dict[str, str]:
 
 def spellings(event: Event) -> list[str]:
     return [compose_accents(name) for name in (event.name, *event.aliases)]
+
+
+def names_before_codes(events: list[Event], names: Iterable[str]) -> list[Event]:
+    """What is some event's name is not another's code too, though it may be its tag."""
+    taken = set(names)
+    return [
+        replace(
+            event,
+            aliases=tuple(
+                one for one in event.aliases if one not in taken or one in event.name.split("/")
+            ),
+        )
+        for event in events
+    ]
 
 
 def select(events: list[Event], wanted: Events | None) -> list[Event]:
@@ -101,13 +115,16 @@ def sort_marks(found: list[Event], wanted: Events | None, recording: str) -> Mar
             marks.bad.append(replace(event, name=name))
         else:
             marks.events.append(event)
-    doubtful = sorted({event.name for event in marks.bad if _may_be_a_class(event)})
+    doubtful = [event for event in marks.bad if not _PLAINLY_BAD.match(event.name)]
     if doubtful and not wanted:
-        warn(
-            f"{recording}: {listing(doubtful)} is taken to mark bad data, as in MNE. "
-            "If it is a class, list the classes in data.events."
-        )
-    return marks
+        advice = "List the classes in data.events."
+        if alike := _like_classes(doubtful, marks.events):
+            raise UserError(
+                f"{recording}: {listing(alike)} may be a class, or mark bad data. {advice}"
+            )
+        names = listing(sorted({event.name for event in doubtful}))
+        warn(f"{recording}: {names} is taken to mark bad data, as in MNE. Is it a class? {advice}")
+    return replace(marks, events=names_before_codes(marks.events, (one.name for one in found)))
 
 
 def _is_asked_for(name: str, asked: dict[str, str]) -> bool:
@@ -121,5 +138,16 @@ def _is_bad(name: str, duration: float) -> bool:
     return bool(_BAD.match(name)) and not is_a_word
 
 
-def _may_be_a_class(event: Event) -> bool:
-    return not _PLAINLY_BAD.match(event.name)
+def _like_classes(doubtful: list[Event], events: list[Event]) -> list[str]:
+    """The names that recur apart from the events, and last as long as they do or have a `good` twin."""
+    onsets, names = {one.onset for one in events}, {one.name.lower() for one in events}
+    durations = {round(one.duration, 3) for one in events if one.duration >= 0.05}
+    alike = Counter(
+        one.name
+        for one in doubtful
+        if one.onset not in onsets
+        and (
+            round(one.duration, 3) in durations or one.name.lower().replace("bad", "good") in names
+        )
+    )
+    return sorted(name for name, count in alike.items() if count > 1)

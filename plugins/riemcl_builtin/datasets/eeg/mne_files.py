@@ -34,7 +34,7 @@ from riemcl_builtin.datasets.eeg.cutting import (
     Trial,
     spans_of,
 )
-from riemcl_builtin.datasets.eeg.events import Marks, select
+from riemcl_builtin.datasets.eeg.events import Marks, names_before_codes, select
 from riemcl_builtin.datasets.eeg.recordings import (
     SUFFIXES,
     Recording,
@@ -178,7 +178,7 @@ class MneFiles(Dataset):
                 tags.append(own | tagger.tags(source, trial.number) | fields[source.name])
         if not trials:
             raise cutter.no_trials(self.path)
-        cutter.warn_of_mistakes()
+        cutter.warn_of_mistakes(refuse=not self._is_settled)
         is_named = self.pattern or self.tables or self.group
         if not is_named or not any("group" in own for own in tags):
             _default_groups(names, tags)
@@ -231,6 +231,13 @@ class MneFiles(Dataset):
         for recording in recordings:
             with passing_on_warnings(recording.source.name), reading(recording.source.path):
                 marked.append((recording, self._marks(recording)))
+        # Files number their events anew, so one's code may be a number that names another's.
+        names = {event.name for _, marks in marked for event in marks.events}
+        for _, marks in marked:
+            marks.events[:] = [
+                names_before_codes([event], names)[0] if event.name.isdigit() else event
+                for event in marks.events
+            ]
         has_trials = any(select(marks.events, self.events) for _, marks in marked)
         takes_any = cutter.slides if has_trials else self._is_settled
         kept = []
@@ -269,8 +276,8 @@ class MneFiles(Dataset):
         names = sorted({projector["desc"] for projector in projectors if not projector["active"]})
         if names and self.projectors is None and self._is_settled:
             warn(
-                f"Applied the projectors {listing(names)}. For a model that was trained without them, "
-                "as all of riemcl 0.1.0 were, set data.projectors=false."
+                f"Applied the projectors {listing(names)}, which training's files did not ask for. "
+                "To leave them out, set data.projectors=false."
             )
         return names
 

@@ -32,7 +32,14 @@ from riemcl_builtin.datasets.eeg.cutting import (
     Trial,
     spans_of,
 )
-from riemcl_builtin.datasets.eeg.events import Marks, annotated_events, select, sort_marks
+from riemcl_builtin.datasets.eeg.events import (
+    Event,
+    Marks,
+    annotated_events,
+    select,
+    sort_marks,
+    spellings,
+)
 from riemcl_builtin.datasets.eeg.mne_files import MneFiles
 from riemcl_builtin.datasets.eeg.recordings import Recording, passing_on_warnings
 
@@ -97,11 +104,10 @@ class MoabbDataset(Dataset):
 
     def _cutting(self, source: Any) -> dict[str, Any]:
         """The options that say how trials are cut."""
-        whole_task = float(source.interval[1] - source.interval[0])
         return {
             "events": self.events or list(source.event_id),
             "tmin": self.tmin,
-            "tmax": whole_task if self.tmax is None else self.tmax,
+            "tmax": _task_seconds(source) if self.tmax is None else self.tmax,
             "window": self.window,
             "step": self.step,
             "band": self.band,
@@ -149,6 +155,10 @@ class MoabbDataset(Dataset):
         # Runs are cut as they arrive, so that only one subject's raw recordings are in memory.
         for subject, session, run, raw in self._runs(source):
             found = annotated_events(raw.annotations, raw.first_time)
+            found = [
+                _uncropped(event, raw, source) if event.name in source.event_id else event
+                for event in found
+            ]
             marks = sort_marks(found, list(source.event_id), run)
             if not select(marks.events, cutter.events):
                 continue
@@ -198,7 +208,7 @@ class _OwnRecordings(MneFiles):
             path=path, **cutting, resample=owner.resample, channels=owner.channels, projectors=False
         )
         self._delay = float(source.interval[0])
-        self._task_seconds = float(source.interval[1] - source.interval[0])
+        self._source = source
         asked = [str(name) for name in cutting["events"]]
         self._names = {name: name for name in asked} | {
             str(code): name for name in asked for code in np.ravel(source.event_id.get(name, []))
@@ -206,19 +216,23 @@ class _OwnRecordings(MneFiles):
 
     def _marks(self, recording: Recording) -> Marks:
         marks = recording.marks(list(self._names))
-        events = []
-        for event in marks.events:
-            known = [
-                self._names[name] for name in (event.name, *event.aliases) if name in self._names
-            ]
-            # MOABB's own annotations cover the task interval already.
-            is_cue = not recording.is_epochs and abs(event.duration - self._task_seconds) > 1e-3
-            if known:
-                rate = recording.content.info["sfreq"]
-                delay = int(self._delay * rate) / rate if is_cue else 0
-                event = replace(event, name=known[0], onset=event.onset + delay)
-            events.append(event)
-        return replace(marks, events=events)
+        content, source = recording.content, self._source
+        named = [replace(one, name=self._class_of(one) or one.name) for one in marks.events]
+        if recording.is_epochs:
+            return replace(marks, events=named)
+        # MOABB's own annotations cover the task interval already, but for what MNE cropped.
+        tasks = [_uncropped(one, content, source) for one in named]
+        is_task = [abs(one.duration - _task_seconds(source)) < 1e-3 for one in tasks]
+        known = [k for k, one in enumerate(marks.events) if self._class_of(one)]
+        if not all(is_task[k] for k in known):  # then a short one at an end is a cue too
+            is_task = [abs(one.duration - _task_seconds(source)) < 1e-3 for one in named]
+        delay = int(self._delay * content.info["sfreq"]) / content.info["sfreq"]
+        for k in known:
+            named[k] = tasks[k] if is_task[k] else replace(named[k], onset=named[k].onset + delay)
+        return replace(marks, events=named)
+
+    def _class_of(self, event: Event) -> str | None:
+        return next((self._names[one] for one in spellings(event) if one in self._names), None)
 
     def _cut(
         self, cutter: Cutter, recording: Recording, marks: Marks, channels: list[str], sfreq: float
@@ -230,6 +244,21 @@ class _OwnRecordings(MneFiles):
             if self._delay + (cutter.tmax or 0) <= end:
                 epochs.load_data().shift_time(-self._delay)
         return super()._cut(cutter, recording, marks, channels, sfreq)
+
+
+def _task_seconds(source: Any) -> float:
+    return float(source.interval[1] - source.interval[0])
+
+
+def _uncropped(event: Event, raw: Any, source: Any) -> Event:
+    """The whole task interval, where MNE has cropped its annotation at an end of the recording."""
+    sample, task, end = 1 / raw.info["sfreq"], _task_seconds(source), event.onset + event.duration
+    if not 0 < event.duration < task - 1e-3:
+        return event
+    if end > (raw.n_times - 1.5) * sample:
+        return replace(event, duration=task)
+    is_early = event.onset < sample / 2 and event.duration > 2 * sample  # not a mere instant
+    return replace(event, onset=end - task, duration=task) if is_early else event
 
 
 def _rows(wanted: list[str], channels: list[str]) -> list[int]:

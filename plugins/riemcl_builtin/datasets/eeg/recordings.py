@@ -3,7 +3,7 @@
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from riemcl_builtin.datasets._files import Source, find_files
 from riemcl_builtin.datasets._guards import reading
 from riemcl_builtin.datasets._options import Events
 from riemcl_builtin.datasets.eeg import bids, edf
-from riemcl_builtin.datasets.eeg.channels import correct_types
+from riemcl_builtin.datasets.eeg.channels import apply_table, correct_types
 from riemcl_builtin.datasets.eeg.event_files import epoch_events, file_beside, read_events_file
 from riemcl_builtin.datasets.eeg.events import Event, Marks, annotated_events, select, sort_marks
 from riemcl_builtin.datasets.eeg.triggers import trigger_events, warn_of_lone_codes
@@ -32,6 +32,7 @@ _HARMLESS = re.compile(
     r"|coordsystem|[Ff]iducial|nasion|measurement date|meas_date|All epochs were dropped|BAD_ACQ_SKIP"
     r"|expanding outside|unit for channel|No BIDS -> MNE mapping|channels without locations|HED|preload"
     r"|Invalid patient information|not in chronological order|chronologically"
+    r"|Channel mismatch|channels\.tsv sidecar"
 )
 
 
@@ -65,6 +66,9 @@ class Recording:
         if len(classes) > 1 or (classes and wanted):
             return own
         triggered = trigger_events(raw, name)
+        # A note such as `Recording starts` must not hide the trigger's classes.
+        if len({event.name for event in triggered}) > 1 and len(triggered) > 2 * len(own.events):
+            classes = set()
         if classes and triggered:
             warn(
                 f"{name}: its annotations ({listing(classes)}) are used as events, not its trigger channel. "
@@ -175,14 +179,23 @@ def _open(file: Path, bids_path: Any) -> Any:
             raise
         content = _open_epochs(file, bids_path)
     if bids_path:
-        has_types = bids_path.find_matching_sidecar("channels", ".tsv", on_error="ignore")
+        table_file = bids_path.find_matching_sidecar("channels", ".tsv", on_error="ignore")
     else:
-        has_types = None
-        if table := file_beside(file, ("_channels.tsv",)):
-            warn(f"{table.name} is ignored, as it is not in a BIDS folder such as sub-01/eeg.")
-    if not (is_fif or has_types):
-        correct_types(content)
+        table_file = file_beside(file, ("_channels.tsv",))
+    table = bids.channels_table(table_file) if table_file else {}
+    if not (bids_path and list(table) == content.ch_names):  # else mne-bids has applied it
+        if not is_fif:
+            correct_types(content)
+        if table:
+            apply_table(content, table, table_file.name)
     return content
+
+
+def _open_bids(read: Callable[..., Any], bids_path: Any) -> Any:
+    try:
+        return read(bids_path, on_ch_mismatch="reorder")
+    except (ValueError, RuntimeError):  # its channels.tsv has other names, or some twice
+        return read(bids_path, on_ch_mismatch="warn")
 
 
 def _open_raw(file: Path, bids_path: Any) -> Any:
@@ -191,7 +204,7 @@ def _open_raw(file: Path, bids_path: Any) -> Any:
     if bids_path:
         from mne_bids import read_raw_bids
 
-        return read_raw_bids(bids_path, on_ch_mismatch="warn")
+        return _open_bids(read_raw_bids, bids_path)
     return mne.io.read_raw(file)
 
 
@@ -201,7 +214,7 @@ def _open_epochs(file: Path, bids_path: Any) -> Any:
     if bids_path:
         from mne_bids import read_epochs_bids
 
-        return read_epochs_bids(bids_path, on_ch_mismatch="warn")
+        return _open_bids(read_epochs_bids, bids_path)
     return mne.read_epochs_eeglab(file)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from riemcl import listing, warn
+from riemcl import UserError, listing
 from riemcl_builtin.datasets._csv import Row, to_number
 from riemcl_builtin.datasets._files import Source
 from riemcl_builtin.datasets._table import Entry, entries_by_name, read_table
@@ -55,7 +55,10 @@ def read_boxes(path: Path, videos: Sequence[Source]) -> dict[str, VideoBoxes]:
                     f"line {earlier.row.line} has a box for the same video and frame."
                 )
     if uncropped := [video.name for video in videos if video.name not in boxes]:
-        warn(f"{path} has no box for {listing(uncropped)}: whole frames are used.")
+        raise UserError(
+            f"{path} has no box for {listing(uncropped)}. Give each video one; a box larger than "
+            "the frame takes all of it."
+        )
     return boxes
 
 
