@@ -24,7 +24,7 @@ def _plugin_for(known: Samples, keys: ProtocolKeys) -> Spec:
     strata = strata_of(known)
     parts = parts_of(known, keys.within).values()
     counts = [count for rows in parts for count in np.unique(strata[rows], return_counts=True)[1]]
-    room = min(counts, default=_MOST_FOLDS)
+    room = min((count for count in counts if count > 1), default=_MOST_FOLDS)
     if known.has_numbers:
         room //= 2  # R² needs two test samples
     return {"name": "kfold", "folds": int(np.clip(room, 2, _MOST_FOLDS))}

@@ -9,10 +9,10 @@ from natsort import natsorted
 
 from riemcl.config.resolving import split_protocol
 from riemcl.config.schema import ProtocolKeys
-from riemcl.data.relatives import originals
+from riemcl.data.relatives import joined, originals
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, collected_warnings, did_you_mean, listing, warn
-from riemcl.evaluation.leaks import apart_from, copies_across, warn_about_copies
+from riemcl.evaluation.leaks import apart_from, are_copies, warn_about_copies
 from riemcl.interfaces.protocol import Protocol
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build
@@ -82,16 +82,33 @@ class _Splitter:
     protocol: Protocol
     samples: Samples
     groups: np.ndarray | None  # of all samples, as the protocol should see them
-    validating: bool
+    originals: np.ndarray  # for each sample, the first with the same values
     rng: np.random.Generator
 
     def _groups_to_show(self, rows: np.ndarray) -> np.ndarray | None:
         groups = None if self.groups is None else _several(self.groups[rows])
         if groups is not None or not self.protocol.takes_blocks:
             return groups
-        known = replace(self.samples[rows], groups=None)
-        blocks = known.units() if self.validating else known.blocks()
+        _, first, copy_of = np.unique(self.originals[rows], return_index=True, return_inverse=True)
+        blocks = joined(self.samples[rows].blocks(), first[copy_of])
         return blocks if len(np.unique(blocks)) < len(blocks) else None
+
+    def _scorable(self, labelled: np.ndarray) -> np.ndarray:
+        """Without the classes that could not lie on both sides of a fold. They only train."""
+        protocol, labels = self.protocol, self.samples.labels[labelled]
+        if self.samples.has_numbers or protocol.follows_given_split:
+            return labelled
+        units = None if protocol.splits_groups else self._groups_to_show(labelled)
+        units = self.originals[labelled] if units is None else units
+        classes = np.unique(labels)
+        lone = [name for name in classes if len(np.unique(units[labels == name])) < 2]
+        if not lone or len(classes) - len(lone) < 2:
+            return labelled
+        warn(
+            f"class {listing(lone)} is learned but cannot be scored, since all its labels lie in one "
+            "sample, group or stretch"
+        )
+        return labelled[~np.isin(labels, lone)]
 
     def _guarded(self, fold: Fold, spare: np.ndarray) -> Fold:
         samples, number, train, test = self.samples, fold.number, fold.train, fold.test
@@ -109,8 +126,11 @@ class _Splitter:
             test = apart_from(samples, test, train)
         else:
             train = apart_from(samples, train, test)
+        if (is_copy := are_copies(self.originals, train, test)).any():
+            warn_about_copies(samples, self.originals)
+        train, spare = train[~is_copy], spare[~are_copies(self.originals, spare, test)]
         if not len(train) or not len(test):
-            cause = ", once overlapping windows are left out" * bool(
+            cause = ", once copies and overlapping windows are left out" * bool(
                 len(fold.train) and len(fold.test)
             )
             side = "test" if len(train) else "training"
@@ -125,7 +145,8 @@ class _Splitter:
             raise UserError(f"it needs two or more classes, but {samples[rows].describe_labels()}")
         if protocol.in_time_order:
             rows = rows[_time_order(samples[rows])]
-        labelled, spare = rows[samples.labelled[rows]], rows[~samples.labelled[rows]]
+        labelled = self._scorable(rows[samples.labelled[rows]])
+        spare = rows[~np.isin(rows, labelled)]
         if not len(labelled):
             raise UserError("there are no labels")
         if protocol.follows_given_split and samples.is_train is not None:
@@ -172,10 +193,11 @@ def make_folds(
     *,
     validating: bool = False,
 ) -> list[Fold]:
-    """The folds of a run or, if `validating`, of one training part, where copies stay together too.
+    """The folds of a run or, if `validating`, of one training part.
 
     Unlabelled samples train in every fold that does not test their group. Of windows that overlap
-    across a fold, the larger side loses its own; a given test part stays whole.
+    across a fold, the larger side loses its own; a given test part stays whole. A sample never trains
+    where a copy of it is tested.
     """
     own, keys = split_protocol(spec, key)
     protocol = build("protocol", own, key)
@@ -185,13 +207,8 @@ def make_folds(
     if protocol.across_domains:
         groups = samples.domains
     with collected_warnings() as warnings:
-        folds = _folds_of_parts(_Splitter(protocol, samples, groups, validating, rng), keys, key)
-        if not validating:
-            first = originals(samples.magnitudes, samples.recording)
-            copies: dict[int, int] = {}
-            for fold in folds:
-                copies |= copies_across(first, fold.train[samples.labelled[fold.train]], fold.test)
-            warn_about_copies(samples, copies)
+        first = originals(samples.magnitudes, samples.recording)
+        folds = _folds_of_parts(_Splitter(protocol, samples, groups, first, rng), keys, key)
     if keys.within and not validating:
         count = len({fold.within for fold in folds})
         logger.info("Within each %s: %d of them get a model of their own", keys.within, count)

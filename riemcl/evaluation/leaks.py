@@ -14,20 +14,17 @@ def apart_from(samples: Samples, these: np.ndarray, others: np.ndarray) -> np.nd
     return these[~overlapping(samples.sources, samples.spans, these, others)]
 
 
-def copies_across(first: np.ndarray, train: np.ndarray, test: np.ndarray) -> dict[int, int]:
-    """The test samples that are copies of a training sample, each with that one.
+def are_copies(first: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Which of `these` samples have the values of one of the `others`.
 
     `first` gives, for every sample, the first with the same values.
     """
-    trained = dict(zip(first[train].tolist(), train.tolist(), strict=True))
-    return {int(row): trained[first[row]] for row in test if first[row] in trained}
+    return np.isin(first[these], first[others])
 
 
-def warn_about_copies(samples: Samples, copies: dict[int, int]) -> None:
-    pairs = sorted({(min(pair), max(pair)) for pair in copies.items()})
-    named = (f"{samples.names[one]} = {samples.names[other]}" for one, other in pairs)
-    if pairs:
-        warn(
-            f"{len(copies)} test sample(s) are duplicates of training samples, so the scores are too high: "
-            f"{listing(named)}. Remove the copies, or give them one group"
-        )
+def warn_about_copies(samples: Samples, first: np.ndarray) -> None:
+    copies = np.flatnonzero(first != np.arange(len(first)))
+    named = (f"{samples.names[first[row]]} = {samples.names[row]}" for row in copies)
+    warn(
+        f"some samples are duplicates, and do not train where their copy is tested: {listing(named)}"
+    )

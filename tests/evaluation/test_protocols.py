@@ -122,11 +122,10 @@ def test_overlapping_windows_never_lie_on_both_sides(protocol):
         assert len(fold.train) + len(fold.test) > (30 if "within" in protocol else 70)
 
 
-def test_duplicates_across_a_split_are_named_and_validation_keeps_them_together():
+def test_duplicates_stay_together_and_are_named_where_a_split_parts_them():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 2, 9)), rng.integers(2, size=60)
-    samples = samples_of(np.r_[X, X], labels=np.r_[y, y])
-    with pytest.warns(DataWarning, match=r"duplicates of training samples.*\b1 = 61"):
-        folds_of(samples)
-    for fold in folds_of(samples, validating=True):
+    with pytest.warns(DataWarning, match=r"duplicates.*\b1 = 61"):
+        folds_of(samples_of(np.r_[X, X], labels=np.r_[y, y], is_train=INDEX < 100))
+    for fold in folds_of(samples_of(np.r_[X, X], labels=np.r_[y, y]), validating=True):
         assert not set(fold.train % 60) & set(fold.test % 60)

@@ -1,3 +1,4 @@
+import warnings
 from typing import Annotated
 
 import numpy as np
@@ -24,12 +25,13 @@ class KFold(Protocol):
     ) -> Splits:
         from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-        require_per_class(labels, self.folds)
+        classes, counts = np.unique(labels, return_counts=True)
+        require_per_class(labels[labels == classes[counts.argmax()]], self.folds)
+        require_per_class(labels, 2)
         if groups is not None:
             require_groups(groups, self.folds)
         splitter = StratifiedKFold if groups is None else StratifiedGroupKFold
-        return list(
-            splitter(self.folds, shuffle=True, random_state=seed_from(rng)).split(
-                labels, labels, groups
-            )
-        )
+        folds = splitter(self.folds, shuffle=True, random_state=seed_from(rng))
+        with warnings.catch_warnings():  # a rarer class is tested in some of the folds
+            warnings.filterwarnings("ignore", "The least populated class")
+            return list(folds.split(labels, labels, groups))
