@@ -1,15 +1,18 @@
-"""Samples from what a Python caller holds: an array, a list of recordings, or MNE's epochs."""
+"""Samples from what a Python caller holds: an array, a list of recordings or data frames, or MNE's epochs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from riemcl.data.channels import order_of, places_of
 from riemcl.data.samples import Samples, check_data
-from riemcl.errors import UserError
+from riemcl.errors import UserError, blaming
 from riemcl.interfaces.dataset import Data, Layout
 
 _SAMPLES_LOOKED_AT = 9
+_FIFF_UNITS = {107: "V", 112: "T", 201: "T/m"}
 
 
 def _is_symmetric(one: np.ndarray) -> bool:
@@ -29,17 +32,91 @@ def _layout_of(recordings: Any) -> Layout:
     return "spd" if 2 * sum(map(_is_symmetric, first)) >= len(first) else "channels_time"
 
 
-def _from_epochs(epochs: Any) -> Data:
-    good = epochs.copy().load_data().pick("data", exclude="bads")
-    positions = np.array([channel["loc"][:3] for channel in good.info["chs"]])
-    known = np.isfinite(positions).all() and positions.any()
+def is_epochs(X: Any) -> bool:
+    return hasattr(X, "events") and hasattr(X, "get_data")
+
+
+def _picks(epochs: Any, wanted: Sequence[str] | None, count: int | None) -> list[int]:
+    """A model's own channels. Otherwise the good ones of the brain or, without any, of the muscles."""
+    if wanted and min(places := places_of(wanted, epochs.ch_names)) >= 0:
+        return places
+    kinds = epochs.get_channel_types()
+    try:
+        used = epochs.get_channel_types(only_data_chs=True) or ["emg"]
+    except ValueError:
+        used = ["emg"]
+    picks = [index for index, kind in enumerate(kinds) if kind in used]
+    good = [index for index in picks if epochs.ch_names[index] not in epochs.info["bads"]]
+    if not good:
+        raise UserError("these epochs have no good channel of EEG, MEG, EMG or the like")
+    return picks if count == len(picks) else good
+
+
+def _from_epochs(parts: Sequence[Any], wanted: Sequence[str] | None, count: int | None) -> Data:
+    """Their events are the labels. scikit-learn's splitters hand over a list of single epochs."""
+    info, picks = parts[0].info, _picks(parts[0], wanted, count)
+    chosen = [info["chs"][index] for index in picks]
+    names = [channel["ch_name"] for channel in chosen]
+    values, labels = [], []
+    for part in parts:
+        if part.ch_names != info["ch_names"] or part.info["sfreq"] != info["sfreq"]:
+            raise UserError("the epochs in this list differ in their channels or their rate")
+        values.append(part.get_data(picks, verbose="error"))
+        values[-1][:, np.isin(names, part.info["bads"])] = np.nan
+        events = {code: name for name, code in part.event_id.items()}
+        labels += [events[code] for code in part.events[:, 2]]
+    positions = np.array([channel["loc"][:3] for channel in chosen])
     return Data(
-        good.get_data(),
+        np.concatenate(values),
         "channels_time",
-        sfreq=good.info["sfreq"],
-        channels=good.ch_names,
-        positions=positions if known else None,
+        labels=labels,
+        sfreq=info["sfreq"],
+        channels=names,
+        positions=positions if np.isfinite(positions).all() and positions.any() else None,
+        units=[_FIFF_UNITS.get(int(channel["unit"]), "") for channel in chosen],
     )
+
+
+def column_names(frame: Any) -> list[str] | None:
+    """Those of a data frame, unless they are only numbers."""
+    names = list(getattr(frame, "columns", ()))
+    return names if names and all(isinstance(name, str) for name in names) else None
+
+
+def _from_frames(
+    frames: Sequence[Any], layout: Layout | Literal["auto"], wanted: Sequence[str] | None
+) -> Data:
+    """Data frames whose columns name the channels, each in an order of its own."""
+    names = column_names(frames[0]) or []
+    if wanted and min(places := places_of(wanted, names)) >= 0:
+        names = [names[place] for place in places]
+    recordings = []
+    for number, frame in enumerate(frames):
+        with blaming(f"sample {number}"):
+            order = order_of(names, list(map(str, frame.columns)), can_fill=False)
+        values = np.asarray(frame.iloc[:, order].infer_objects())
+        is_matrix = layout == "spd" or list(frame.index) == list(frame.columns)
+        recordings.append(values[order] if is_matrix and len(values) == frame.shape[1] else values)
+    is_spd = layout == "spd" or (layout == "auto" and _layout_of(recordings) == "spd")
+    return Data(recordings, "spd" if is_spd else "time_channels", channels=names)
+
+
+def _from_list(
+    X: Sequence[Any],
+    layout: Layout | Literal["auto"],
+    wanted: Sequence[str] | None,
+    count: int | None,
+) -> Data:
+    if all(map(is_epochs, X)):
+        return _from_epochs(X, wanted, count)
+    if not all(hasattr(one, "iloc") and one.ndim == 2 for one in X):
+        return _from_array(X, layout)
+    names = column_names(X[0])
+    if layout == "channels_time" and not (names and wanted and max(places_of(wanted, names)) >= 0):
+        X = [one.T for one in X]
+        data = _from_list(X, "time_channels", wanted, count)
+        return replace(data, recordings=[one.T for one in data.recordings], layout=layout)
+    return _from_frames(X, layout, wanted) if names else _from_array(X, layout)
 
 
 def _from_array(X: Any, layout: Layout | Literal["auto"]) -> Data:
@@ -62,9 +139,17 @@ def as_samples(
     task: str = "classification",
     *,
     sfreq: float | None = None,
+    channels: Sequence[str] | None = None,
+    count: int | None = None,
     **columns: Any,
 ) -> Samples:
-    """Checked samples. Epochs bring their own layout and rate."""
-    is_epochs = hasattr(X, "events") and hasattr(X, "get_data")
-    data = _from_epochs(X) if is_epochs else _from_array(X, layout)
-    return check_data(replace(data, labels=y, **columns), sfreq=data.sfreq or sfreq, task=task)
+    """Checked samples. Epochs bring their own layout, rate and, without `y`, classes.
+
+    For a fitted model, `channels` and `count` are its channels' names and their number.
+    """
+    X = [X] if is_epochs(X) else X
+    is_list = isinstance(X, list | tuple) and len(X) > 0
+    data = _from_list(X, layout, channels, count) if is_list else _from_array(X, layout)
+    are_classes = task == "classification" and count is None and len(set(data.labels or ())) > 1
+    labels = data.labels if y is None and are_classes else y
+    return check_data(replace(data, labels=labels, **columns), sfreq=data.sfreq or sfreq, task=task)

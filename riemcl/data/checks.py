@@ -1,7 +1,6 @@
 """What can be wrong with recordings."""
 
 import math
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
@@ -9,6 +8,8 @@ from itertools import groupby, islice
 import numpy as np
 import torch
 
+from riemcl.data.gaps import LEAST_FILL, bridged, missing_values
+from riemcl.data.recordings import laid_out, time_first
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Layout
 from riemcl.limits import MAX_MATRIX_SIZE
@@ -23,25 +24,31 @@ _AXES = {
 _ROUNDING = 1e-5
 _CHUNK_NUMBERS = 2**18
 _ODD_SCALE = 50
+# No unit or artefact makes a signal this much larger than the rest, and float32 could not hold its squares.
+IMPOSSIBLE_SCALE = 1e12
 
 
 @dataclass(frozen=True)
 class Facts:
-    """About N recordings. `faults` says what is wrong with some of them, by their row."""
+    """About N recordings. By their row, `faults` says what is wrong, and `mended` has those that had gaps."""
 
     shape: tuple[int, ...]
     lengths: np.ndarray
     magnitudes: np.ndarray
+    spreads: np.ndarray | None  # as in `Samples`
     faults: dict[int, str]
-    flat_channels: Counter[int]
+    mended: dict[int, np.ndarray]
 
 
-def time_first(recording: np.ndarray, layout: Layout) -> np.ndarray:
-    values = np.asarray(recording)
-    if layout == "frames" and values.dtype in (np.uint8, np.uint16):
-        return values / np.iinfo(values.dtype).max
-    values = values.T if layout == "channels_time" else values
-    return np.array(values, dtype=complex if values.dtype.kind == "c" else float, order="C")
+def magnitudes_of(spreads: np.ndarray, layout: Layout) -> np.ndarray:
+    """(N,): a signal's spread, or a matrix's mean eigenvalue, from its channels' `spreads` (N, C)."""
+    variances = np.square(np.nan_to_num(spreads)).mean(1)
+    return variances if layout == "spd" else np.sqrt(variances)
+
+
+def usual_magnitude(magnitudes: np.ndarray) -> float:
+    """The median, without the constant samples."""
+    return float(np.median(magnitudes[magnitudes > 0])) if magnitudes.any() else 1.0
 
 
 def _is_definite(X: np.ndarray, slack: np.ndarray) -> np.ndarray:
@@ -119,36 +126,56 @@ def _chunks(recordings: Sequence[np.ndarray] | np.ndarray) -> Iterator[np.ndarra
             yield np.stack(some)
 
 
-def _examine(chunk: np.ndarray, layout: Layout) -> tuple[np.ndarray, dict[int, str], np.ndarray]:
-    """Magnitudes (B,), faults by row, and the numbers of flat channels, once for each sample."""
-    if layout == "channels_time":
-        chunk, layout = chunk.transpose(0, 2, 1), "time_channels"
+def _spreads(x: np.ndarray) -> np.ndarray:
+    """Of signals (..., T, C): exactly 0 where a channel is flat."""
+    return (x - x[..., :1, :]).std(-2)
+
+
+def _examine_signals(
+    chunk: np.ndarray, layout: Layout
+) -> tuple[np.ndarray, dict[int, str], dict[int, np.ndarray]]:
+    """Spreads (B, C), and faults and mended recordings by row."""
+    x = time_first(chunk.mT if layout == "channels_time" else chunk, "time_channels")
+    is_suspect = ~(np.abs(x).max((1, 2)) < LEAST_FILL)
+    with np.errstate(invalid="ignore", over="ignore"):
+        spreads = _spreads(x)
+    faults, mended = {}, {}
+    for row in np.flatnonzero(is_suspect).tolist():
+        missing = missing_values(x[row])
+        if missing.mean() > 0.5:
+            faults[row], spreads[row] = "holds NaN or inf in most of its values", 0
+        elif missing.any():
+            whole, is_absent = bridged(x[row], missing)
+            mended[row] = laid_out(whole, layout)
+            spreads[row] = np.where(is_absent, np.nan, _spreads(whole))
+    return spreads, faults, mended
+
+
+def _examine_others(chunk: np.ndarray, layout: Layout) -> tuple[np.ndarray, dict[int, str]]:
+    """The spreads of matrices (B, C) or of frames (B, 1), and faults by row."""
     x = time_first(chunk, layout)
     inner = tuple(range(1, x.ndim))
     broken = np.flatnonzero(~np.isfinite(x).all(inner)).tolist()
     not_finite = {row: _why_not_finite(x[row], layout) for row in broken}
     x[broken] = 0
-    flat_channels = np.zeros(0, int)
     if layout == "spd":
-        return x.trace(axis1=1, axis2=2) / x.shape[1], _matrix_faults(x) | not_finite, flat_channels
-    if layout == "frames":
-        # One image, or one repeated, still has texture to describe.
-        magnitudes, constant = x.std(inner), x.min(inner) == x.max(inner)
-    else:
-        flat = (x == x[:, :1]).all(1)
-        magnitudes, constant = x.var(1).mean(1) ** 0.5, flat.all(1)
-        flat_channels = flat[~constant].nonzero()[1]
-    faults = dict.fromkeys(np.flatnonzero(constant).tolist(), "is constant")
-    return magnitudes, faults | not_finite, flat_channels
+        return np.sqrt(x.diagonal(axis1=1, axis2=2).clip(0)), _matrix_faults(x) | not_finite
+    return x.std(inner)[:, None], not_finite
+
+
+def _impossibly_large(magnitudes: np.ndarray, layout: Layout) -> dict[int, str]:
+    ratios = magnitudes / usual_magnitude(magnitudes)
+    rows = np.flatnonzero(~(ratios < IMPOSSIBLE_SCALE ** (2 if layout == "spd" else 1)))
+    return {row: f"is {ratios[row]:.0e} times as large as the others" for row in rows.tolist()}
 
 
 def inspect(
     recordings: Sequence[np.ndarray] | np.ndarray, layout: Layout, names: np.ndarray
 ) -> Facts:
     """Reads each recording once. One of the wrong shape or type is refused, and other faults are listed."""
-    lengths, magnitudes = np.zeros(len(names), np.int64), np.zeros(len(names))
+    lengths, all_spreads = np.zeros(len(names), np.int64), []
     faults: dict[int, str] = {}
-    flat_channels: Counter[int] = Counter()
+    mended: dict[int, np.ndarray] = {}
     start = 0
     shape: tuple[int, ...] = ()
     for chunk in _chunks(recordings):
@@ -158,13 +185,23 @@ def inspect(
             raise UserError(
                 f"sample {names[start]} has size {size}, but sample {names[0]} has {shape} ({layout})"
             )
-        rows = slice(start, start + len(chunk))
-        lengths[rows] = length
-        magnitudes[rows], found, flat = _examine(chunk, layout)
+        lengths[start : start + len(chunk)] = length
+        if layout in ("spd", "frames"):
+            spreads, found = _examine_others(chunk, layout)
+        else:
+            spreads, found, whole = _examine_signals(chunk, layout)
+            mended |= {start + row: recording for row, recording in whole.items()}
+        all_spreads.append(spreads)
         faults |= {start + row: found[row] for row in sorted(found)}
-        flat_channels.update(flat.tolist())
         start += len(chunk)
-    return Facts(shape, lengths, magnitudes, faults, flat_channels)
+    for row, recording in mended.items():
+        lengths[row] = recording.shape[layout == "channels_time"]
+    spreads = np.concatenate(all_spreads)
+    magnitudes = magnitudes_of(spreads, layout)
+    faults = _impossibly_large(magnitudes, layout) | faults
+    return Facts(
+        shape, lengths, magnitudes, None if layout == "frames" else spreads, faults, mended
+    )
 
 
 def _runs_smoothly_across_channels(x: np.ndarray) -> bool:
@@ -186,18 +223,21 @@ def warn_about_axes(layout: Layout, first: np.ndarray, lengths: np.ndarray) -> N
         )
 
 
-def warn_about_flat_channels(counts: Counter[int], names: Sequence[str] | None) -> None:
-    if counts:
-        flat = [
-            f"channel {names[c] if names else c} in {count} sample(s)"
-            for c, count in sorted(counts.items())
-        ]
-        warn(f"flat channels carry nothing but the ridge: {listing(flat)}")
+def warn_about_flat_channels(spreads: np.ndarray, names: Sequence[str] | None) -> None:
+    is_flat = ~(spreads > 0)
+    counts = is_flat[~is_flat.all(1)].sum(0)
+    if counts.any():
+        flat = (
+            f"channel {names[c] if names else c} in {counts[c]} sample(s)"
+            for c in np.flatnonzero(counts)
+        )
+        warn(f"flat or missing: {listing(flat)}")
 
 
 def warn_about_scales(layout: Layout, magnitudes: np.ndarray, names: np.ndarray) -> None:
     """Names the few samples that are far larger or smaller than nine in ten, as in another unit."""
     limit = _ODD_SCALE**2 if layout == "spd" else _ODD_SCALE
+    magnitudes, names = magnitudes[magnitudes > 0], names[magnitudes > 0]
     if layout == "frames" or len(magnitudes) < 5:
         return
     low, high = (
@@ -209,6 +249,6 @@ def warn_about_scales(layout: Layout, magnitudes: np.ndarray, names: np.ndarray)
         ratios = magnitudes / np.median(magnitudes)
         described = (f"{names[row]} ({ratios[row]:.2g} times)" for row in odd)
         warn(
-            f"sample {listing(described)}: far from the usual scale, which can spoil the means of "
-            "training. Is it in another unit, or an artefact?"
+            f"sample {listing(described)}: far from the usual scale. "
+            "Is it in another unit, or an artefact?"
         )

@@ -2,15 +2,18 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from riemcl.config.reading import parse_overrides, with_settings
 from riemcl.config.schema import DataKeys
-from riemcl.data.matching import with_channels
+from riemcl.data.channels import places_of, with_channels
+from riemcl.data.conditioning import Conditioning, treated
+from riemcl.data.filtering import READERS_WORK
 from riemcl.data.reading import best_reader, read_samples, suitable_readers
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, warn
+from riemcl.errors import UserError
 from riemcl.interfaces.dataset import Dataset, Layout
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.options import Signature
@@ -27,6 +30,13 @@ class Trained:
     channels: Sequence[str] | None
     rate: float | None
     task: str
+    conditioning: Conditioning | None
+
+    def matched(self, samples: Samples) -> Samples:
+        """With the model's channels, in its order and units."""
+        own = self.conditioning
+        can_fill = bool(own and own.can_fill)
+        return with_channels(samples, self.channels, own and own.units, can_fill=can_fill)
 
 
 def _signature(reader: str) -> Signature:
@@ -78,15 +88,39 @@ def _data_for(reader: str, trained: Trained, source: Path) -> Spec:
     return options | {"name": reader, "path": str(source), "invalid": invalid, "source": None}
 
 
+def _read_any_channels(data: Spec, task: str) -> Samples:
+    """A reader refuses files that lack one of its `channels`, though the model may do without it."""
+    try:
+        return read_samples(data, task)
+    except UserError as error:
+        if not data.get("channels") or "channel" not in str(error):
+            raise
+        with suppress(UserError):
+            return read_samples(data | {"channels": None}, task)
+        raise
+
+
 def _read(reader: str, trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:
-    settings = {"data": _data_for(reader, trained, source)}
-    data = with_settings(settings, parse_overrides(overrides))["data"]
-    if trained.data.get("boxes") and not data.get("boxes"):
-        warn(
-            "the model was trained on crops, but this input is not cropped: add data.boxes=FILE.csv"
+    given = dict(changes := parse_overrides(overrides))
+    settings = with_settings({"data": _data_for(reader, trained, source)}, changes)
+    data = {"path": str(source)} | settings["data"]
+    is_cropped = trained.data.get("boxes") and "boxes" in _signature(reader).names
+    if is_cropped and "data.boxes" not in given:
+        raise UserError(
+            "the model was trained on crops: add data.boxes=FILE.csv or, if this input is cropped "
+            "already, data.boxes=null"
         )
-    samples = read_samples({"path": str(source)} | data, trained.task)
-    return with_channels(samples, trained.channels)
+    if not given.get("data.channels"):
+        samples = _read_any_channels(data, trained.task)
+    else:
+        samples = read_samples(data, trained.task)
+        own, wanted = samples.channels or (), trained.channels or ()
+        if len(own) == len(wanted) > 0 and min(places_of(wanted, own)) < 0:
+            samples = replace(samples, channels=tuple(wanted))  # the user has lined them up
+    samples = replace(trained.matched(samples), from_files=True)
+    is_treated = any(key in data for key in READERS_WORK)
+    fits = samples.shape == trained.shape
+    return treated(samples, trained.conditioning) if fits and not is_treated else samples
 
 
 def read_like(trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:

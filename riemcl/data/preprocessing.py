@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from riemcl import spd
+from riemcl.data.checks import usual_magnitude
 from riemcl.data.descriptor_state import move
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
@@ -100,7 +101,7 @@ class Preprocessing:
     ) -> Preprocessing:
         """With the samples' unit taken out, and nothing else fitted yet."""
         move(descriptor, device)
-        magnitude = float(np.median(samples.magnitudes))
+        magnitude = usual_magnitude(samples.magnitudes)
         factor = 1 / magnitude if scale and descriptor.scaled else 1.0
         return Preprocessing(
             descriptor, factor, magnitude, int(samples.lengths.min()), device=device

@@ -12,11 +12,14 @@ _BLOCKS = 20
 
 
 def originals(magnitudes: np.ndarray, recording: Callable[[int], np.ndarray]) -> np.ndarray:
-    """For each sample, the first one with the same values. Only those of equal magnitude are read."""
+    """For each sample, the first one with the same values. Only those of equal magnitude are read.
+
+    Constant samples are alike by nature, and are no copies.
+    """
     _, kind, counts = np.unique(magnitudes, return_inverse=True, return_counts=True)
     first: dict[bytes, int] = {}
     found = np.arange(len(magnitudes))
-    for index in np.flatnonzero(counts[kind] > 1):
+    for index in np.flatnonzero((counts[kind] > 1) & (magnitudes > 0)):
         found[index] = first.setdefault(hashlib.sha256(recording(index).data).digest(), index)
     return found
 

@@ -7,21 +7,26 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from riemcl.data.checks import (
     inspect,
-    time_first,
     warn_about_axes,
     warn_about_flat_channels,
     warn_about_scales,
 )
+from riemcl.data.labels import NO_CLASS, as_classes, as_numbers
+from riemcl.data.recordings import time_first, with_rows
 from riemcl.data.relatives import in_blocks, joined, originals, overlapping_runs
 from riemcl.data.tracks import places_in
+from riemcl.data.units import name_and_unit
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout, Track
+
+if TYPE_CHECKING:
+    from riemcl.data.conditioning import Conditioning
 
 logger = logging.getLogger("riemcl")
 
@@ -38,6 +43,8 @@ _COLUMNS = (
     "spans",
     "weights",
     "places",
+    "spreads",
+    "minus_ones",
 )
 
 
@@ -52,9 +59,7 @@ class Samples:
     settled: dict[str, Any]
     rows: np.ndarray
     names: np.ndarray
-    labels: (
-        np.ndarray
-    )  # where unknown: −1 among integers, "" among text, NaN among numbers to regress
+    labels: np.ndarray  # with `no_label` where there is none
     groups: np.ndarray | None
     domains: np.ndarray  # "" where the data names neither domains nor groups
     is_train: np.ndarray | None
@@ -68,6 +73,13 @@ class Samples:
     weights: np.ndarray | None = None  # of each label in the head's loss
     tracks: Sequence[Track] = ()  # of all the data: `places` says which rows are these samples'
     places: np.ndarray | None = None
+    # (N, C): each channel's standard deviation, or NaN where it is absent and zero. Frames have none.
+    spreads: np.ndarray | None = None
+    stated_units: tuple[str, ...] | None = None  # of the channels, with "" for none
+    minus_ones: np.ndarray | None = None  # where the label was given as −1
+    minus_one_is_class: bool = False
+    from_files: bool = False  # read for a fitted model
+    conditioning: Conditioning | None = None  # that they have been through
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -84,10 +96,35 @@ class Samples:
         return self.labels.dtype.kind == "f"
 
     @property
+    def no_label(self) -> Any:
+        if self.labels.dtype.kind == "i":
+            return NO_CLASS if self.minus_one_is_class else -1
+        return np.nan if self.has_numbers else ""
+
+    @property
+    def was_continuous(self) -> bool:
+        """Whether they were cut from longer recordings."""
+        return self.spans is not None
+
+    def without_labels(self, rows: np.ndarray) -> Samples:
+        labels = self.labels.copy()
+        labels[rows] = self.no_label
+        return replace(self, labels=labels, minus_ones=None)
+
+    def with_minus_one(self, *, is_class: bool) -> Samples:
+        """With the labels that were given as −1 read as a class, or as no label."""
+        if self.minus_ones is None or is_class == self.minus_one_is_class:
+            return self
+        other = replace(self, minus_one_is_class=is_class)
+        minus_one = np.array(-1).astype(str if self.labels.dtype.kind == "U" else np.int64)
+        labels = np.where(self.labelled & ~self.minus_ones, self.labels, other.no_label)
+        return replace(other, labels=np.where(self.minus_ones & is_class, minus_one, labels))
+
+    @property
     def labelled(self) -> np.ndarray:
         if self.has_numbers:
             return ~np.isnan(self.labels)
-        return self.labels != ("" if self.labels.dtype.kind == "U" else -1)
+        return self.labels != self.no_label
 
     @property
     def classes(self) -> np.ndarray:
@@ -139,7 +176,7 @@ class Samples:
         text = f"the labels have {len(self.classes)} class(es)"
         if not self.labelled.all():
             text += f", and {(~self.labelled).sum()} samples have none, such as '{self.names[~self.labelled][0]}'"
-            text += " (-1 means no label, and images are labelled as <class>/<set>/<image>)"
+            text += " (images are labelled as <class>/<set>/<image>)" * (self.layout == "frames")
         return text
 
     def describe_axes(self) -> str:
@@ -159,47 +196,22 @@ def _column(values: Any, count: int, what: str) -> np.ndarray:
     return column
 
 
-def _labels(values: Any, count: int) -> np.ndarray:
-    if values is None:
-        return np.full(count, -1)
-    labels = _column(values, count, "y")
-    if labels.dtype.kind == "O":
-        labels = np.asarray([-1 if label is None else label for label in labels])
-    if labels.dtype.kind == "f":
-        labels = np.nan_to_num(labels, nan=-1)
-        if (labels != labels.round()).any():
-            raise UserError(
-                "labels must be whole numbers or text, but some are continuous: to predict them, set task=regression"
-            )
-    if labels.dtype.kind in "fiub":
-        return labels.astype(np.int64)
-    # The last three are what pandas makes of an empty cell among texts.
-    texts = labels.astype(str)
-    return np.where(np.isin(texts, ("-1", "nan", "NaN", "<NA>")), "", texts)
-
-
-def _numbers(values: Any, names: np.ndarray) -> np.ndarray:
-    if values is None:
-        return np.full(len(names), np.nan)
-    numbers = np.empty(len(names))
-    for row, label in enumerate(_column(values, len(names), "y").tolist()):
-        try:
-            numbers[row] = np.nan if label in (None, "") else float(label)
-        except (TypeError, ValueError):
-            numbers[row] = np.inf
-        if np.isinf(numbers[row]):
-            raise UserError(
-                f"task is regression, but sample {names[row]} has the label {label!r:.40}"
-            )
-    return numbers
-
-
-def _labels_for(task: str, values: Any, names: np.ndarray) -> np.ndarray:
-    return _numbers(values, names) if task == "regression" else _labels(values, len(names))
-
-
 def with_labels(samples: Samples, values: Any, task: str) -> Samples:
-    return replace(samples, labels=_labels_for(task, values, samples.names))
+    """Beside one other class, −1 is a class too. Otherwise it is no label."""
+    count = len(samples)
+    given = np.full(count, np.nan) if values is None else _column(values, count, "y")
+    if task == "regression":
+        return replace(samples, labels=as_numbers(given, samples.names), minus_ones=None)
+    labels = as_classes(given)
+    minus_ones = labels == ("-1" if labels.dtype.kind == "U" else -1)
+    samples = replace(samples, labels=labels, minus_ones=minus_ones, minus_one_is_class=True)
+    return samples.with_minus_one(is_class=minus_ones.any() and len(samples.classes) == 2)
+
+
+def _stated_units(data: Data) -> tuple[str, ...] | None:
+    named = () if data.channels is None else (name_and_unit(str(one))[1] for one in data.channels)
+    units = tuple(data.units or named)
+    return units if any(units) else None
 
 
 def check_data(
@@ -222,14 +234,14 @@ def check_data(
     )
     facts = inspect(data.recordings, data.layout, names)
     samples = Samples(
-        recordings=data.recordings,
+        recordings=with_rows(data.recordings, facts.mended),
         layout=data.layout,
         shape=facts.shape,
         sfreq=float(sfreq or data.sfreq or 0) or None,
         settled=data.settled,
         rows=np.arange(count),
         names=names,
-        labels=_labels_for(task, data.labels, names),
+        labels=np.full(count, -1),
         groups=groups,
         domains=np.full(count, "") if domains is None else domains,
         is_train=None
@@ -244,7 +256,10 @@ def check_data(
         else _column(data.sources, count, "sources").astype(str),
         spans=None if data.spans is None else np.asarray(data.spans, dtype=float).reshape(count, 2),
         notes=data.notes,
+        spreads=facts.spreads,
+        stated_units=_stated_units(data),
     )
+    samples = with_labels(samples, data.labels, task)
     if data.tracks and samples.sources is not None and samples.spans is not None:
         places = places_in(data.tracks, samples.sources, samples.spans)
         samples = replace(samples, tracks=data.tracks, places=places)
@@ -262,10 +277,10 @@ def check_data(
         samples.describe_axes(),
         f", {unlabelled} without a label" if unlabelled else "",
     )
-    if data.layout in ("channels_time", "time_channels"):
+    if facts.mended:
+        logger.info("Bridged the gaps of sample %s", listing(names[list(facts.mended)]))
+    if data.layout != "spd" and samples.spreads is not None:
         warn_about_axes(data.layout, samples.recording(0), samples.lengths)
-        warn_about_flat_channels(
-            facts.flat_channels, samples.channels or data.settled.get("channels")
-        )
+        warn_about_flat_channels(samples.spreads, samples.channels or data.settled.get("channels"))
     warn_about_scales(data.layout, samples.magnitudes, samples.names)
     return samples

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
@@ -18,11 +19,11 @@ from riemcl.errors import UserError
 from riemcl.experiment.fit.fitting import fit_model
 from riemcl.experiment.plan.completing import complete
 from riemcl.inference.adapting import FEWEST_FOR_A_MEAN, adapted_to_new_domains
-from riemcl.inference.inputs import Domain, accept, require_known_domains
+from riemcl.inference.inputs import Domain, accept, require_known_domains, samples_for
 from riemcl.inference.model import Model
 from riemcl.interfaces.dataset import Layout
 from riemcl.job import Job
-from riemcl.model.parts import features_of
+from riemcl.model.parts import features_of, needs_domains
 
 Section = Mapping[str, Any] | str | None
 _THIS_CALL = "the samples of this call"
@@ -33,14 +34,15 @@ def _weighted(samples: Samples, sample_weight: Any) -> Samples:
     weights = np.asarray(sample_weight, dtype=float)
     if weights.shape != (len(samples),) or not (np.isfinite(weights) & (weights >= 0)).all():
         raise UserError(f"sample_weight needs {len(samples)} numbers that are not negative")
-    none: Any = np.nan if samples.has_numbers else {"U": "", "i": -1}[samples.labels.dtype.kind]
     if not (weights > 0).any():
         raise UserError("sample_weight is zero for every sample")
-    return replace(samples, weights=weights, labels=np.where(weights > 0, samples.labels, none))
+    return replace(samples.without_labels(weights == 0), weights=weights)
 
 
 class SPDEstimator(TransformerMixin, BaseEstimator):
     _task: ClassVar[str]
+    # As with scikit-learn's splitters, groups that are routed at all are wanted.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     def __init__(
         self,
@@ -100,19 +102,34 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
     def _labels(self, y: Any) -> Any:
         return column_or_1d(y, warn=True) if np.ndim(y) == 2 else y
 
-    def fit(self, X: Any, y: Any = None, domains: Domain = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        domains: Domain = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
         """Learns from all of X, and from the labels that there are.
 
         Args:
-            X: N samples, as an array, a list of recordings or `mne.Epochs`.
-            y: (N,) labels. Without any, only `transform` works afterwards.
+            X: N samples, as an array, a list of recordings or data frames, or `mne.Epochs`.
+            y: (N,) labels, or else the events of epochs. Without any, only `transform` works afterwards.
             domains: (N,) each sample's session, for recipes that normalise by session.
             sample_weight: (N,) the weight of each label in the head's loss.
+            groups: (N,) each sample's subject. Validation keeps each whole, so the probabilities are
+                those that a new subject deserves. They are also the default `domains`.
         """
         if domains is not None and not np.ndim(domains):
             domains = np.full(len(X), domains)
         samples = as_samples(
-            X, self.layout, self._labels(y), self._task, domains=domains, sfreq=self.sfreq
+            X,
+            self.layout,
+            self._labels(y),
+            self._task,
+            domains=domains,
+            groups=groups,
+            sfreq=self.sfreq,
         )
         samples = samples if sample_weight is None else _weighted(samples, sample_weight)
         experiment = complete(self._settings(samples), samples)
@@ -122,7 +139,7 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
     def _adapted(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
         """The model, adapted without labels to the sessions of X that it needs and has not seen."""
         check_is_fitted(self)
-        samples = as_samples(X, self.model_.layout, self._labels(y), self._task)
+        samples = samples_for(self.model_, X, self._labels(y))
         recentres = self.model_.config.recenter is True
         if domains is None and recentres and len(samples) >= FEWEST_FOR_A_MEAN:
             domains = _THIS_CALL
@@ -136,10 +153,36 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
         return features_of(*self._adapted(X, None, domains))
 
     def fit_transform(
-        self, X: Any, y: Any = None, domains: Domain = None, sample_weight: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        domains: Domain = None,
+        sample_weight: Any = None,
+        groups: Any = None,
     ) -> np.ndarray:
         """`fit`, then `transform`, both with these `domains`."""
-        return self.fit(X, y, domains, sample_weight).transform(X, domains)
+        return self.fit(X, y, domains, sample_weight, groups).transform(
+            X, groups if domains is None else domains
+        )
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """A name (d,) for each feature of `transform`: its branch's, and its number there."""
+        check_is_fitted(self)
+        branches = self.model_.branches.items()
+        names = [f"{name}_{k}" for name, one in branches for k in range(one.sizes.feature_size)]
+        return np.array(names, dtype=object)
+
+    def _require_routed(self, method: str, domains: Domain) -> None:
+        """scikit-learn's scorers pass no metadata on, which would silently mix the sessions."""
+        if domains is not None or not get_config()["enable_metadata_routing"]:
+            return
+        check_is_fitted(self)
+        requests = getattr(self.get_metadata_routing(), method).requests
+        if requests.get("domains") and (self.model_.config.recenter or needs_domains(self.model_)):
+            raise UserError(
+                f"`domains` were requested for {method}, and did not come. scikit-learn's scorers do not "
+                "pass them on: leave `scoring` out, so that `score` gets them"
+            )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,7 @@ from riemcl.model.parts import answers_of
 
 
 class SPDClassifier(ClassifierMixin, SPDEstimator):
-    """A classifier of matrices, signals or image sets. A label of −1 means unlabelled.
+    """A classifier of matrices, signals or image sets. Beside two or more classes, −1 is no label.
 
     Attributes:
         classes_: The classes, in the order of the probabilities.
@@ -20,19 +20,28 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
 
     _task = "classification"
 
-    def fit(self, X: Any, y: Any = None, domains: Domain = None, sample_weight: Any = None) -> Self:
-        super().fit(X, y, domains, sample_weight)
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        domains: Domain = None,
+        sample_weight: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        super().fit(X, y, domains, sample_weight, groups)
         kind, classes = np.asarray(y).dtype, self.model_.classes
         self.classes_ = classes.astype(kind) if kind.kind in "bf" else classes
         return self
 
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X`, whose sessions `domains` names."""
-        best = self.predict_proba(X, domains).argmax(1)
+        self._require_routed("predict", domains)
+        best = answers_of(*self._adapted(X, None, domains)).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, whose sessions `domains` names."""
+        self._require_routed("predict_proba", domains)
         return answers_of(*self._adapted(X, None, domains))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:

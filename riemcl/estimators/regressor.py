@@ -22,6 +22,7 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
 
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The number (N,) of each sample of `X`, whose sessions `domains` names."""
+        self._require_routed("predict", domains)
         return answers_of(*self._adapted(X, None, domains))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:

@@ -11,6 +11,7 @@ from riemcl.data.samples import Samples
 from riemcl.errors import TrainingError, warn
 from riemcl.interfaces.encoder import Encoder
 from riemcl.model.encoding import read_all
+from riemcl.model.parts import Feeds, ModelParts
 from riemcl.spd.holding import condition_numbers
 
 # Past this ratio of the top eigenvalue to the ridge, float32 gives finite but wrong gradients.
@@ -27,13 +28,16 @@ def warn_about_float32(feed: Feed) -> None:
         )
 
 
-def warn_about_collapse(encoder: Encoder, feed: Feed) -> None:
+def _collapses(encoder: Encoder, feed: Feed) -> bool:
     some = np.unique(np.linspace(0, len(feed) - 1, 32).astype(int))
     features = read_all(encoder, feed, some, lambda encoding: encoding.features)
-    if (
-        len(some) > 1
-        and features.std(0).norm() <= 1e3 * torch.finfo(features.dtype).eps * features[0].norm()
-    ):
+    rounding = 1e3 * torch.finfo(features.dtype).eps * features[0].norm()
+    return len(some) > 1 and bool(features.std(0).norm() <= rounding)
+
+
+def warn_about_collapse(model: ModelParts, feeds: Feeds) -> None:
+    """One branch may well be blind to what the others see."""
+    if all(_collapses(branch.encoder, feeds[name]) for name, branch in model.branches.items()):
         warn(
             "all embeddings coincide, so the model cannot tell samples apart. The samples are alike, or "
             "the ridge or ReEig's threshold is above the data's eigenvalues: try `scale: auto`."

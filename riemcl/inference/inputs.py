@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from riemcl.data.arrays import as_samples
-from riemcl.data.matching import in_windows, with_channels
+from riemcl.data.checks import IMPOSSIBLE_SCALE, usual_magnitude
+from riemcl.data.conditioning import conditioned, treated
+from riemcl.data.matching import in_windows
 from riemcl.data.new_files import Trained, read_like
-from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples, with_labels
 from riemcl.errors import UserError, did_you_mean, listing, warn
 from riemcl.model.parts import ModelParts, main_branch, needs_domains
@@ -23,12 +24,32 @@ Domain = str | int | Sequence[str | int] | np.ndarray | None
 _SUSPECT_RATIO = 100
 
 
-def read_files(model: ModelParts, source: Path, overrides: Sequence[str] = ()) -> Samples:
-    rate = main_branch(model).sizes.sfreq
-    trained = Trained(
-        model.config.data, model.layout, model.shape, model.channels, rate, model.config.task
+def _trained(model: ModelParts) -> Trained:
+    config, rate = model.config, main_branch(model).sizes.sfreq
+    return Trained(
+        config.data,
+        model.layout,
+        model.shape,
+        model.channels,
+        rate,
+        config.task,
+        model.conditioning,
     )
-    return read_like(trained, source, overrides)
+
+
+def read_files(model: ModelParts, source: Path, overrides: Sequence[str] = ()) -> Samples:
+    return read_like(_trained(model), source, overrides)
+
+
+def samples_for(model: ModelParts, X: Any, y: Any = None) -> Samples:
+    """From a path, or from raw input in memory, with the model's channels and filter."""
+    task = model.config.task
+    if isinstance(X, str | Path | Samples):
+        samples = X if isinstance(X, Samples) else read_files(model, Path(X))
+        return _trained(model).matched(samples if y is None else with_labels(samples, y, task))
+    samples = as_samples(X, model.layout, y, task, channels=model.channels, count=model.shape[0])
+    samples = _trained(model).matched(samples)
+    return treated(samples, model.conditioning) if samples.shape == model.shape else samples
 
 
 def window_length(model: ModelParts) -> int:
@@ -72,12 +93,9 @@ def read_windows(
 
 
 def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool = False) -> Samples:
-    """Samples that fit the model, from samples, arrays or a path."""
-    X = read_files(model, Path(X)) if isinstance(X, str | Path) else X
-    samples = X if isinstance(X, Samples) else as_samples(X, model.layout, y, model.config.task)
-    if y is not None and samples is X:
-        samples = with_labels(samples, y, model.config.task)
-    samples, branch = with_channels(samples, model.channels), main_branch(model)
+    """Samples that fit the model and have been through its conditioning, from samples, arrays or a path."""
+    samples, branch = samples_for(model, X, y), main_branch(model)
+    samples = samples.with_minus_one(is_class="-1" in map(str, model.classes.tolist()))
     if samples.shape != model.shape:
         raise UserError(
             f"the model takes samples of size {model.shape}, but got {samples.describe_axes()}"
@@ -87,8 +105,10 @@ def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool 
         raise UserError(
             f"the model takes signals at {rate:g} Hz, but these are at {samples.sfreq:g}"
         )
+    _require_channels(model, samples)
+    samples = conditioned(samples, model.conditioning)
     if not any_unit:
-        _warn_about_units(branch.preprocessing, samples)
+        _check_scale(model, samples)
     shortest = branch.preprocessing.shortest
     if len(short := samples.names[samples.lengths * 3 < shortest]):
         warn(
@@ -102,14 +122,36 @@ def accept(model: ModelParts, X: Any, y: Any, domain: Domain, *, any_unit: bool 
     return _in_domain(model, samples, domain)
 
 
-def _warn_about_units(fitted: Preprocessing, samples: Samples) -> None:
-    magnitude = float(np.median(samples.magnitudes))
-    limit = _SUSPECT_RATIO**2 if samples.layout == "spd" else _SUSPECT_RATIO
-    if not 1 / limit < magnitude / fitted.magnitude < limit:
-        warn(
-            f"this input has a scale of {magnitude:.3g}, but the model was fitted on a scale of "
-            f"{fitted.magnitude:.3g}. Are the units the same?"
+def _require_channels(model: ModelParts, samples: Samples) -> None:
+    if samples.spreads is None or (model.conditioning and model.conditioning.can_fill):
+        return
+    if len(absent := np.argwhere(np.isnan(samples.spreads))):
+        row, channel = absent[0]
+        name = samples.channels[channel] if samples.channels else channel
+        raise UserError(
+            f"sample {samples.names[row]} lacks the channel {name}, which the model needs"
         )
+
+
+def _check_scale(model: ModelParts, samples: Samples) -> None:
+    """A file far outside the training samples' range is in another unit. A window may only be odd."""
+    usual, power = main_branch(model).preprocessing.magnitude, 2 if samples.layout == "spd" else 1
+    if len(huge := samples.names[samples.magnitudes > IMPOSSIBLE_SCALE**power * usual]):
+        raise UserError(
+            f"sample {listing(huge)} has a scale of {samples.magnitudes.max():.3g}, but the model was "
+            f"fitted on a scale of {usual:.3g}"
+        )
+    low, high = model.conditioning.extent if model.conditioning else (1, 1)
+    magnitude, limit = usual_magnitude(samples.magnitudes), _SUSPECT_RATIO**power
+    if not samples.magnitudes.any() or low / limit < magnitude / usual < high * limit:
+        return
+    message = (
+        f"this input has a scale of {magnitude:.3g}, but the model was fitted on a scale of "
+        f"{usual:.3g}. Are the units the same?"
+    )
+    if samples.from_files and model.conditioning:
+        raise UserError(f"{message} Convert it to the unit of the training data")
+    warn(message)
 
 
 def _in_domain(model: ModelParts, samples: Samples, domain: Domain) -> Samples:

@@ -7,6 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from riemcl.data.arrays import column_names
+from riemcl.data.channels import order_of, unit_factors
+from riemcl.data.filtering import READERS_WORK
+from riemcl.data.gaps import LEAST_FILL, missing_values
+from riemcl.data.units import name_and_unit
 from riemcl.data.windows import place_windows
 from riemcl.errors import DataWarning, UserError, listing, warn
 from riemcl.inference.drift import GainTracker
@@ -15,8 +20,6 @@ from riemcl.model.parts import ModelParts, main_branch
 
 _LONGEST_WINDOW = 2**27  # values
 _BATCH = 2**21  # values
-# Options with which a reader changes the signal before the model sees it.
-_READERS_WORK = ("band", "baseline", "projectors")
 
 
 class Stream:
@@ -50,7 +53,10 @@ class Stream:
             )
         # A trial run, so that a model that cannot answer says so before the signal starts.
         noise = np.random.default_rng(0).standard_normal((1, self._length, self._channels))
-        self._no_answers = self._ask(noise * branch.preprocessing.magnitude, quietly=True)[:0]
+        own = model.conditioning
+        self._units, self._can_fill = own and own.units, bool(own and own.can_fill)
+        noise *= own.spread.numpy() if own else branch.preprocessing.magnitude
+        self._no_answers = self._ask(noise, quietly=True)[:0]
         self._tracker = None
         if half_life := self._samples("follow", follow):
             self._tracker = GainTracker(self._channels, len(model.classes), half_life / self._step)
@@ -58,9 +64,10 @@ class Stream:
         self._received = self._next_start = 0
         self._has_answered = self._has_met_a_gap = False
         self.spans = np.empty((0, 2))
-        if options := [f"data.{key}" for key in _READERS_WORK if model.config.data.get(key)]:
+        lacking = READERS_WORK if own is None else ("projectors",) * (own.projector is None)
+        if options := [f"data.{key}" for key in lacking if model.config.data.get(key)]:
             warn(
-                f"this model's files were read with {listing(options)}, which a stream does not apply: "
+                f"this model's files were read with {listing(options)}, which it cannot apply to a stream: "
                 "treat the signal likewise before you push it"
             )
 
@@ -68,12 +75,12 @@ class Stream:
         """Takes the signal's next samples.
 
         Args:
-            chunk: (T, C) for any T, with the training data's channels, order, unit and rate.
-                A data frame that has the model's channel names is matched by them.
+            chunk: (T, C) for any T, unfiltered, with the training data's channels, order, unit and
+                rate. A data frame is matched by its names.
 
         Returns:
             The probabilities (windows, classes) of the windows that it completed, or a regression
-            model's numbers. A window that is constant or holds NaN or inf gives NaN.
+            model's numbers. Gaps are bridged, but a window that is constant or mostly missing gives NaN.
         """
         chunk = self._checked(chunk)
         signal = np.concatenate([self._held, chunk])
@@ -104,10 +111,19 @@ class Stream:
             raise UserError(f"{name} is in {unit}, and must last one sample or more; got {value:g}")
         return samples
 
+    def _in_order(self, frame: Any) -> np.ndarray:
+        """A data frame's values in the model's channels and units, with NaN for those that it lacks."""
+        assert self._names
+        names = column_names(frame) or []
+        with warnings.catch_warnings(action="ignore", category=DataWarning):  # said for the window
+            order = order_of(self._names, names, can_fill=self._can_fill)
+        factors = unit_factors(
+            order, names, [name_and_unit(name)[1] for name in names], self._units
+        )
+        return np.asarray(frame.iloc[:, order]) * np.where(np.less(order, 0), np.nan, factors)
+
     def _checked(self, chunk: Any) -> np.ndarray:
-        if self._names and set(self._names) <= set(getattr(chunk, "columns", ())):
-            chunk = chunk[self._names]
-        values = np.asarray(chunk)
+        values = self._in_order(chunk) if self._names and column_names(chunk) else np.asarray(chunk)
         if values.shape == (0,):
             return self._held[:0]
         if values.ndim != 2 or values.shape[1] != self._channels:
@@ -122,20 +138,25 @@ class Stream:
 
     def _answers(self, windows: np.ndarray) -> np.ndarray:
         """For windows (N, T, C)."""
-        usable = np.isfinite(windows).all((1, 2)) & (windows != windows[:, :1]).any((1, 2))
+        missing = np.zeros(windows.shape, bool)
+        for row in np.flatnonzero(~(np.abs(windows).max((1, 2)) < LEAST_FILL)):
+            missing[row] = missing_values(windows[row])
+        changes = (windows[:, 1:] != windows[:, :-1]) & ~missing[:, 1:] & ~missing[:, :-1]
+        shares = missing.mean(1).mean(1) if self._can_fill else missing.mean(1).max(1)
+        usable = (shares <= 0.5) & changes.any((1, 2))
         answers = np.full(
             (len(windows), *self._no_answers.shape[1:]), np.nan, self._no_answers.dtype
         )
         if not usable.all() and not self._has_met_a_gap:
             self._has_met_a_gap = True
-            warn("a window of the stream is constant or holds NaN or inf: such windows give NaN")
+            warn("a window of the stream is constant or mostly missing: such windows give NaN")
         if not usable.any():
             return answers
         gains = self._tracker.gains if self._tracker else 1
         # What is odd about the signal, such as its unit, is said once and not for every window.
         answers[usable] = self._ask(windows[usable] / gains, quietly=self._has_answered)
         self._has_answered = True
-        if self._tracker:
+        if self._tracker and not missing.any():
             self._tracker.update(windows[0], answers[0])
         return answers
 

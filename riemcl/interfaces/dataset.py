@@ -39,7 +39,8 @@ class Data:
             unsigned bits are read as fractions of their range.
         layout: One recording is (n, n) under `spd`, (C, T) under `channels_time`, (T, C) under
             `time_channels`, and (T, H, W) or (T, H, W, 3) under `frames`.
-        labels: (N,), with -1 or "" for none. Under regression, NaN is none.
+        labels: (N,), with "" for none. So is -1, unless there is just one other class.
+            Under regression, NaN is none.
         names: (N,) for messages and CSV files; the default is the index.
         groups: (N,). A group, such as a subject, stays on one side of a split.
         domains: (N,) each sample's session; the default is its group.
@@ -53,6 +54,7 @@ class Data:
         spans: (N, 2) its start and end there: in seconds where the rate is known, else in rows.
         notes: Lines for `riemcl check`, by their heading.
         tracks: The continuous signals that windows were cut from. Context and events need them.
+        units: The unit of each channel, such as "uV", or "". The default is what its name says, as in "C3 (uV)".
     """
 
     recordings: Sequence[np.ndarray] | np.ndarray
@@ -70,6 +72,7 @@ class Data:
     spans: np.ndarray | None = None
     notes: dict[str, str] = field(default_factory=dict)
     tracks: Sequence[Track] = ()
+    units: Sequence[str] | None = None
 
 
 @plugin_kind("dataset", supplied=frozenset())

@@ -15,12 +15,6 @@ from riemcl.training.ridge.problem import Problem
 _FOLDS = 5
 
 
-def _hiding(samples: Samples, rows: np.ndarray) -> Samples:
-    labels = samples.labels.copy()
-    labels[rows] = {"f": np.nan, "U": ""}.get(labels.dtype.kind, -1)
-    return replace(samples, labels=labels)
-
-
 def _with_true_labels(experiment: Experiment) -> Experiment:
     """The main recipe, without the keys that hide labels or make them wrong."""
     config = experiment.config
@@ -40,7 +34,7 @@ def refitted_answers(
     pretraining: dict[str, bytes] = {}
     for number, rows in enumerate(folds):
         job.progress.folds(number, len(folds))
-        known = _hiding(samples, index[rows])
+        known = samples.without_labels(index[rows])
         if len(known.classes) == 1:
             answers[rows, samples.classes.searchsorted(known.classes[0])] = 1
             continue

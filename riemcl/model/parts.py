@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from riemcl.config.schema import Config
+from riemcl.data.conditioning import Conditioning, conditioned
 from riemcl.data.feed import Feed
 from riemcl.data.samples import Samples
 from riemcl.data.task import Task
@@ -48,6 +49,7 @@ class ModelParts:
     channels: list[str] | None = None  # the training data's names for them
     lengths: list[int] | None = None  # of its recordings: the shortest, the median and the longest
     texture: Texture | None = None
+    conditioning: Conditioning | None = None  # frames have none, nor have formats 1 and 2
 
     @property
     def classes(self) -> np.ndarray:
@@ -127,6 +129,7 @@ def with_weights(model: AnyModel, weights: Mapping[str, float]) -> AnyModel:
 
 
 def feeds_of(model: ModelParts, samples: Samples) -> dict[str, Feed]:
+    samples = conditioned(samples, model.conditioning)
     return {name: branch.feed(samples) for name, branch in model.branches.items()}
 
 
@@ -134,7 +137,7 @@ def answers_of(
     model: ModelParts, samples: Samples, watch: Callable[[str, Encoding], None] | None = None
 ) -> np.ndarray:
     """What the task answers: probabilities (N, classes). `watch` sees each branch's encodings go by."""
-    shares = shares_of(model)
+    shares, samples = shares_of(model), conditioned(samples, model.conditioning)
 
     def read(name: str, encoding: Encoding) -> torch.Tensor:
         if watch:
@@ -156,6 +159,7 @@ def _is_little_work(samples: Samples) -> bool:
 
 def features_of(model: ModelParts, samples: Samples) -> np.ndarray:
     """(N, d): the branches' features side by side."""
+    samples = conditioned(samples, model.conditioning)
     features = [
         read_all(
             branch.encoder, _one_pass(branch, samples), None, lambda encoding: encoding.features
@@ -167,7 +171,7 @@ def features_of(model: ModelParts, samples: Samples) -> np.ndarray:
 
 def matrices_of(model: ModelParts, samples: Samples) -> np.ndarray:
     """(N, n, n): the output matrices of the weightiest branch."""
-    feed = _one_pass(main_branch(model), samples)
+    feed = _one_pass(main_branch(model), conditioned(samples, model.conditioning))
     return read_all(model.encoder, feed, None, lambda encoding: encoding.spd).cpu().numpy()
 
 

@@ -21,7 +21,7 @@ def _figures(samples: Samples, magnitude: float) -> Tensor:
     for index in range(len(samples)):
         x = samples.recording(index) / magnitude
         variance = x.var(0)
-        floor = _FLAT * variance.mean()
+        floor = _FLAT * (variance.mean() or 1)
         rows.append(
             np.r_[variance + floor, (np.diff(x, axis=0).var(0) + floor) / (variance + floor)]
         )

@@ -12,6 +12,7 @@ from torch import Tensor
 
 import riemcl
 from riemcl.config.schema import Config
+from riemcl.data.conditioning import Conditioning
 from riemcl.data.descriptor_state import restore, state_of
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.task import Task
@@ -84,6 +85,8 @@ def save_model(model: ModelParts, folder: Path) -> None:
             own |= with_prefix("head.", shares_of(model)[name].state_dict())
         tensors |= with_prefix(f"branch.{number}.", own)
     tensors |= with_prefix("texture.", model.texture.tensors() if model.texture else {})
+    conditioning, own = model.conditioning.stored() if model.conditioning else (None, {})
+    tensors |= with_prefix("conditioning.", own)
     weights = to_bytes(tensors)
     description = {
         "format": FORMAT,
@@ -94,6 +97,7 @@ def save_model(model: ModelParts, folder: Path) -> None:
         "shape": model.shape,
         "channels": model.channels,
         "lengths": model.lengths,
+        "conditioning": conditioning,
         "default_domain": model.default_domain,
         "branches": branches,
         "config": model.config.plain(),
@@ -183,6 +187,9 @@ def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> Mode
         channels=saved.get("channels"),
         lengths=saved.get("lengths"),
         texture=Texture.restored(without_prefix("texture.", tensors)),
+        conditioning=Conditioning.restored(
+            saved.get("conditioning"), without_prefix("conditioning.", tensors)
+        ),
     )
     if config.train:
         model = with_new_head(model, Job(0))

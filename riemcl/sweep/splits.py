@@ -30,7 +30,7 @@ def _visible_labels(experiment: Experiment, fold: Fold, job: Job) -> np.ndarray:
         numbers[fold.train] = train.labels
         return numbers
     codes = training_labels(train.codes(train.classes), train.classes, experiment.config.train, job)
-    labels = np.full(len(experiment.samples), "" if train.labels.dtype.kind == "U" else -1)
+    labels = np.full(len(experiment.samples), train.no_label)
     labels = labels.astype(np.promote_types(labels.dtype, train.labels.dtype))
     labels[fold.train[codes >= 0]] = train.classes[codes[codes >= 0]]
     return labels

@@ -62,9 +62,9 @@ def test_the_estimator_cross_validates_over_sessions(signals):
     assert scores.min() > 0.8
 
 
-def test_labels_of_minus_one_and_one_are_explained(matrices):
-    with pytest.raises(riemcl.UserError, match="-1 means no label"):
-        riemcl.SPDClassifier(sfreq=np.int64(128)).fit(matrices[0], 2 * (matrices[1] > 0) - 1)
+def test_one_class_is_refused(matrices):
+    with pytest.raises(riemcl.UserError, match="two or more classes"):
+        riemcl.SPDClassifier(sfreq=np.int64(128)).fit(matrices[0], np.ones(48))
 
 
 @pytest.mark.parametrize("fitted_on", [None, "monday"])
@@ -160,8 +160,8 @@ class OnTables:
     def _matrices(self, X):
         return np.exp(np.tanh(np.asarray(X, dtype=float) / 4))[:, :, None] * np.eye(np.shape(X)[1])
 
-    def fit(self, X, y=None, domains=None, sample_weight=None):
-        return super().fit(self._matrices(X), y, domains, sample_weight)
+    def fit(self, X, y=None, domains=None, sample_weight=None, groups=None):
+        return super().fit(self._matrices(X), y, domains, sample_weight, groups)
 
     def _adapted(self, X, y, domains):
         return super()._adapted(self._matrices(X), y, domains)

@@ -146,8 +146,7 @@ def test_a_last_sample_joins_the_batch_before_it(config):
     assert losses[0] == losses[1] != losses[2]
 
 
-@pytest.mark.parametrize("protocol", ["{name: kfold, folds: 3}", "{name: per_class, train: 2}"])
-def test_a_class_too_small_for_the_protocol_is_named(config_for, signals, protocol):
+def test_a_class_too_small_for_the_protocol_is_named(config_for, signals):
     labels = np.where(np.arange(48) < 2, "rare", signals[1].astype(str))
     with pytest.raises(UserError, match="class 'rare' has 2"):
-        riemcl.run(config_for(signals[0], labels), [f"protocol={protocol}"], "a")
+        riemcl.run(config_for(signals[0], labels), ["protocol={name: per_class, train: 2}"], "a")

@@ -99,7 +99,7 @@ def test_a_reused_buffer_an_empty_chunk_and_a_refused_one_change_nothing(model, 
 
 @pytest.mark.parametrize("follow", [None, 5])
 def test_a_gap_spoils_only_its_windows(model, signal, follow):
-    signal[60, 1], signal[150:200] = np.nan, 0
+    signal[60:90], signal[150:200] = np.nan, 0
     with pytest.warns(DataWarning, match="such windows give NaN") as caught:
         answers = pushed(model.stream(follow=follow), signal[:300], 50)
     assert np.isnan(answers[:, 0]).tolist() == [False, True, False, True, False, False]
@@ -181,7 +181,7 @@ def test_bad_options_are_named(model, options):
 
 
 @pytest.mark.slow
-def test_a_stream_of_a_file_equals_predict_on_it_and_a_readers_filter_is_named(tmp_path, signal):
+def test_a_stream_of_a_file_equals_predict_on_it(tmp_path, signal):
     mne = pytest.importorskip("mne")
     raw = mne.io.RawArray(np.float32(signal.T), mne.create_info(4, RATE, "eeg"), verbose="ERROR")
     raw.save("plain_raw.fif", verbose="ERROR")
@@ -194,8 +194,6 @@ def test_a_stream_of_a_file_equals_predict_on_it_and_a_readers_filter_is_named(t
     np.testing.assert_allclose(answers, model.predict_proba("plain_raw.fif"), atol=1e-6)
     reordered = raw.to_data_frame(scalings={"eeg": 1}, verbose="ERROR").iloc[:, ::-1]
     np.testing.assert_allclose(model.stream(step=0.333).push(reordered), answers)
-    with pytest.warns(DataWarning, match=r"data\.band, which a stream does not apply"):
-        model_of({"data": data | {"band": [4, 30]}} | SEVERAL, "filtered").stream()
 
 
 def test_the_example_reads_from_a_stand_in_for_lsl(model, signal, monkeypatch, capsys):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from riemcl.config.schema import Config
+from riemcl.data.channel_statistics import conditioning_for, with_conditioning
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.experiment.cautions import naming_breakdowns, warn_about_collapse
@@ -104,6 +105,7 @@ def _fit_variant(
     source = load(experiment.reused, "cpu") if experiment.reused else None
     with pinned(source.plugins if source else []):
         start, feeds = start_model(experiment, samples, targets, job, source, earlier)
+    start.conditioning = samples.conditioning
     start.plugins = source.plugins if source else []
     model, history, head_fit = copy_of(start), {}, HeadFit()
     for name, saved in source.branches.items() if source else ():
@@ -120,7 +122,7 @@ def _fit_variant(
             "train", solver, model, feeds, targets, job, frozen=experiment.frozen, watch=watch
         )
         history["train"] = head_fit.history
-    warn_about_collapse(model.encoder, feeds[next(iter(model.branches))])
+    warn_about_collapse(model, feeds)
     return Fitted(experiment, model, start, samples, feeds, targets, job, history, head_fit)
 
 
@@ -146,9 +148,22 @@ def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
     return _fit_best(fitted.whole or fitted.experiment, fitted.samples[rows], own, job, None).model
 
 
+def _conditioned(experiment: Experiment, samples: Samples, targets: Targets) -> Samples:
+    if samples.conditioning:
+        return samples
+    config = experiment.config
+    own = conditioning_for(samples, targets, config.data, scale=config.scale == "auto")
+    if own and experiment.reused:  # its encoders expect the channels on the scales that they knew
+        earlier = load(experiment.reused, "cpu").conditioning
+        is_alike = earlier and earlier.gains.shape == own.gains.shape
+        own = replace(own, gains=earlier.gains if earlier and is_alike else own.gains**0)
+    return with_conditioning(samples, own)
+
+
 def _fit_best(
     experiment: Experiment, samples: Samples, targets: Targets, job: Job, monitor: Monitor | None
 ) -> Fitted:
+    samples = _conditioned(experiment, samples, targets)
     fits = [_fit_variant(experiment, samples, targets, job, monitor, [])]
     for number, alternative in enumerate(experiment.alternatives):
         folder = job.checkpoints.folder

@@ -6,6 +6,7 @@ import time
 import numpy as np
 from natsort import natsorted
 
+from riemcl.data.conditioning import conditioned
 from riemcl.errors import collected_warnings, listing, warn
 from riemcl.evaluation.folds import Fold
 from riemcl.evaluation.results import BranchResult, FoldResult
@@ -76,6 +77,7 @@ def evaluate_fold(
         logger.info("  tests %s", fold.within or listing(natsorted(np.unique(test.groups))))
     with collected_warnings() as messages:
         fitted = fit_model(experiment, train, job, None if model_only else monitored)
+        test = conditioned(test, fitted.model.conditioning)
         if len(missing := np.setdiff1d(test.classes, train.classes)):
             warn(
                 f"some folds test classes that they cannot learn, having no training label: {listing(missing)}"

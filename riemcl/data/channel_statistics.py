@@ -1,0 +1,174 @@
+"""Fits a model's conditioning: what its training samples tell about each channel."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from riemcl.data.conditioning import FLAT, Conditioning, conditioned
+from riemcl.data.filtering import Filtering
+from riemcl.data.samples import Samples
+from riemcl.data.task import Regression, Targets
+from riemcl.errors import listing, warn
+
+_SAMPLES_READ = 64
+_QUIETEST = 9
+_MOST_CHANNELS_TO_FILL = 512
+_SHRINKAGE = 1e-3
+# Channels are in different units where one set is this much larger than the next, or the largest than the least.
+_UNIT_STEP, _UNIT_RANGE = 10, 100
+_FEWEST_POINTS_TO_BE_DEAD = 8
+_QUIET_MATRIX_CHANNEL = 0.1
+_LEAK_LEVEL = 0.01
+_NULL = 1e-10  # of the top eigenvalue: what float32 leaves of a direction that was projected out
+
+
+def _usual_spreads(spreads: np.ndarray) -> np.ndarray:
+    """(C,): each channel's median where it varies, or 0."""
+    varying = (own[own > FLAT * own.max()] for own in np.nan_to_num(spreads).T)
+    return np.array([np.median(own) if len(own) else 0.0 for own in varying])
+
+
+def _gains(spread: np.ndarray) -> np.ndarray:
+    sizes = np.sort(spread[spread > 0])
+    if len(sizes) < 2 or (
+        sizes[-1] < _UNIT_RANGE * sizes[0] and (sizes[1:] < _UNIT_STEP * sizes[:-1]).all()
+    ):
+        return np.ones(len(spread))
+    return sizes[-1] / np.where(spread > 0, spread, sizes[-1])
+
+
+def _held_share(x: np.ndarray) -> np.ndarray:
+    return (x[1:] == x[:-1]).sum(0) / max(len(x) - 1, 1)
+
+
+def _must_vary(samples: Samples, spread: np.ndarray, some: list[np.ndarray]) -> np.ndarray:
+    """(C,): false for a channel that comes to rest by itself, as a switch or a coarse, slow sensor does."""
+    assert samples.spreads is not None
+    is_signal, is_live = samples.layout != "spd", samples.spreads > FLAT * spread
+    must = spread > 0
+    if is_signal:
+        must &= np.median(samples.lengths) >= _FEWEST_POINTS_TO_BE_DEAD
+        must &= ~is_live.all(0) | (np.median([_held_share(x) for x in some], 0) < 0.5)
+    for channel in np.flatnonzero(must & ~is_live.all(0)):
+        live = np.flatnonzero(is_live[:, channel])
+        quietest = live[samples.spreads[live, channel].argsort()[:_QUIETEST]]
+        if is_signal:
+            shares = [_held_share(samples.recording(row)[:, channel]) for row in quietest]
+            must[channel] = np.median(shares) < 0.5
+        else:
+            least = np.median(samples.spreads[quietest, channel])
+            must[channel] = least > _QUIET_MATRIX_CHANNEL * spread[channel]
+    return must
+
+
+def _tells_the_label(is_dead: np.ndarray, targets: Targets) -> bool:
+    from scipy.stats import chi2_contingency, pearsonr
+
+    is_dead, values = is_dead[targets.labelled], targets.values[targets.labelled]
+    if len(np.unique(is_dead)) < 2 or len(np.unique(values)) < 2:
+        return False
+    if isinstance(targets.task, Regression):
+        return bool(pearsonr(is_dead.astype(float), values).pvalue < _LEAK_LEVEL)
+    table = [np.bincount(is_dead[values == value], minlength=2) for value in np.unique(values)]
+    return bool(chi2_contingency(table, False, "log-likelihood").pvalue < _LEAK_LEVEL)
+
+
+def _leaking(dead: np.ndarray, spread: np.ndarray, targets: Targets) -> np.ndarray:
+    """(C,): no filling passes for a measurement so well that a model could not learn who lacked it."""
+    leaking = np.zeros(len(spread), bool)
+    for channel in np.flatnonzero(dead.any(0)):
+        leaking[channel] = _tells_the_label(dead[:, channel], targets)
+    return leaking & (~leaking & (spread > 0)).any()
+
+
+def _covariance(samples: Samples, some: list[np.ndarray], weights: np.ndarray) -> np.ndarray:
+    """Of the channels times `weights`, with every sample counting alike."""
+    total = np.zeros((len(weights), len(weights)))
+    for x in some:
+        if samples.layout != "spd":
+            x = x - x.mean(0)
+            x = (x.conj().T @ x).real
+        x = x * weights * weights[:, None]
+        total += x / (x.trace() or 1)
+    return total
+
+
+def _precision(covariance: np.ndarray) -> np.ndarray:
+    sizes = np.sqrt(covariance.diagonal())
+    sizes = np.where(sizes > 0, sizes, 1)
+    correlation = covariance / sizes / sizes[:, None]
+    np.fill_diagonal(correlation, 1)
+    values, vectors = np.linalg.eigh(correlation)
+    return (vectors / (values.clip(0) + _SHRINKAGE)) @ vectors.T
+
+
+def _projector(covariance: np.ndarray) -> torch.Tensor | None:
+    values, vectors = np.linalg.eigh(covariance)
+    kept = vectors[:, values > _NULL * values[-1]]
+    return torch.from_numpy(kept @ kept.T) if kept.shape[1] < len(values) else None
+
+
+def _levels(samples: Samples, some: list[np.ndarray]) -> np.ndarray:
+    if samples.layout == "spd":
+        return np.zeros(samples.shape[0])
+    means = np.array([x.mean(0).real for x in some])
+    is_live = np.array([(x != x[0]).any(0) for x in some])
+    columns = zip(means.T, is_live.T, strict=True)
+    return np.array([np.median(own[live] if live.any() else own) for own, live in columns])
+
+
+def _never_change(samples: Samples, spread: np.ndarray) -> np.ndarray:
+    """(C,). A channel that is flat in each sample may still differ between them, as an age does."""
+    same = spread == 0
+    if samples.layout != "spd" and same.any():
+        starts = np.array([samples.recording(row)[0, same] for row in range(len(samples))])
+        same[same] = (starts == starts[0]).all(0)
+    return same & ~same.all()
+
+
+def conditioning_for(
+    samples: Samples, targets: Targets, data: Mapping[str, Any], *, scale: bool
+) -> Conditioning | None:
+    """For these training samples, which the config's `data` section read. Frames need none."""
+    if samples.spreads is None:
+        return None
+    count, spread = samples.shape[0], _usual_spreads(samples.spreads)
+    flats = (~(samples.spreads > FLAT * spread)).sum(1)
+    whole = np.flatnonzero(flats <= np.quantile(flats, 0.25))
+    chosen = np.unique(whole[np.linspace(0, len(whole) - 1, _SAMPLES_READ).astype(int)])
+    can_fill = 1 < count <= _MOST_CHANNELS_TO_FILL
+    some = [samples.recording(row) for row in chosen[: None if can_fill else 8]]
+    fitted = Conditioning(
+        level=torch.from_numpy(_levels(samples, some)),
+        spread=torch.from_numpy(spread),
+        gains=torch.from_numpy(_gains(spread) if scale else np.ones(count)),
+        must_vary=torch.from_numpy(_must_vary(samples, spread, some) & can_fill),
+        unused=torch.from_numpy(_never_change(samples, spread)),
+        filtering=Filtering.of(data, samples.sfreq, continuous=samples.was_continuous),
+        units=samples.stated_units,
+    )
+    leaking = _leaking(fitted.dead(torch.from_numpy(samples.spreads)).numpy(), spread, targets)
+    if leaking.any():
+        names = np.array(samples.channels or range(count))[leaking]
+        warn(f"channel {listing(names)} is left out, since where it is dead tells the label")
+        fitted = replace(fitted, unused=fitted.unused | torch.from_numpy(leaking))
+    if can_fill:
+        weights = ((spread > 0) & ~leaking) / np.where(spread > 0, spread, 1)
+        precision = _precision(_covariance(samples, some, weights))
+        fitted = replace(fitted, precision=torch.from_numpy(precision))
+    if data.get("projectors", False) is not False:  # MNE applies those of epochs as it opens them
+        fitted = replace(fitted, projector=_projector(_covariance(samples, some, np.ones(count))))
+    return fitted
+
+
+def with_conditioning(samples: Samples, conditioning: Conditioning | None) -> Samples:
+    """The training samples, conditioned, with the range of their magnitudes on record."""
+    samples = conditioned(samples, conditioning)
+    sizes = samples.magnitudes[samples.magnitudes > 0]
+    if samples.conditioning is None or not len(sizes):
+        return samples
+    extent = float(sizes.min() / np.median(sizes)), float(sizes.max() / np.median(sizes))
+    return replace(samples, conditioning=replace(samples.conditioning, extent=extent))
