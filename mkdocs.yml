@@ -19,7 +19,7 @@ nav:
   - gallery.md
   - Your data: [data.md, eeg.md]
   - Models: [auto.md, images.md, labels.md, labelling.md, live.md]
-  - Scores: [evaluation.md, baselines.md, report.md, sweeps.md]
+  - Scores: [evaluation.md, baselines.md, report.md, benchmark.md, sweeps.md]
   - Using riemcl: [configs.md, python.md, nn.md, plugins.md]
   - Look-up: [options.md, reference.md, glossary.md]
   - Background: [methods.md, results.md, performance.md, architecture.md]

@@ -42,6 +42,10 @@ class Probe(LogEig):
         time.sleep(float(os.environ.get("PROBE_PAUSE", 0)))
         if "PROBE_MARKER" in os.environ:
             _meet_on_the_third_fit(Path(os.environ["PROBE_MARKER"]))
+        if "PROBE_HUB" in os.environ:
+            from huggingface_hub import constants
+
+            Path(os.environ["PROBE_HUB"]).write_text(constants.HF_HUB_CACHE)
         if self.fault == "raise":
             raise RuntimeError("the probe broke")
         if self.fault == "exit":

@@ -86,7 +86,9 @@ def isolated():
         shutil.copy(Path(__file__).with_name("sweep_probe_plugin.py"), site)
         home.mkdir()
         inherited = {
-            name: value for name, value in os.environ.items() if not name.startswith("RAY_")
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("RAY_", "HF_", "XDG_CACHE"))
         }
         own = {
             "HOME": str(home),
@@ -160,9 +162,8 @@ def local(config, tmp_path_factory):
         folder / "trace",
     ]
     with isolated() as namespace:
-        stdout, stderr = succeeded(
-            namespace.start(*tracing * bool(shutil.which("strace")), *sweep(config, folder / "out"))
-        )
+        command = [*tracing * bool(shutil.which("strace")), *sweep(config, folder / "out")]
+        stdout, stderr = succeeded(namespace.start(*command, PROBE_HUB=str(folder / "hub")))
         wait_for(lambda: not namespace.members(), 30)
         scratch = Path(namespace.environment["TMPDIR"])
         left = [*(scratch / "home").iterdir(), *scratch.glob("riemcl-*"), *scratch.glob("ray")]
@@ -171,6 +172,8 @@ def local(config, tmp_path_factory):
         "trace": folder / "trace",
         "output": stdout + stderr,
         "left": left,
+        "home": scratch / "home",
+        "hub": folder / "hub",
     }
 
 
@@ -193,6 +196,10 @@ def test_a_local_sweep_runs_a_strangers_plugin_quietly_and_leaves_no_file(local)
     assert sum(fit["pretrained"] for fit in fits(local["folder"])) == 2 * (3 + 1)
     assert not re.search(r"\bray\b|\btune\b|trainable|pid=|\.cc:", local["output"], re.IGNORECASE)
     assert local["left"] == []
+
+
+def test_trials_find_the_users_own_cache_of_the_hub(local):
+    assert Path(local["hub"].read_text()) == local["home"] / ".cache/huggingface/hub"
 
 
 def test_a_sweep_stopped_by_ctrl_c_then_by_kill_9_resumes_to_the_same_result(
@@ -248,7 +255,7 @@ def two_nodes(namespace, **variables):
     return cluster, address
 
 
-def test_a_run_on_two_nodes_predicts_as_a_local_one(namespace, tmp_path):
+def test_a_run_and_a_benchmark_on_two_nodes_score_as_a_local_run(namespace, tmp_path):
     rng, y = np.random.default_rng(0), np.arange(48) % 2
     X = rng.standard_normal((48, 3, 40)) * (1 + y[:, None, None] / 4)
     np.savez(tmp_path / "X.npz", X=X, y=y, groups=np.arange(48) // 16)
@@ -258,6 +265,14 @@ def test_a_run_on_two_nodes_predicts_as_a_local_one(namespace, tmp_path):
     succeeded(namespace.start(*run, "--out", tmp_path / "spread", "--address", address))
     local, spread = (tmp_path / name / "predictions.csv" for name in ("local", "spread"))
     assert spread.read_text() == local.read_text()
+    np.savez(tmp_path / "one_class.npz", X=X, y=0 * y)
+    data = ["--data", tmp_path / "one_class.npz", tmp_path / "X.npz"]
+    options = ["--out", tmp_path / "table", "--address", address]
+    stdout, _ = succeeded(namespace.start(*run[:3], "benchmark", "auto", *data, *options))
+    (row,) = json.loads((tmp_path / "table/benchmark.json").read_text())["measured"]
+    scores = json.loads((tmp_path / "local/result.json").read_text())["scores"]
+    assert row["score"] == pytest.approx(100 * scores["model"]["accuracy"]["mean"])
+    assert "Failed: auto on one_class" in stdout
 
 
 def test_two_nodes_both_work_and_losing_one_changes_nothing(local, config, namespace, tmp_path):
