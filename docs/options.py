@@ -19,6 +19,7 @@ _BY_THE_DATA = {
     "pretrain",
     "train",
     "head",
+    "solver",
     "alternatives",
 }
 _BY_THE_DATA_IN_PRETRAINING = {"views", "domains_per_batch", "augmentations", "losses"}

@@ -3,6 +3,7 @@
 from riemcl.testing._augmentation import check_augmentation
 from riemcl.testing._fitted import check_baseline, check_descriptor
 from riemcl.testing._metric import check_metric
+from riemcl.testing._models import check_recipe, check_solver
 from riemcl.testing._modules import check_encoder, check_head, check_loss
 
 __all__ = [
@@ -13,4 +14,6 @@ __all__ = [
     "check_head",
     "check_loss",
     "check_metric",
+    "check_recipe",
+    "check_solver",
 ]

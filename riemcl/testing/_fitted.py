@@ -19,7 +19,7 @@ from riemcl.training.validation import validation_folds
 _COUNT, _LENGTH, _FRAMES, _SIDE = 36, 96, 12, 12
 
 
-def _recordings(check: Checker, layout: Layout, channels: int, labels: Tensor) -> Tensor:
+def easy_recordings(check: Checker, layout: Layout, channels: int, labels: Tensor) -> Tensor:
     """Time first. Each class has its own loud channel, or row of pixels."""
     if layout == "frames":
         return (
@@ -51,7 +51,7 @@ def check_descriptor(descriptor: Descriptor, *, channels: int = 4, classes: int 
     check = Checker(descriptor, Descriptor)
     check.that(descriptor.layouts, "layouts must name at least one layout")
     labels = torch.arange(_COUNT) % classes
-    x = _recordings(check, descriptor.layouts[0], channels, labels)
+    x = easy_recordings(check, descriptor.layouts[0], channels, labels)
     original = x.clone()
     with check.running("copy.deepcopy"):
         fitted, loaded = deepcopy(descriptor), deepcopy(descriptor)
@@ -103,7 +103,7 @@ def check_baseline(baseline: Baseline, *, channels: int = 4) -> None:
     check = Checker(baseline, Baseline)
     layout = baseline.layouts[0] if baseline.layouts else "channels_time"
     truth = 2 * (np.arange(2 * _COUNT) % 2)
-    x = _recordings(check, layout, channels, torch.from_numpy(truth))
+    x = easy_recordings(check, layout, channels, torch.from_numpy(truth))
     seen = np.where(np.arange(_COUNT) < _COUNT - 6, truth[:_COUNT], -1)
     train = _part(x[:_COUNT], seen, 3, layout)
     test = _part(x[_COUNT:], np.full(_COUNT, -1), 3, layout)

@@ -136,3 +136,24 @@ def test_its_fitted_descriptor_and_baseline_work_in_run_fit_load_and_a_sweep(
         swept = run_sweep(config | {"sweep": {"space": {key: [2, 3]}}}, out="sweep")
     assert [trial["status"] for trial in swept["sweep"]["trials"]] == ["done", "done"]
     assert swept.scores["nearest_neighbour"]["accuracy"]["mean"] == 1
+
+
+def test_its_recipe_solver_descriptor_and_metric_act_beside_the_built_in_branches(folder, signals):
+    X, y = signals
+
+    def fitted(*overrides):
+        return riemcl.SPDClassifier("light", overrides).fit(X[:30], y[:30])
+
+    with installed(folder / "site"):
+        plain = fitted()
+        with pytest.warns(riemcl.DataWarning, match="solver nearest_mean"):
+            solved = fitted("train.solver=nearest_mean")
+        for changed, added in [
+            (solved, []),
+            (fitted("train.head={name: spd_mlr, metric: square_root}"), []),
+            (fitted("branches.mine.descriptor=telling_channels"), ["mine"]),
+            (fitted("branches=with_telling_channels", "recipe.base=light"), ["telling"]),
+        ]:
+            assert list(changed.model_.config.branches) == [*plain.model_.config.branches, *added]
+            assert added or not np.allclose(changed.predict_proba(X), plain.predict_proba(X))
+            assert changed.score(X[30:], y[30:]) > 0.8

@@ -2,10 +2,12 @@
 
 import riemcl
 from riemcl_example.channel_gain import ChannelGain
+from riemcl_example.nearest_mean import NearestMean
 from riemcl_example.nearest_neighbour import NearestNeighbour
 from riemcl_example.square_root import SquareRoot
 from riemcl_example.telling_channels import TellingChannels
 from riemcl_example.uniformity import AlignUniform
+from riemcl_example.with_telling_channels import WithTellingChannels
 
 
 @riemcl.hookimpl
@@ -15,3 +17,5 @@ def riemcl_register(registry: riemcl.Registry) -> None:
     registry.add("loss", "align_uniform", AlignUniform)
     registry.add("descriptor", "telling_channels", TellingChannels)
     registry.add("baseline", "nearest_neighbour", NearestNeighbour)
+    registry.add("recipe", "with_telling_channels", WithTellingChannels)
+    registry.add("solver", "nearest_mean", NearestMean)

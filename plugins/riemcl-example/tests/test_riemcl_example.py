@@ -2,7 +2,15 @@ import pytest
 import torch
 
 import riemcl
-from riemcl_example import AlignUniform, ChannelGain, NearestNeighbour, SquareRoot, TellingChannels
+from riemcl_example import (
+    AlignUniform,
+    ChannelGain,
+    NearestMean,
+    NearestNeighbour,
+    SquareRoot,
+    TellingChannels,
+    WithTellingChannels,
+)
 
 
 def test_the_plugins_conform():
@@ -11,6 +19,8 @@ def test_the_plugins_conform():
     riemcl.testing.check_loss(AlignUniform())
     riemcl.testing.check_descriptor(TellingChannels())
     riemcl.testing.check_baseline(NearestNeighbour())
+    riemcl.testing.check_recipe(WithTellingChannels(base="light"))
+    riemcl.testing.check_solver(NearestMean())
 
 
 def test_the_distance_is_between_square_roots():
