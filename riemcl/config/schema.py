@@ -113,7 +113,8 @@ class Train(Schedule):
     )
     robust: bool = _key(False, "Labels that seem to be wrong lose weight.")
     class_weight: Literal["none", "balanced"] = _key(
-        "none", "`balanced` weighs each class alike, however rare."
+        "none",
+        "`none` lets probabilities follow the classes' frequencies; `balanced` makes the classes equally likely.",
     )
     labels_per_class: Count | None = _key(
         None, "Hides the other labels; their samples still pretrain."

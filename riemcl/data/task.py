@@ -13,6 +13,19 @@ from torch.nn.functional import cross_entropy, mse_loss
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 
+_FEWEST_FOR_A_RANGE = 10
+# A wilder number would leave the others no digits, once they are standardised.
+WILDEST = 500.0
+
+
+def usual_range(numbers: np.ndarray, reach: float) -> tuple[float, float]:
+    """Around their median, `reach` times as wide as nine in ten of the numbers lie."""
+    middle = float(np.median(numbers))
+    width = reach * float(np.quantile(abs(numbers - middle), 0.9, method="lower"))
+    if not width or len(numbers) < _FEWEST_FOR_A_RANGE:
+        return -np.inf, np.inf
+    return middle - width, middle + width
+
 
 @dataclass(frozen=True)
 class Task:
@@ -93,6 +106,7 @@ class Regression(Task):
             raise UserError(
                 f"regression needs two or more labelled samples, but there are {len(known)}"
             )
+        known = known.clip(*usual_range(known, WILDEST))
         return Regression(mean=float(known.mean()), spread=float(known.std()) or 1.0)
 
     def stored(self) -> dict[str, Any]:
@@ -137,6 +151,13 @@ class Targets:
     @property
     def labelled(self) -> np.ndarray:
         return np.flatnonzero(self.task.is_known(self.values))
+
+    def class_shares(self) -> np.ndarray:
+        """(classes,) of the labels' weight. A class without any counts as the rarest."""
+        index = self.labelled
+        weights = None if self.weights is None else self.weights[index]
+        held = np.bincount(self.values[index], weights, self.task.outputs)
+        return held.clip(held[held > 0].min()) / held.sum()
 
     def values_of(self, index: np.ndarray, device: torch.device) -> Tensor:
         return torch.from_numpy(self.values[index]).to(device)

@@ -23,6 +23,7 @@ class Survey:
         sfreq: The sampling rate in Hz, if known.
         task: "classification" or "regression".
         labelled: How many of the samples have a label that training may see.
+        imbalance: How many times the commonest of those labels outnumbers the rarest.
     """
 
     layout: Layout
@@ -32,6 +33,7 @@ class Survey:
     sfreq: float | None
     task: str
     labelled: int
+    imbalance: float = 1.0
 
 
 @plugin_kind("recipe", supplied=frozenset())

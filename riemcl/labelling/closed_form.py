@@ -11,7 +11,7 @@ from riemcl.labelling.features import kernel_of, mixed, shares_for
 from riemcl.training.learner import Learner
 from riemcl.training.product.vectors import vectors_of
 from riemcl.training.ridge import solving
-from riemcl.training.ridge.calibration import sharpness
+from riemcl.training.ridge.calibration import calibration
 from riemcl.training.ridge.mixing import choose_penalty
 from riemcl.training.ridge.problem import Problem, Solution
 
@@ -44,7 +44,8 @@ def _tamed(problem: Problem) -> Problem:
 def _answers(held_out: Tensor, problem: Problem) -> Tensor:
     if not problem.has_classes:
         return held_out
-    return (sharpness(held_out, problem) * held_out).softmax(1)
+    factor, offsets = calibration(held_out, problem)
+    return (factor * held_out + offsets).softmax(1)
 
 
 def _trust(answers: Tensor, problem: Problem) -> Tensor:

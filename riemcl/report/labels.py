@@ -29,7 +29,8 @@ def label_notes(run: Run) -> list[str]:
         notes.append(
             f"Self-training was left out{where(taught[False])}: labels were plenty, or spoke against it."
         )
-    if shares := [use["wrong_share"] for use in uses if "wrong_share" in use]:
+    shares = [use["wrong_share"] for use in uses if "wrong_share" in use]
+    if shares and not run.at_chance:
         notes.append(
             f"About {fmean(shares):.0%} of the training labels look wrong{where(len(shares))}, "
             "and lost weight. riemcl audit lists them."

@@ -41,6 +41,8 @@ class HeadFit:
     weights: dict[str, float] = field(default_factory=dict)  # they add up to 1
     scores: dict[str, float] = field(default_factory=dict)  # of each alone, on held-out labels
     label_use: LabelUse = field(default_factory=lambda: LabelUse())
+    # (labelled samples, outputs): the head's calibrated outputs, each from a fit without its fold.
+    held_out: Tensor | None = None
 
 
 def _forward(learner: Learner, labelled: np.ndarray, frozen: bool) -> Forward:

@@ -6,7 +6,7 @@ import torch
 from sklearn.linear_model import Ridge
 
 from riemcl.training.ridge import solving
-from riemcl.training.ridge.calibration import sharpness
+from riemcl.training.ridge.calibration import calibration
 from riemcl.training.ridge.iterative import solve_iteratively
 from riemcl.training.ridge.mixing import held_out_of_kernel, kernel_shares
 from riemcl.training.ridge.problem import Problem
@@ -80,9 +80,9 @@ def test_the_one_kernel_with_a_signal_gets_the_weight():
     assert kernel_shares(held_out, classes(labels))[4] > 0.9
 
 
-def test_sharpness_recovers_the_factor_that_drew_the_labels():
+def test_calibration_recovers_the_factor_that_drew_the_labels():
     rng = np.random.default_rng(0)
     scores = rng.standard_normal((20_000, 2))
     labels = rng.random(20_000) < 1 / (1 + np.exp(-1.5 * (scores[:, 1] - scores[:, 0])))
-    found = sharpness(torch.tensor(scores), classes(labels.astype(int)))
+    found, _ = calibration(torch.tensor(scores), classes(labels.astype(int)))
     assert found == pytest.approx(1.5, rel=0.05)

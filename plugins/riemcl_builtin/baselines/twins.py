@@ -1,18 +1,26 @@
+from typing import TypeVar
+
 import numpy as np
 
 from riemcl import Baseline, Part
+
+Twin = TypeVar("Twin")
+
+
+def _of_a_run(twin: Twin | None) -> Twin:
+    if twin is None:
+        raise ValueError("it repeats a model's own training, so it works only inside a run")
+    return twin
 
 
 class Untrained(Baseline):
     """The model's own head on its encoder, frozen as it started. The model's lead is what pretraining added."""
 
-    tasks = ("classification", "regression")
+    tasks: tuple[str, ...] = ("classification", "regression")
     frozen = True
 
     def fit(self, train: Part) -> None:
-        if train.twin is None:
-            raise ValueError("it repeats a model's own training, so it works only inside a run")
-        self.answer = train.twin(self.frozen)
+        self.answer = _of_a_run(train.twin)(self.frozen)
 
     def predict(self, test: Part) -> np.ndarray:
         return self.answer(test)
@@ -28,6 +36,13 @@ class LabelledOnly(Untrained):
     """The whole model again, with the unlabelled samples deleted. The model's lead is what they added."""
 
     def fit(self, train: Part) -> None:
-        if train.labelled_twin is None:
-            raise ValueError("it repeats a model's own training, so it works only inside a run")
-        self.answer = train.labelled_twin()
+        self.answer = _of_a_run(train.labelled_twin)()
+
+
+class Balanced(Untrained):
+    """The model itself, with equally likely classes. `train.class_weight: balanced` ships it."""
+
+    tasks = ("classification",)
+
+    def fit(self, train: Part) -> None:
+        self.answer = _of_a_run(train.balanced_twin)()

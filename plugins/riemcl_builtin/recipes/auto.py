@@ -9,18 +9,21 @@ _OTHER_READINGS = (
     {"name": "precomputed", "strip_ridge": True, "ridge": 5e-3},
     {"name": "precomputed", "strip_ridge": True, "normalize": True, "ridge": 5e-3},
 )
+_MOST_IMBALANCE = 1.25
 
 
 class Auto(SignalRecipe):
     """Many branches for signals, images or matrices, under a head that validation weighs."""
 
     def config(self, data: Survey) -> Config:
-        train: dict[str, Any] = {"solver": "ridge", "class_weight": "balanced"}
+        train: dict[str, Any] = {"solver": "ridge", "robust": True}
         config: Config = {"recenter": "auto", "train": train}
         if data.task == "classification":
-            train |= {"self_training": True, "robust": True}
-            if data.labelled < len(data.lengths):
-                config["baselines"] = ["labelled_only", "tangent", "mdm"]
+            train["self_training"] = True
+            twins = ["balanced"] * (data.imbalance > _MOST_IMBALANCE)
+            twins += ["labelled_only"] * (data.labelled < len(data.lengths))
+            if twins:
+                config["baselines"] = [*twins, "tangent", "mdm"]
         if data.layout == "frames":
             return config | {"branches": image_branches(data)}
         if data.layout == "spd":

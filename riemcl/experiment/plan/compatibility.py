@@ -79,6 +79,6 @@ def check_branch_settings(config: Config, branches: list[str]) -> None:
 def check_regression(config: Config) -> None:
     if config.label_curve:
         raise UserError("label_curve needs classes, but task is regression")
-    for key in ("labels_per_class", "label_noise", "losses", "self_training", "robust"):
+    for key in ("labels_per_class", "label_noise", "losses", "self_training"):
         if config.train and getattr(config.train, key):
             raise UserError(f"train.{key} needs classes, but task is regression")

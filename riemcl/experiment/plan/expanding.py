@@ -14,7 +14,11 @@ _NOT_A_RECIPES = {"data", "task", "protocol", "seed", "sweep", "recipe", "descri
 
 
 def survey_of(samples: Samples, labels_per_class: int | None = None) -> Survey:
-    counts = np.unique(samples.labels[samples.labelled], return_counts=True)[1]
+    def counts(rows: np.ndarray) -> np.ndarray:
+        found = np.unique(samples.labels[rows], return_counts=True)[1]
+        return found.clip(max=labels_per_class or len(samples))
+
+    training = counts(samples.labelled & (True if samples.is_train is None else samples.is_train))
     return Survey(
         layout=samples.layout,
         shape=samples.shape,
@@ -22,7 +26,8 @@ def survey_of(samples: Samples, labels_per_class: int | None = None) -> Survey:
         recording=samples.recording,
         sfreq=samples.sfreq,
         task="regression" if samples.has_numbers else "classification",
-        labelled=int(counts.clip(max=labels_per_class or len(samples)).sum()),
+        labelled=int(counts(samples.labelled).sum()),
+        imbalance=float(training.max() / training.min()) if len(training) else 1.0,
     )
 
 

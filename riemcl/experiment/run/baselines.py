@@ -85,6 +85,7 @@ class BaselineFold:
             twin=self._twin if training else None,
             folds=folds if training else None,
             labelled_twin=self._labelled_twin if training else None,
+            balanced_twin=self._balanced_twin if training else None,
         )
 
     def _twin(self, frozen: bool) -> Callable[[Part], np.ndarray]:
@@ -115,6 +116,10 @@ class BaselineFold:
             return lambda _: self._answers
         twin = fit_on(fitted, labelled, fitted.targets)
         return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
+
+    def _balanced_twin(self) -> Callable[[Part], np.ndarray]:
+        odds = self._answers / self._fitted.targets.class_shares()
+        return lambda _: odds / odds.sum(1, keepdims=True)
 
     def answers(self, spec: Spec) -> np.ndarray:
         key = f"baselines.{spec['name']}"

@@ -3,6 +3,8 @@
 The model: a sample's true class follows the softmax of its held-out scores times a factor, and a
 share of the labels is replaced by any other class. Hard samples lie near a boundary, which a small
 factor explains. Only errors far from it need wrong labels, so clean data is left alone.
+
+A number to regress is suspect if it lies far from all others, as 9999 for "unknown" does.
 """
 
 from __future__ import annotations
@@ -12,15 +14,25 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from riemcl.data.task import usual_range
 from riemcl.training.ridge.problem import Problem
 
 _SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 _FACTORS = tuple(10 ** (step / 8) for step in (-16, -8, -4, *range(17)))
 # The log-likelihood by which wrong labels must beat none, and the least share worth a second fit.
 _EVIDENCE, _LEAST_SHARE = 1.0, 0.03
+# Scores that are not above chance by this squared z-score cannot tell which labels are wrong.
+_ABOVE_CHANCE = 9.0
 # Keeping a wrong label costs far more than losing a right one.
 _STRICTNESS = 3
 _LEAST_TRUST = 1e-3
+
+
+def without_far_numbers(problem: Problem, reach: float = 5.0) -> Problem:
+    """The problem in which numbers beyond `usual_range` are clipped, and have no weight."""
+    targets = problem.targets.clamp(*usual_range(problem.targets[:, 0].cpu().numpy(), reach))
+    weights = problem.weights * (targets == problem.targets)[:, 0]
+    return replace(problem, targets=targets, weights=weights)
 
 
 def _likelihoods(held_out: Tensor, problem: Problem) -> tuple[Tensor, Tensor]:
@@ -35,29 +47,36 @@ def _likelihoods(held_out: Tensor, problem: Problem) -> tuple[Tensor, Tensor]:
 
 @dataclass(frozen=True)
 class WrongLabels:
-    posterior: Tensor  # (shares, factors)
+    evidence: Tensor  # (shares, factors): the labels' log-likelihood
 
     @staticmethod
-    def found_in(held_out: Tensor, problem: Problem) -> WrongLabels | None:
-        """None where held-out scores (N, classes) give no sign of any."""
-        if not (problem.has_classes and problem.members):
-            return None
+    def fitted(held_out: Tensor, problem: Problem) -> WrongLabels:
+        """To held-out scores (N, classes)."""
         right, wrong = _likelihoods(held_out, problem)
-        weights = problem.weights
-        # Unequal weights make for fewer samples' worth of evidence.
-        evidence = (right + wrong).log() @ (weights * weights.sum() / weights.square().sum())
-        found = WrongLabels(evidence.flatten().softmax(0).view_as(evidence))
-        is_clear = evidence.max() - evidence[0].max() > _EVIDENCE
+        weights = problem.weights * problem.learnable * (problem.count / problem.weights.sum())
+        return WrongLabels((right + wrong).log() @ weights)
+
+    @staticmethod
+    def found_in(held_out: Tensor, problem: Problem, trust: float = 1.0) -> WrongLabels | None:
+        """None where the scores give no sign of any. `trust` is how much of their skill is not luck."""
+        if not problem.has_classes or trust * problem.evidence(held_out) < _ABOVE_CHANCE:
+            return None
+        found = WrongLabels.fitted(held_out, problem)
+        is_clear = found.evidence.max() - found.evidence[0].max() > _EVIDENCE
         return found if is_clear and found.share >= _LEAST_SHARE else None
 
     @property
+    def _posterior(self) -> Tensor:
+        return self.evidence.flatten().softmax(0).view_as(self.evidence)
+
+    @property
     def share(self) -> float:
-        return float(self.posterior.sum(1) @ self.posterior.new_tensor(_SHARES))
+        return float(self._posterior.sum(1) @ self.evidence.new_tensor(_SHARES))
 
     def discounted(self, held_out: Tensor, problem: Problem) -> Problem:
         """The problem with doubtful labels made light. Each class keeps its weight."""
         right, wrong = _likelihoods(held_out, problem)
-        trust = torch.tensordot(self.posterior, right / (right + wrong), 2)
+        trust = torch.tensordot(self._posterior, right / (right + wrong), 2)
         weights = problem.weights * (trust**_STRICTNESS + _LEAST_TRUST)
         lost = (problem.weights @ problem.targets) / (weights @ problem.targets).clamp_min(1e-300)
         return replace(problem, weights=weights * (problem.targets @ lost))

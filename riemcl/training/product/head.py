@@ -1,7 +1,8 @@
 """Fits one linear head on a product of frozen branches, each weighted by validation.
 
 The head is ridge regression on the classes' indicators, since that has its held-out predictions in
-closed form. They choose the branches' weights, the penalty and the sharpness of the probabilities.
+closed form. They choose the branches' weights, the penalty and the probabilities' calibration.
+Classes weigh alike in the fit. Their frequencies enter last, as an offset for each.
 """
 
 from collections.abc import Mapping
@@ -11,14 +12,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemcl.data.task import Targets
+from riemcl.data.task import WILDEST, Targets
+from riemcl.errors import listing, warn
 from riemcl.job import Job
 from riemcl.training.few_labels.contrast import Contrast, contrast, labels_are_few
+from riemcl.training.few_labels.wrong_labels import without_far_numbers
 from riemcl.training.learner import Learner
 from riemcl.training.product.regression import Product, fit_together, with_unlabelled
 from riemcl.training.product.vectors import refitted_without, vectors_of
 from riemcl.training.ridge import solving
-from riemcl.training.ridge.calibration import sharpness
+from riemcl.training.ridge.calibration import calibration
 from riemcl.training.ridge.mixing import skill_that_holds, stacking_weights
 from riemcl.training.ridge.problem import Problem, problem_of
 from riemcl.training.supervised import HeadFit, LabelUse
@@ -29,6 +32,32 @@ _SIGNIFICANT = 4.0
 _WORTH = 0.01  # and by this share in any case
 # Up to this many labels, wrong ones among them make views worth a second pass over the samples.
 _MOST_DOUBTED = 1200
+# Far numbers are real if held-out predictions explain this share of their distance from the rest.
+_EXPLAINED = 0.25
+
+
+def _without_slips(learners: Mapping[str, Learner], targets: Targets, problem: Problem) -> Problem:
+    """Without the numbers that lie far from all others, unless the recordings bear them out."""
+    tame = without_far_numbers(problem)
+    far = (tame.targets != problem.targets)[:, 0]
+    if not far.any():
+        return problem
+    plain = replace(problem, targets=without_far_numbers(problem, WILDEST).targets)
+    missed = fit_together(learners, targets.labelled, plain).solution.held_out - plain.targets
+    if (
+        missed[far].square().sum()
+        < (1 - _EXPLAINED) * (plain.targets - tame.mean)[far].square().sum()
+    ):
+        return problem
+    slips = next(iter(learners.values())).feed.samples[targets.labelled[far.cpu().numpy()]]
+    named = (
+        f"{label:g} (sample {name})" for label, name in zip(slips.labels, slips.names, strict=True)
+    )
+    warn(
+        f"left out targets that lie far from all others, on recordings that do not: {listing(named)}. "
+        "train.robust=false keeps them"
+    )
+    return tame
 
 
 def _fit_apart(name: str, learner: Learner, targets: Targets, problem: Problem) -> Product:
@@ -100,6 +129,8 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
     together = {name: one for name, one in learners.items() if name not in apart}
     products, learnt = [], LabelUse()
+    if together and not problem.has_classes and next(iter(together.values())).settings.robust:
+        problem = _without_slips(together, targets, problem)
     if together:
         product, learnt = _fit_on_all_samples(together, targets, problem, job)
         products.append(product)
@@ -109,20 +140,26 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
     factors = _factors(each, problem)
     held_out = problem.mixed(each, factors)
     singly = {name: own for product in products for name, own in product.by_branch.items()}
-    scale = 1.0
+    scale, offsets = 1.0, torch.zeros_like(problem.mean)
     if problem.has_classes:
         trust = skill_that_holds(torch.stack(list(singly.values())), problem.selected)
-        scale = sharpness(held_out, problem, trust)
+        scale, offsets = calibration(held_out, problem, trust)
+        offsets += offsets.new_tensor(np.log(targets.class_shares()))
 
     weights = dict.fromkeys(learners, 0.0)
     for product, factor in zip(products, factors.tolist(), strict=True):
         if factor:
             part = factor / float(factors.sum())
             bias = factor * (product.solution.bias - problem.mean) + part * problem.mean
-            _assign(product, scale * factor, scale * bias)
+            _assign(product, scale * factor, scale * bias + part * offsets)
             weights |= {name: part * share for name, share in product.shares.items()}
     if not problem.members:
         return HeadFit(weights=weights, label_use=learnt)
     scores = {name: problem.selected.score(own) for name, own in singly.items()}
-    error = problem.loss(held_out)
-    return HeadFit(validation_error=error, weights=weights, scores=scores, label_use=learnt)
+    return HeadFit(
+        validation_error=problem.loss(held_out),
+        weights=weights,
+        scores=scores,
+        label_use=learnt,
+        held_out=scale * held_out + offsets,
+    )

@@ -17,6 +17,7 @@ from riemcl.training.ridge.mixing import (
     choose_penalty,
     held_out_of_kernel,
     kernel_shares,
+    skill_that_holds,
     towards_prior,
 )
 from riemcl.training.ridge.problem import Problem, Solution
@@ -75,7 +76,10 @@ def fit_together(
     kernels = {name: solving.gram(own.values) for name, own in vectors.items()}
     prior = np.array([one.prior for one in learners.values()])
     choice = first = _choose(kernels, prior, some, penalty)
-    wrong = WrongLabels.found_in(first.dual.held_out, some) if robust else None
+    wrong = None
+    if robust:
+        trust = skill_that_holds(torch.stack(list(first.by_branch.values())), some)
+        wrong = WrongLabels.found_in(first.dual.held_out, some, trust)
     if wrong:
         some = wrong.discounted(first.dual.held_out, some)
         choice = _choose(kernels, prior, some, penalty)

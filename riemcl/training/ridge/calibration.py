@@ -1,5 +1,8 @@
-"""From ridge regression's class scores to probabilities, by one factor."""
+"""From ridge regression's class scores to logits: one factor, and an offset for each class."""
 
+import math
+
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -8,32 +11,46 @@ from riemcl.training.ridge.problem import Problem
 # Scores differ by 1 between a sure sample's class and the others.
 _FACTORS = (1e-2, 1e2)
 _UNVALIDATED = 2.0
-_BISECTIONS = 24
 # The squared z-score that chance often reaches, and that is taken off the evidence.
 _LUCK = 3.0
 
 
-def sharpness(held_out: Tensor, problem: Problem, trust: float = 1.0) -> float:
-    """The factor on class scores under which their softmax is calibrated on held-out samples.
+def calibration(held_out: Tensor, problem: Problem, trust: float = 1.0) -> tuple[float, Tensor]:
+    """The factor and the offsets (classes,) that calibrate the scores' softmax, under the problem's weights.
 
     Labels are softened by one sample's worth (Platt 1999), so that a few samples without an error
     do not make it certain, and by as much as their agreement with the scores could be chance.
+    Weights alone leave a rare class's scores too low, since the fit can learn its few samples by
+    heart. The offsets mend that, and are held as near to zero as the classes' sizes are alike.
 
     Args:
         held_out: (N, classes) scores, each from a fit that did not see its sample.
         problem: Its targets are one-hot.
         trust: From 0 to 1, how much of their agreement with the labels is not luck.
     """
-    if not problem.members:
-        return _UNVALIDATED
-    count, classes = held_out.shape
-    skill = problem.skill(held_out)
-    evidence = count * (classes - 1) * skill / max(1 - skill, 1e-12)  # a squared z-score
-    kept = trust * max(0.0, 1 - _LUCK / max(evidence, _LUCK)) * count / (count + 2)
-    wanted = problem.weights @ ((kept * problem.targets + (1 - kept) / classes) * held_out).sum(1)
-    low, high = _FACTORS
-    for _ in range(_BISECTIONS):  # the likelihood is concave in the factor
-        middle = (low * high) ** 0.5
-        expected = problem.weights @ (torch.softmax(middle * held_out, 1) * held_out).sum(1)
-        low, high = (middle, high) if expected < wanted else (low, middle)
-    return low
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    offsets, rows = held_out.new_zeros(held_out.shape[1]), problem.learnable
+    classes = problem.targets[rows].any(0)
+    if classes.sum() < 2:
+        return _UNVALIDATED, offsets
+    judged = Problem(problem.targets[rows][:, classes], problem.weights[rows], problem.folds[rows])
+    held_out, count = held_out[rows][:, classes], judged.count
+    kept = trust * (1 - _LUCK / max(judged.evidence(held_out), _LUCK)) * count / (count + 2)
+    scores, labels = held_out.cpu().numpy(), judged.targets.cpu().numpy()
+    weights = (judged.weights * count / judged.weights.sum()).cpu().numpy()[:, None]
+    wanted = weights * (kept * labels + (1 - kept) / labels.shape[1])
+    spread = np.log(labels.sum(0)).std()
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        scaled, shifts = math.exp(values[0]) * scores, values[1:]
+        logs = log_softmax(scaled + spread * shifts, 1)
+        missed = weights * np.exp(logs) - wanted
+        gradient = np.r_[(missed * scaled).sum(), spread * missed.sum(0) + shifts]
+        return shifts @ shifts / 2 - (wanted * logs).sum(), gradient
+
+    bounds = [np.log(_FACTORS), *[(None, None)] * labels.shape[1]]
+    best = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, tol=1e-12).x
+    offsets[classes] = torch.from_numpy(spread * best[1:]).to(offsets)
+    return math.exp(best[0]), offsets

@@ -62,6 +62,26 @@ class Problem:
         return members if len(members) > 1 else []
 
     @cached_property
+    def learnable(self) -> Tensor:
+        """(N,): whether another fold has the sample's class. If not, its held-out scores must be wrong."""
+        classes = self.targets.argmax(1)
+        pairs = torch.stack([classes, self.folds]).unique(dim=1)
+        return pairs[0].bincount()[classes] > 1
+
+    @cached_property
+    def count(self) -> float:
+        """How many samples of equal weight these are worth."""
+        return float(self.weights.sum() ** 2 / self.weights.square().sum())
+
+    def balanced(self) -> Problem:
+        """With classes of equal weight. One that validation cannot judge is not lifted above the others."""
+        sizes = self.targets @ self.targets.sum(0)
+        rarest = sizes[self.learnable].min() if self.learnable.any() else sizes.min()
+        held = (self.targets @ (self.weights @ self.targets)).clamp_min(1e-300)
+        weights = self.weights / held * (sizes / rarest).clamp_max(1)
+        return replace(self, weights=weights / weights.mean())
+
+    @cached_property
     def mean(self) -> Tensor:
         return self.weights @ self.targets / self.weights.sum()
 
@@ -80,6 +100,11 @@ class Problem:
         wanted, found = self.deviations(self.targets), self.deviations(outputs)
         cosine = (wanted * found).sum() / (wanted.norm() * found.norm()).clamp_min(1e-300)
         return float(cosine.clamp_min(0)) ** 2
+
+    def evidence(self, outputs: Tensor) -> float:
+        """The squared z-score by which held-out class scores are above chance."""
+        skill = self.skill(outputs)
+        return self.count * (self.targets.shape[1] - 1) * skill / max(1 - skill, 1e-12)
 
     def loss(self, outputs: Tensor) -> float:
         """What validation minimises. Class scores will be rescaled, so their scale does not count."""
@@ -112,7 +137,7 @@ class Solution:
 
 
 def problem_of(targets: Targets, samples: Samples, job: Job, device: torch.device) -> Problem:
-    """The labelled samples' problem."""
+    """The labelled samples' problem. Its classes weigh alike, or the fit would hide the rare ones."""
     index = targets.labelled
     values, has_classes = targets.values[index], targets.values.dtype.kind != "f"
     folds = validation_folds(
@@ -120,9 +145,10 @@ def problem_of(targets: Targets, samples: Samples, job: Job, device: torch.devic
     )
     weights = np.ones(len(index)) if targets.weights is None else targets.weights[index]
     outputs = np.eye(targets.task.outputs)[values] if has_classes else values[:, None]
-    return Problem(
+    problem = Problem(
         torch.tensor(outputs, dtype=torch.float64, device=device),
         torch.tensor(weights, dtype=torch.float64, device=device),
         torch.tensor(folds, device=device),
         has_classes,
     )
+    return problem.balanced() if has_classes else problem
