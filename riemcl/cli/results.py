@@ -53,6 +53,7 @@ def _print_groups(console: Console, groups: GroupTable) -> None:
 
 
 def print_result(result: Result) -> None:
+    assert result.folder  # a command always writes one
     console = plain_console(stderr=False)
     if not result.scores:
         console.print(f"Model: {result.folder / 'model'}")

@@ -5,13 +5,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from riemcl.config.reading import parse_overrides, with_settings
 from riemcl.config.schema import DataKeys
 from riemcl.data.channels import places_of, with_channels
 from riemcl.data.conditioning import Conditioning, treated
 from riemcl.data.filtering import READERS_WORK
-from riemcl.data.reading import best_reader, read_samples, suitable_readers
+from riemcl.data.reading import IN_MEMORY, best_reader, read_samples, readers_of, suitable_readers
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.interfaces.dataset import Dataset, Layout
@@ -32,11 +35,14 @@ class Trained:
     task: str
     conditioning: Conditioning | None
 
+    @property
+    def can_fill(self) -> bool:
+        return bool(self.conditioning and self.conditioning.can_fill)
+
     def matched(self, samples: Samples) -> Samples:
         """With the model's channels, in its order and units."""
-        own = self.conditioning
-        can_fill = bool(own and own.can_fill)
-        return with_channels(samples, self.channels, own and own.units, can_fill=can_fill)
+        units = self.conditioning.units if self.conditioning else None
+        return with_channels(samples, self.channels, units, can_fill=self.can_fill)
 
 
 def _signature(reader: str) -> Signature:
@@ -88,19 +94,21 @@ def _data_for(reader: str, trained: Trained, source: Path) -> Spec:
     return options | {"name": reader, "path": str(source), "invalid": invalid, "source": None}
 
 
-def _read_any_channels(data: Spec, task: str) -> Samples:
-    """A reader refuses files that lack one of its `channels`, though the model may do without it."""
+def _read_any_channels(data: Spec, trained: Trained, held: Any) -> Samples:
+    """A reader may refuse files that lack one of its `channels`, though the model can do without it."""
     try:
-        return read_samples(data, task)
+        return read_samples(data, trained.task, held, may_lack_channels=trained.can_fill)
     except UserError as error:
         if not data.get("channels") or "channel" not in str(error):
             raise
         with suppress(UserError):
-            return read_samples(data | {"channels": None}, task)
+            return read_samples(data | {"channels": None}, trained.task, held)
         raise
 
 
-def _read(reader: str, trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:
+def _read(
+    reader: str, trained: Trained, source: Path, overrides: Sequence[str], held: Any = None
+) -> Samples:
     given = dict(changes := parse_overrides(overrides))
     settings = with_settings({"data": _data_for(reader, trained, source)}, changes)
     data = {"path": str(source)} | settings["data"]
@@ -111,7 +119,7 @@ def _read(reader: str, trained: Trained, source: Path, overrides: Sequence[str])
             "already, data.boxes=null"
         )
     if not given.get("data.channels"):
-        samples = _read_any_channels(data, trained.task)
+        samples = _read_any_channels(data, trained, held)
     else:
         samples = read_samples(data, trained.task)
         own, wanted = samples.channels or (), trained.channels or ()
@@ -121,6 +129,24 @@ def _read(reader: str, trained: Trained, source: Path, overrides: Sequence[str])
     is_treated = any(key in data for key in READERS_WORK)
     fits = samples.shape == trained.shape
     return treated(samples, trained.conditioning) if fits and not is_treated else samples
+
+
+def read_table(trained: Trained, frame: Any) -> Samples:
+    """A data frame that is a long table, as its file would be read."""
+    return _read(readers_of(frame)[0], trained, Path(IN_MEMORY), (), frame)
+
+
+def read_epochs(trained: Trained, epochs: Any) -> Samples | None:
+    """One sample an epoch, cut and resampled by training's reader. None where that cannot cut them."""
+    data, times = trained.data, epochs.times
+    if not trained.conditioning or data["name"] not in readers_of(epochs) or data.get("window"):
+        return None
+    tmin, tmax, step = data.get("tmin"), data.get("tmax"), 1 / epochs.info["sfreq"]
+    if tmin is None or tmax is None or times[0] > tmin + step / 2 or times[-1] < tmax - 1.5 * step:
+        return None
+    every = [f"data.{key}=null" for key in ("events", "reject", "step", "pattern")]
+    samples = _read(data["name"], trained, Path(IN_MEMORY), every, epochs)
+    return replace(samples, from_files=False, domains=np.full(len(samples), ""))
 
 
 def read_like(trained: Trained, source: Path, overrides: Sequence[str]) -> Samples:

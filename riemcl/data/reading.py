@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from riemcl.config.resolving import resolve_data, split_data
 from riemcl.config.schema import DataKeys
@@ -12,6 +13,8 @@ from riemcl.errors import UserError, listing
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build, registry
 
+# The `path` of data that a Python caller holds.
+IN_MEMORY = "in-memory"
 _MOST_FILES = 5000
 _MOST_FOLDERS = 20000  # also ends a loop of links
 _STRAY_PREFIXES = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
@@ -81,11 +84,32 @@ def with_reader(data: Spec) -> Spec:
     return data | {"name": best_reader(path, willing or readers)}
 
 
-def read_samples(data: Spec, task: str = "classification") -> Samples:
+def readers_of(held: Any) -> list[str]:
+    """The readers that take this data from Python."""
+    return [one.name for one in registry().plugins("dataset") if one.cls.takes(held)]  # type: ignore[attr-defined]
+
+
+def with_reader_of(data: Spec, held: Any) -> Spec:
+    """The `data` section for data from Python, which takes the place of its files."""
+    names = readers_of(held)
+    if not names:
+        raise UserError(
+            f"data= takes a mapping such as {{'X': X, 'y': y}}, a data frame with a row for each time point, "
+            f"or mne.Epochs, but got {type(held).__name__}. For files, set data.path"
+        )
+    if (name := data.get("name") or names[0]) not in names:
+        raise UserError(f"data.name is {name}, but this data= is for {' or '.join(names)}")
+    return data | {"name": name, "path": IN_MEMORY, "source": None}
+
+
+def read_samples(
+    data: Spec, task: str = "classification", held: Any = None, *, may_lack_channels: bool = False
+) -> Samples:
     own, shared = split_data(resolve_data(with_reader(data) if isinstance(data, dict) else data))
     if shared.source and own.get("path") and not Path(own["path"]).exists():
         raise UserError(f"data.path: {own['path']} does not exist. {shared.source}")
     dataset = build("dataset", own, "data")
+    dataset.held, dataset.may_lack_channels = held, may_lack_channels
     return check_data(
         dataset.read(), skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq, task=task
     )

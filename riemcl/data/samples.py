@@ -7,7 +7,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from riemcl.data.tracks import places_in
 from riemcl.data.units import name_and_unit
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Data, Layout, Track
-
-if TYPE_CHECKING:
-    from riemcl.data.conditioning import Conditioning
 
 logger = logging.getLogger("riemcl")
 
@@ -79,7 +76,7 @@ class Samples:
     minus_ones: np.ndarray | None = None  # where the label was given as −1
     minus_one_is_class: bool = False
     from_files: bool = False  # read for a fitted model
-    conditioning: Conditioning | None = None  # that they have been through
+    conditioning: Any = None  # the `Conditioning` that they have been through
 
     def __len__(self) -> int:
         return len(self.rows)

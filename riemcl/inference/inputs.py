@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from riemcl.data.arrays import as_samples
+from riemcl.data.arrays import as_samples, is_epochs
 from riemcl.data.checks import IMPOSSIBLE_SCALE, usual_magnitude
 from riemcl.data.conditioning import conditioned, treated
 from riemcl.data.matching import in_windows
-from riemcl.data.new_files import Trained, read_like
+from riemcl.data.new_files import Trained, read_epochs, read_like, read_table
+from riemcl.data.reading import readers_of
 from riemcl.data.samples import Samples, with_labels
 from riemcl.errors import UserError, did_you_mean, listing, warn
 from riemcl.model.parts import ModelParts, main_branch, needs_domains
@@ -43,12 +44,17 @@ def read_files(model: ModelParts, source: Path, overrides: Sequence[str] = ()) -
 
 def samples_for(model: ModelParts, X: Any, y: Any = None) -> Samples:
     """From a path, or from raw input in memory, with the model's channels and filter."""
-    task = model.config.task
-    if isinstance(X, str | Path | Samples):
-        samples = X if isinstance(X, Samples) else read_files(model, Path(X))
-        return _trained(model).matched(samples if y is None else with_labels(samples, y, task))
+    trained, task = _trained(model), model.config.task
+    if isinstance(X, str | Path):
+        X = read_files(model, Path(X))
+    elif hasattr(X, "columns") and readers_of(X):
+        X = read_table(trained, X)
+    elif is_epochs(X) and (cut := read_epochs(trained, X)):
+        X = with_labels(cut, None, task)
+    if isinstance(X, Samples):
+        return trained.matched(X if y is None else with_labels(X, y, task))
     samples = as_samples(X, model.layout, y, task, channels=model.channels, count=model.shape[0])
-    samples = _trained(model).matched(samples)
+    samples = trained.matched(samples)
     return treated(samples, model.conditioning) if samples.shape == model.shape else samples
 
 

@@ -77,7 +77,22 @@ class Data:
 
 @plugin_kind("dataset", supplied=frozenset())
 class Dataset(ABC):
-    """Reads recordings. The constructor only keeps its options. Provisional."""
+    """Reads recordings. The constructor only keeps its options. Provisional.
+
+    Attributes:
+        held: Set before `read`, where a Python caller gave data that this reader `takes`. It stands for
+            the content of `path`, which is then only a name.
+        may_lack_channels: Set before `read`, where the samples go to a model that fills in what they
+            lack. A channel that is absent or marked as bad may then be NaN.
+    """
+
+    held: Any = None
+    may_lack_channels: bool = False
+
+    @classmethod
+    def takes(cls, held: Any) -> bool:
+        """Whether it can read `held`, the `data` of `riemcl.run`, in place of files."""
+        return False
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:

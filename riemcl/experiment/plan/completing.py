@@ -18,7 +18,7 @@ from riemcl.config.resolving import (
     resolve_plugin,
 )
 from riemcl.config.schema import Config
-from riemcl.data.reading import read_samples, with_reader
+from riemcl.data.reading import read_samples, with_reader, with_reader_of
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.evaluation.default_protocol import protocol_for
@@ -218,14 +218,19 @@ def _advise_on_recentring(config: Config, samples: Samples) -> None:
         logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
 
 
-def prepare(settings: Settings, *, runs_here: bool = True) -> Experiment:
-    """Checks the keys, reads the data, and completes the config. A cluster's head need not have the device."""
+def prepare(settings: Settings, held: Any = None, *, runs_here: bool = True) -> Experiment:
+    """Checks the keys, reads the data or takes it as `held`, and completes the config.
+
+    A cluster's head need not have the device.
+    """
+    if held is not None:
+        settings = settings | {"data": with_reader_of(settings.get("data") or {}, held)}
     given = resolve_config(settings, {})
     if runs_here:
         device_of(given.device)
     data = resolve_data(with_reader(given.data))
     with collected_warnings() as warnings:
-        samples = read_samples(data, given.task)
+        samples = read_samples(data, given.task, held)
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
         _advise_on_recentring(experiment.config, samples)
     return replace(experiment, warnings=tuple(warnings))

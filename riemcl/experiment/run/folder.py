@@ -129,6 +129,26 @@ class RunFolder:
         return summary
 
 
+@dataclass(frozen=True)
+class NoFolder:
+    """Stands in for a `RunFolder`, where nothing is to be written."""
+
+    experiment: Experiment
+
+    def checkpoints(self, number: int) -> Checkpoints:
+        return Checkpoints()
+
+    def finished_fold(self, number: int) -> None:
+        return None
+
+    def save_fold(self, result: FoldResult, model: Model, model_folder: Path | None = None) -> None:
+        return None
+
+    def finish(self, folds: Sequence[FoldResult]) -> Summary:
+        tested = Tested.of(self.experiment.samples, folds) if folds[0].predictions else None
+        return summarize(self.experiment, folds, tested)
+
+
 @contextmanager
 def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Iterator[RunFolder]:
     """Locks the folder, and starts a run in it or checks that the same run is being resumed."""

@@ -1,6 +1,7 @@
 """`run` evaluates a config under its protocol, and `fit` trains on everything."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,25 @@ from riemcl.evaluation.results import Spread, Summary
 from riemcl.experiment.fit.fitting import task_for
 from riemcl.experiment.plan.completing import prepare
 from riemcl.experiment.plan.experiment import Experiment
-from riemcl.experiment.run.folder import choose_folder, claim, settings_for
+from riemcl.experiment.run.folder import NoFolder, RunFolder, choose_folder, claim, settings_for
 from riemcl.experiment.run.scoring import evaluate_fold, fit_everything
 from riemcl.inference.model import Model, load
 from riemcl.job import Job, Progress
+from riemcl.report.notebook import scores_html
+from riemcl.report.reading import Run, read_runs
 
 
 class Result(Mapping[str, Any]):
-    """The content of result.json, as a mapping.
+    """The content of result.json, as a mapping. A notebook shows its table of scores.
 
     Attributes:
-        folder: The run's folder, whose `summary` this is.
+        folder: The run's folder, whose `summary` this is, or None where nothing was written.
     """
 
-    def __init__(self, folder: Path, summary: Summary) -> None:
+    def __init__(self, folder: Path | None, summary: Summary) -> None:
         self.folder = folder
+        self._run: Run | None = None  # these two stand in for the folder
+        self._model: Model | None = None
         self._summary: Mapping[str, Any] = summary
 
     @property
@@ -35,8 +40,14 @@ class Result(Mapping[str, Any]):
 
     @property
     def model(self) -> Model:
-        """The model that `fit` wrote."""
-        return load(self.folder)
+        """The model that `fit` trained."""
+        if self.folder:
+            return load(self.folder)
+        if self._model is None:
+            raise UserError(
+                "a run trains a model in each fold: `riemcl.fit` gives one for all the data"
+            )
+        return self._model
 
     def __getitem__(self, key: str) -> Any:
         return self._summary[key]
@@ -52,7 +63,38 @@ class Result(Mapping[str, Any]):
             f", {method} {next(iter(own.values()))['mean']:.3f}"
             for method, own in self.scores.items()
         )
-        return f"<riemcl.Result in {self.folder}{scores}>"
+        return f"<riemcl.Result in {self.folder or 'memory'}{scores}>"
+
+    def _repr_html_(self) -> str | None:
+        run = read_runs([self.folder])[0] if self.folder and self.scores else self._run
+        return scores_html(run) if run and self.scores else None
+
+
+def _prepared(
+    config: Source, overrides: Sequence[str], out: str | Path | None, resume: bool, data: Any
+) -> tuple[Experiment, Path | None]:
+    settings = read_config(config, overrides)
+    if data is None or out is not None:
+        path = choose_folder(out, config, resume)
+        return prepare(settings_for(path, settings) | {"sweep": None}, data), path
+    if resume:
+        raise UserError("resume needs `out`, the folder of the run to continue")
+    return prepare(settings | {"sweep": None}, data), None
+
+
+def _claimed(
+    path: Path | None, experiment: Experiment, command: str, resume: bool
+) -> AbstractContextManager[RunFolder | NoFolder]:
+    return claim(path, experiment, command, resume) if path else nullcontext(NoFolder(experiment))
+
+
+def _result(
+    path: Path | None, experiment: Experiment, summary: Summary, model: Model | None = None
+) -> Result:
+    result = Result(path, summary)
+    if path is None:
+        result._run, result._model = Run("", summary, experiment.config.plain(), ""), model
+    return result
 
 
 def folds_of(experiment: Experiment) -> list[Fold]:
@@ -76,6 +118,7 @@ def run(
     out: str | Path | None = None,
     resume: bool = False,
     *,
+    data: Any = None,
     progress: Progress | None = None,
 ) -> Result:
     """Trains and scores a model in each fold, beside the baselines.
@@ -83,15 +126,15 @@ def run(
     Args:
         config: A file, the name of a shipped config, or a mapping.
         overrides: Settings as `dotted.key=value`.
-        out: A new or empty folder. The default is runs/CONFIG.
+        out: A new or empty folder. The default is runs/CONFIG or, given `data`, to write nothing.
         resume: Continues the run in `out` from its last checkpoint.
+        data: In place of `data.path`: a mapping with an .npz file's keys, a data frame that is a long
+            table, or `mne.Epochs`. The other keys of the config's `data` apply as they do to a file.
         progress: Hears how far the work is.
     """
-    settings, progress = read_config(config, overrides), progress or Progress()
-    path = choose_folder(out, config, resume)
-    experiment = prepare(settings_for(path, settings) | {"sweep": None})
-    folds, results = folds_of(experiment), []
-    with claim(path, experiment, "run", resume) as folder:
+    experiment, path = _prepared(config, overrides, out, resume, data)
+    folds, results, progress = folds_of(experiment), [], progress or Progress()
+    with _claimed(path, experiment, "run", resume) as folder:
         for fold in folds:
             progress.folds(fold.number, len(folds))
             if (result := folder.finished_fold(fold.number)) is None:
@@ -102,7 +145,7 @@ def run(
                 folder.save_fold(result, model)
             results.append(result)
         progress.folds(len(folds), len(folds))
-        return Result(path, folder.finish(results))
+        return _result(path, experiment, folder.finish(results))
 
 
 def fit(
@@ -111,19 +154,19 @@ def fit(
     out: str | Path | None = None,
     resume: bool = False,
     *,
+    data: Any = None,
     progress: Progress | None = None,
 ) -> Result:
     """Trains one model on all the data, and writes it to `out`/model. Data without labels gets no head.
 
-    `config`, `overrides`, `out`, `resume` and `progress` are as for `run`. The result's `model` is the model.
+    `config`, `overrides`, `out`, `resume`, `data` and `progress` are as for `run`. The result's `model` is the model.
     """
-    settings = read_config(config, overrides)
-    path = choose_folder(out, config, resume)
-    experiment = prepare(settings_for(path, settings) | {"sweep": None})
+    experiment, path = _prepared(config, overrides, out, resume, data)
     task_for(experiment.config, experiment.samples)
-    with claim(path, experiment, "fit", resume) as folder:
+    model = None
+    with _claimed(path, experiment, "fit", resume) as folder:
         if (result := folder.finished_fold(0)) is None:
             job = Job(experiment.config.seed, 0, folder.checkpoints(0), progress or Progress())
             result, model = fit_everything(experiment, job)
-            folder.save_fold(result, model, path / "model")
-        return Result(path, folder.finish([result]))
+            folder.save_fold(result, model, path and path / "model")
+        return _result(path, experiment, folder.finish([result]), model)

@@ -1,13 +1,16 @@
 """EEG, MEG and other recordings in the formats that MNE reads."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
 from riemcl import Data, Dataset, UserError, listing, warn
+from riemcl_builtin.datasets._files import Source
 from riemcl_builtin.datasets._guards import MemoryBudget, import_extra, reading
 from riemcl_builtin.datasets._options import Band, Channels, Events, Tables
 from riemcl_builtin.datasets._roles import Tags
@@ -43,6 +46,7 @@ from riemcl_builtin.datasets.eeg.recordings import (
 )
 
 Types = ChannelType | Annotated[list[ChannelType], Field(min_length=1)]
+_FIFF_UNITS = {107: "V", 112: "T", 201: "T/m"}
 Columns = str | Annotated[list[str], Field(min_length=1)]
 
 
@@ -111,10 +115,21 @@ class MneFiles(Dataset):
         found = (file for pattern in patterns for file in path.glob(pattern))
         return float(path.is_dir() and any(file.name.lower().endswith(SUFFIXES) for file in found))
 
+    @classmethod
+    def takes(cls, held: Any) -> bool:
+        return "mne" in sys.modules and isinstance(held, sys.modules["mne"].BaseEpochs)
+
+    def _open(self) -> tuple[list[Recording], list[str]]:
+        if self.held is None:
+            return open_recordings(self.path, self.tasks)
+        # Until they are loaded, epochs may still list some that they will drop.
+        epochs = self.held if self.held.preload else self.held.copy().load_data()
+        return [Recording(Source(self.path, self.path.name), epochs)], []
+
     def read(self) -> Data:
         # MNE logs to standard output, which is kept for results.
         with import_extra("mne", "eeg").use_log_level("ERROR"):
-            recordings, left_out = open_recordings(self.path, self.tasks)
+            recordings, left_out = self._open()
             recordings, channels = self._choose_channels(recordings, left_out)
             data = self._read(recordings, channels)
         if left_out:
@@ -148,11 +163,22 @@ class MneFiles(Dataset):
             recordings = [one for one in recordings if one.source.name not in left_out]
         if self.channels:
             for recording in recordings:
-                own_names(recording.content, self.channels, recording.source.name)
+                own_names(
+                    recording.content,
+                    self._present(recording, self.channels),
+                    recording.source.name,
+                )
             return recordings, self.channels
         channels = shared_channels({one.source.name: usable(one) for one in recordings}, types)
         warn_of_odd_choices(recordings[0].content, channels)
         return recordings, channels
+
+    def _present(self, recording: Recording, channels: list[str]) -> list[str]:
+        """For a model that fills the others in, only those that are there and good, if most are."""
+        info = recording.content.info
+        good = {name.casefold() for name in info.ch_names if name not in info["bads"]}
+        present = [name for name in channels if name.casefold() in good]
+        return present if self.may_lack_channels and 2 * len(present) > len(channels) else channels
 
     def _read(self, recordings: list[Recording], channels: list[str]) -> Data:
         sources = [recording.source for recording in recordings]
@@ -168,7 +194,16 @@ class MneFiles(Dataset):
             if has_one_label and cutter.slides and not (self.events or recording.is_epochs):
                 marks = replace(marks, events=[])  # they would only part its windows
             with passing_on_warnings(source.name), reading(source.path):
-                cut = self._cut(cutter, recording, marks, channels, sfreq)
+                present, tracks = self._present(recording, channels), len(cutter.tracks)
+                cut = self._cut(cutter, recording, marks, present, sfreq)
+            if present != channels:
+                cut = [
+                    one._replace(values=_widened(one.values.T, present, channels).T) for one in cut
+                ]
+                cutter.tracks[tracks:] = [
+                    replace(one, values=_widened(one.values, present, channels))
+                    for one in cutter.tracks[tracks:]
+                ]
             if has_one_label and self.events and any(trial.label for trial in cut):
                 cut = [trial for trial in cut if trial.label]  # `events` then only chooses
             for trial in cut:
@@ -191,12 +226,14 @@ class MneFiles(Dataset):
             settled["projectors"], notes["projectors"] = True, listing(projectors, 8)
         values = [trial.values for trial in trials]
         data = tagged_data(values, "channels_time", names, tags, settled, sfreq)
+        has_all = self._present(recordings[0], channels) == channels
         is_cut = cutter.slides or not all(recording.is_epochs for recording in recordings)
         return replace(
             data,
             labels=bids.as_targets(data.labels) if self.label else data.labels,
             channels=channels,
-            positions=positions(infos[0], channels),
+            positions=positions(infos[0], channels) if has_all else None,
+            units=_units(infos[0], channels),
             sources=[trial.source for trial in trials] if is_cut else None,
             spans=spans_of(trials, sfreq) if is_cut else None,
             notes=notes,
@@ -280,6 +317,19 @@ class MneFiles(Dataset):
                 "To leave them out, set data.projectors=false."
             )
         return names
+
+
+def _widened(values: np.ndarray, present: list[str], channels: list[str]) -> np.ndarray:
+    """(T, present) to (T, channels), with NaN in the others."""
+    wide = np.full((len(values), len(channels)), np.nan, values.dtype)
+    wide[:, np.isin(channels, present)] = values
+    return wide
+
+
+def _units(info: Any, channels: list[str]) -> list[str]:
+    """MNE brings every file to volts and teslas."""
+    codes = {one["ch_name"].casefold(): int(one["unit"]) for one in info["chs"]}
+    return [_FIFF_UNITS.get(codes.get(name.casefold(), -1), "") for name in channels]
 
 
 def _as_list(option: Any) -> list[str]:

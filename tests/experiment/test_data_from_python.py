@@ -1,0 +1,70 @@
+"""Data that a caller holds scores exactly as its file does, and leaves nothing behind."""
+
+from pathlib import Path
+
+import mne
+import numpy as np
+import pytest
+
+import riemcl
+from riemcl import UserError
+
+QUICK = ["protocol={name: kfold, folds: 2}", "explain=false", "baselines=[mdm]"]
+Y = np.arange(32) % 2
+X = np.float32(
+    np.random.default_rng(0).standard_normal((32, 3, 64)) * (1 + 0.2 * np.eye(3)[Y, :, None])
+)
+
+
+def epochs_of(X, rate=64.0):
+    info, events = (
+        mne.create_info(["C3", "Cz", "C4"], rate, "eeg"),
+        np.c_[np.arange(32) * 999, 0 * Y, Y + 1],
+    )
+    return mne.EpochsArray(X, info, events, -0.25, {"left": 1, "right": 2}, verbose="error")
+
+
+def assert_runs_alike(held, write, path, *options):
+    found = riemcl.run("light", [*QUICK, *options], data=held)
+    assert found.folder is None and not list(Path().iterdir())
+    write(path)
+    expected = riemcl.run("light", [*QUICK, *options, f"data.path={path}"], "run")
+    for key in ("scores", "calibration", "confusion", "classes", "chance", "by_group"):
+        assert found[key] == expected[key]
+    assert found._repr_html_() == expected._repr_html_()
+    return found
+
+
+@pytest.mark.slow
+def test_epochs_score_as_their_file():
+    epochs = epochs_of(X)
+    options = "data.band=[4,20]", "data.tmin=0"
+    assert_runs_alike(
+        epochs, lambda path: epochs.save(path, verbose="error"), "a-epo.fif", *options
+    )
+    np.testing.assert_array_equal(epochs.get_data(), X)
+
+
+def test_a_fitted_model_is_kept_and_cuts_epochs_as_training_did():
+    result = riemcl.fit("light", ["data.tmin=0", "data.baseline=[-0.25,0]"], data=epochs_of(X))
+    assert not list(Path().iterdir()) and result._repr_html_() is None
+    faster = epochs_of(X).resample(128, verbose="error")
+    faster.save("a-epo.fif", fmt="double", verbose="error")
+    expected = result.model.predict_proba("a-epo.fif")
+    result.model.save("model")
+    np.testing.assert_allclose(riemcl.load("model").predict_proba(faster), expected, atol=1e-5)
+    with pytest.raises(UserError, match=r"data\.baseline that lies outside"):
+        result.model.predict(X[..., 16:])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"data": X}, "takes a mapping.*got ndarray"),
+        ({"data": epochs_of(X), "overrides": ["data.name=csv"]}, "is for mne"),
+        ({"data": epochs_of(X), "resume": True}, "resume needs `out`"),
+    ],
+)
+def test_mistakes_are_named(arguments, message):
+    with pytest.raises(UserError, match=message):
+        riemcl.run("light", **arguments)
