@@ -58,7 +58,14 @@ def write_json(path: Path, content: Any) -> None:
     write_atomically(path, json.dumps(content, indent=1, ensure_ascii=False) + "\n")
 
 
-def read_json(path: Path, newest_format: int = FORMAT) -> dict[str, Any]:
+def require_known_format(found: int, path: Path) -> None:
+    if found > FORMAT:
+        raise UserError(
+            f"{path} has format {found}, but this riemcl reads up to {FORMAT}: upgrade riemcl"
+        )
+
+
+def read_json(path: Path) -> dict[str, Any]:
     """One of our own files, refused if it is damaged or from a later release."""
     try:
         content = json.loads(path.read_bytes())
@@ -67,10 +74,7 @@ def read_json(path: Path, newest_format: int = FORMAT) -> dict[str, Any]:
         raise UserError(f"{path} is missing") from None
     except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
         raise UserError(f"{path} is truncated or damaged") from None
-    if found > newest_format:
-        raise UserError(
-            f"{path} has format {found}, but this riemcl reads up to {newest_format}: upgrade riemcl"
-        )
+    require_known_format(found, path)
     return content
 
 

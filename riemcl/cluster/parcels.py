@@ -22,7 +22,7 @@ def _with_samples(experiment: Experiment, samples: Any) -> Experiment:
 def _plugins_of(experiment: Experiment) -> list[Plugin]:
     config = experiment.config
     assert config.train is not None
-    specs = [("head", config.train.head)]
+    specs = [("head", config.train.head), ("solver", config.train.solver)]
     specs += [("baseline", as_spec(spec, "baselines")) for spec in config.baselines]
     stages: list[Schedule | None] = []
     for name, plan in experiment.branches.items():

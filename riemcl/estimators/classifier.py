@@ -18,6 +18,7 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
         model_: The fitted `riemcl.Model`.
     """
 
+    __module__ = "riemcl"  # which pickles record
     _task = "classification"
 
     def fit(

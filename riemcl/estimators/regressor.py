@@ -18,6 +18,7 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
         model_: The fitted `riemcl.Model`.
     """
 
+    __module__ = "riemcl"  # which pickles record
     _task = "regression"
 
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:

@@ -16,8 +16,8 @@ from riemcl.inference.explaining import Explanation, explain
 from riemcl.inference.inputs import Domain, accept, require_known_domains
 from riemcl.inference.stream import Stream
 from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
-from riemcl.stored.format_1 import upgraded_pickle
 from riemcl.stored.model import read_model, save_model
+from riemcl.stored.pickles import from_pickle, state_for_pickle
 
 
 class Model(ModelParts):
@@ -30,6 +30,8 @@ class Model(ModelParts):
         head: The torch module from encodings to logits. With several branches it takes their
             encodings by name, and adds their shares up.
     """
+
+    __module__ = "riemcl"  # which pickles record
 
     def predict(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X` or, under regression, its number."""
@@ -116,8 +118,11 @@ class Model(ModelParts):
         names = names if len(self.branches) == 1 else f"{len(self.branches)} branches"
         return f"<riemcl.Model {names}, {len(self.classes)} classes>"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return state_for_pickle(self)
+
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state if "branches" in state else vars(upgraded_pickle(state)))
+        vars(self).update(vars(from_pickle(state)))
 
 
 def load(folder: str | Path, device: str | torch.device = "auto") -> Model:

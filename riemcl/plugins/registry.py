@@ -19,7 +19,7 @@ from riemcl.plugins import hooks
 from riemcl.plugins.kinds import KINDS, Spec
 from riemcl.plugins.options import Signature, signature_of
 
-_BUILT_IN = "riemcl"
+_BUILT_IN, THIS_PROGRAM = "riemcl", "this program"
 _PINNED: ContextVar[Mapping[tuple[str, str], str] | None] = ContextVar("pinned", default=None)
 
 
@@ -61,7 +61,7 @@ class Registry:
         self.problems: list[str] = []
         self.replacements: list[str] = []
         self._claims: dict[tuple[str, str], list[Plugin]] = defaultdict(list)
-        self._origin = ("this program", "")
+        self._origin = (THIS_PROGRAM, "")
 
     def add(self, kind: str, name: str, cls: type) -> None:
         """Registers the class `cls` as the plugin `name` of a `kind`, such as "metric".

@@ -6,7 +6,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from riemcl.config.schema import Config
 from riemcl.data.task import Task
 from riemcl.job import ONLY_BRANCH
 from riemcl.model.branch import Branch
@@ -34,15 +33,8 @@ def upgraded_tensors(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
     }
 
 
-def _values(section: Any) -> Any:
-    """A pickled section lacks the keys that came later, so it cannot dump itself."""
-    if hasattr(section, "model_fields_set"):
-        return {key: _values(value) for key, value in vars(section).items()}
-    return section
-
-
 def upgraded_pickle(state: dict[str, Any]) -> ModelParts:
-    config = Config.model_validate(_values(state["config"]))
+    config = state["config"]
     preprocessing = replace(state["preprocessing"], device=state["device"])
     branch = Branch(
         config.descriptor,

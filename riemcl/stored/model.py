@@ -76,7 +76,8 @@ def _checksum(description: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(_without_paths(content)).encode()).hexdigest()
 
 
-def save_model(model: ModelParts, folder: Path) -> None:
+def packed(model: ModelParts) -> tuple[dict[str, Any], bytes]:
+    """The content of a model's two files."""
     branches = {}
     tensors: dict[str, Tensor] = {}
     for number, (name, branch) in enumerate(model.branches.items()):
@@ -103,18 +104,23 @@ def save_model(model: ModelParts, folder: Path) -> None:
         "config": model.config.plain(),
         "weights_sha256": hashlib.sha256(weights).hexdigest(),
     }
+    return description | {"sha256": _checksum(description)}, weights
+
+
+def save_model(model: ModelParts, folder: Path) -> None:
+    description, weights = packed(model)
     with new_folder(folder) as partial:
         write_atomically(partial / _WEIGHTS, weights)
-        write_json(partial / _DESCRIPTION, description | {"sha256": _checksum(description)})
+        write_json(partial / _DESCRIPTION, description)
 
 
-def _weights(path: Path, digest: str) -> dict[str, Tensor]:
+def _weights(path: Path, digest: str) -> bytes:
     if not path.is_file():
         raise UserError(f"{path} is missing")
     content = path.read_bytes()
     if hashlib.sha256(content).hexdigest() != digest:
         raise UserError(f"{path} is truncated or damaged: copy the model's folder again")
-    return safetensors.torch.load(content)
+    return content
 
 
 def _require_plugins(plugins: list[Origin], folder: Path) -> None:
@@ -156,9 +162,12 @@ def _restored_branch(
     )
 
 
-def _restored(saved: dict[str, Any], folder: Path, device: torch.device) -> ModelParts:
+def unpacked(
+    saved: dict[str, Any], weights: bytes, folder: Path, device: torch.device
+) -> ModelParts:
+    """The inverse of `packed`, for any format. Messages name the `folder`."""
     _require_plugins(saved["plugins"], folder)
-    tensors = _weights(folder / _WEIGHTS, saved["weights_sha256"])
+    tensors = safetensors.torch.load(weights)
     if saved["format"] == 1:
         saved, tensors = upgraded_description(saved), upgraded_tensors(tensors)
     elif saved["sha256"] != _checksum(saved):
@@ -208,7 +217,8 @@ def read_model(folder: Path, device: str | torch.device) -> ModelParts:
         raise UserError(f"{folder} is not a model's folder: it has no {_DESCRIPTION}.{hint}")
     place = device_of(device)
     try:
-        return _restored(read_json(folder / _DESCRIPTION), folder, place)
+        saved = read_json(folder / _DESCRIPTION)
+        return unpacked(saved, _weights(folder / _WEIGHTS, saved["weights_sha256"]), folder, place)
     except UserError:
         raise
     except (KeyError, IndexError, TypeError, ValueError, AttributeError, RuntimeError) as error:

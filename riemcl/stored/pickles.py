@@ -1,0 +1,43 @@
+"""A pickled model is its stored files, so that no class may move from under it."""
+
+from pathlib import Path
+from typing import Any
+
+from riemcl.config.schema import Config
+from riemcl.model.parts import ModelParts, device_of
+from riemcl.plugins.registry import THIS_PROGRAM, pinned, registry
+from riemcl.storage import require_known_format
+from riemcl.stored.format_1 import upgraded_pickle
+from riemcl.stored.model import packed, unpacked
+
+_PLACE = Path("the pickled model")
+
+
+def state_for_pickle(model: ModelParts) -> dict[str, Any]:
+    description, weights = packed(model)
+    # No entry point will register these in the process that unpickles, such as a worker of joblib.
+    with pinned(description["plugins"]):
+        own = [one for one in description["plugins"] if one["package"] == THIS_PROGRAM]
+        classes = [
+            (one["kind"], one["name"], registry().find(one["kind"], one["name"]).cls) for one in own
+        ]
+    device = "cpu" if model.device.type == "cpu" else "auto"
+    return {"description": description, "weights": weights, "plugins": classes, "device": device}
+
+
+def _values(section: Any) -> Any:
+    """A pickled section lacks the keys that came later, so it cannot dump itself."""
+    if hasattr(section, "model_fields_set"):
+        return {key: _values(value) for key, value in vars(section).items()}
+    return section
+
+
+def from_pickle(state: dict[str, Any]) -> ModelParts:
+    """Formats 1 and 2 pickled the model's own objects."""
+    if "description" not in state:
+        state = state | {"config": Config.model_validate(_values(state["config"]))}
+        return ModelParts(**state) if "branches" in state else upgraded_pickle(state)
+    require_known_format(state["description"]["format"], _PLACE)
+    for plugin in state["plugins"]:
+        registry().add(*plugin)
+    return unpacked(state["description"], state["weights"], _PLACE, device_of(state["device"]))
