@@ -47,3 +47,4 @@ from .plugins.registry import Registry as Registry
 from .plugins.registry import create as create
 
 __version__: str
+from .training.epochs.loop import training_epochs as training_epochs

@@ -5,6 +5,7 @@ import torch
 
 import riemcl
 from riemcl import Part, spd
+from riemcl.training.validation import validation_folds
 
 
 def part_of(recordings, labels, classes, layout="time_channels", descriptor=None, **fields):
@@ -22,7 +23,12 @@ def part_of(recordings, labels, classes, layout="time_channels", descriptor=None
     def recording(i):
         return np.asarray(recordings[i], float)
 
-    return Part(np.asarray(labels), classes, recording, matrices, layout, **fields)
+    def folds(count):
+        known = np.flatnonzero(np.asarray(labels) >= 0)
+        units = fields.get("groups", np.arange(len(labels)))[known]
+        return validation_folds(np.asarray(labels)[known], units, np.random.default_rng(0), count)
+
+    return Part(np.asarray(labels), classes, recording, matrices, layout, folds=folds, **fields)
 
 
 def answers(baseline, recordings, labels, is_train, classes=None, **fields):

@@ -1,15 +1,16 @@
-"""The one training loop, for pretraining and for labels."""
+"""The one training loop, for pretraining, for labels and for a plugin's own network."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import ceil
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from riemcl.config.schema import Schedule
+from riemcl.config.schema import Optimizer, Schedule
 from riemcl.errors import TrainingError
 from riemcl.job import History, Job
 from riemcl.tensors import with_prefix, without_prefix
@@ -33,6 +34,7 @@ class Loop:
     watch: Watcher | None = None
 
 
+@torch.enable_grad()
 def _epoch(
     loop: Loop, settings: Schedule, job: Job, optimizer: torch.optim.Optimizer, epoch: int
 ) -> dict[str, float]:
@@ -41,6 +43,7 @@ def _epoch(
         loop.index, loop.domains, settings.batch_size, settings.domains_per_batch, rng
     )
     means: dict[str, float] = defaultdict(float)
+    loop.modules.train()
     for step, batch in enumerate(batches, start=1):
         try:
             losses = loop.objective(batch, generator)
@@ -65,6 +68,7 @@ def _epoch(
         optimizer.step()
         for name, value in values.items():
             means[name] += value * len(batch) / len(loop.index)
+    loop.modules.eval()
     return means
 
 
@@ -81,10 +85,8 @@ def train(loop: Loop, settings: Schedule, job: Job) -> History:
         restore_optimizer(optimizer, without_prefix("optimizer.", tensors))
     job.progress.epochs(loop.name, notes["epochs"], loop.epochs, None)
     for epoch in range(notes["epochs"], loop.epochs):
-        loop.modules.train()
-        with job.seeded(loop.name, epoch), torch.enable_grad():
+        with job.seeded(loop.name, epoch):
             losses = _epoch(loop, settings, job, optimizer, epoch)
-        loop.modules.eval()
         for name, value in (losses | (loop.watch(epoch + 1) if loop.watch else {})).items():
             notes["history"].setdefault(name, []).append(value)
         notes["epochs"] = epoch + 1
@@ -93,3 +95,24 @@ def train(loop: Loop, settings: Schedule, job: Job) -> History:
         job.checkpoints.save(job.scope + loop.name, state, notes, last=epoch + 1 == loop.epochs)
         job.progress.epochs(loop.name, epoch + 1, loop.epochs, sum(losses.values()))
     return notes["history"]
+
+
+def training_epochs(
+    network: nn.Module,
+    loss: Callable[[np.ndarray], Tensor],
+    count: int,
+    optimizer: torch.optim.Optimizer | float,
+    batch_size: int = 32,
+    seed: int = 0,
+) -> Iterator[float]:
+    """Trains `network` on `count` samples for as many epochs as are drawn, and yields each one's loss.
+
+    `loss` takes the indices of a batch. Batches are even, of about `batch_size`, and shuffled by `seed`.
+    `optimizer` is one of torch's, or the learning rate of Riemannian Adam.
+    """
+    index, size = np.arange(count), max(ceil(count / ceil(count / batch_size)), 2)
+    if not isinstance(optimizer, torch.optim.Optimizer):
+        optimizer = make_optimizer(network.parameters(), Optimizer(lr=optimizer))
+    loop = Loop("training", network, lambda at, _: {"loss": loss(at)}, index, index, 10**6)
+    for epoch in range(loop.epochs):
+        yield _epoch(loop, Schedule(batch_size=size), Job(seed), optimizer, epoch)["loss"]

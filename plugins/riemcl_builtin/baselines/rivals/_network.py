@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from itertools import islice
 from typing import Annotated
 
 import numpy as np
@@ -9,8 +10,9 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.nn.utils import clip_grad_value_
 
-from riemcl import Baseline, Part
+from riemcl import Baseline, Part, training_epochs
 from riemcl_builtin.baselines._classes import KnownClasses
 from riemcl_builtin.baselines.rivals._validation import validation_splits
 
@@ -46,17 +48,14 @@ class NetworkBaseline(Baseline):
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(self._seed)
             network = self.network(inputs, order, len(self._classes)).to(inputs)
-        optimizer, rng = self.optimizer(network), np.random.default_rng(self._seed)
-        batches = -(-len(inputs) // self.batch_size)
-        for _ in range(epochs):
-            network.train()
-            for batch in np.array_split(rng.permutation(len(inputs)), batches):
-                optimizer.zero_grad()
-                with torch.enable_grad():
-                    cross_entropy(network(inputs[batch]), codes[batch]).backward()
-                nn.utils.clip_grad_value_(network.parameters(), 10)
-                optimizer.step()
-            yield network
+        optimizer = self.optimizer(network)
+        optimizer.register_step_pre_hook(lambda *_: clip_grad_value_(network.parameters(), 10))
+
+        def loss(batch: np.ndarray) -> Tensor:
+            return cross_entropy(network(inputs[batch]), codes[batch])
+
+        losses = training_epochs(network, loss, len(codes), optimizer, self.batch_size, self._seed)
+        return (network for _ in islice(losses, epochs))
 
     @torch.no_grad()
     def _logits(self, network: nn.Module, inputs: Tensor) -> Tensor:

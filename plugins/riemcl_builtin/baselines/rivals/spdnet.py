@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 import torch
@@ -22,10 +23,6 @@ def halved_thrice(size: int) -> list[int]:
     return [size, *sorted(later, reverse=True)]
 
 
-def _batches(order: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(order, -(-len(order) // _BATCH_SIZE))
-
-
 class SupervisedSPDNet(Baseline):
     """SPDNet (Huang and Van Gool 2017), trained on the labels alone, whatever the model's encoder is.
 
@@ -41,17 +38,6 @@ class SupervisedSPDNet(Baseline):
     def __init__(self, *, epochs: Epochs = 50, lr: Rate = 1e-3) -> None:
         self.epochs, self.lr = epochs, lr
 
-    def _optimizer(self) -> torch.optim.Optimizer:
-        import geoopt
-
-        groups = []
-        for parameter in (*self.encoder.parameters(), *self.head.parameters()):
-            # geoopt's Adam keeps one second moment per matrix, so its rate is the whole step's length.
-            is_bimap = isinstance(parameter, geoopt.ManifoldParameter)
-            factor = 10 * parameter.shape[-1] ** 0.5 if is_bimap else 1
-            groups.append({"params": [parameter], "lr": factor * self.lr})
-        return geoopt.optim.RiemannianAdam(groups, lr=self.lr)
-
     def fit(self, train: Part) -> None:
         self._classes = KnownClasses(train)
         if len(self._classes) < 2:
@@ -66,17 +52,15 @@ class SupervisedSPDNet(Baseline):
         self.head.to(train.device)
 
         def inputs() -> Iterator[tuple[Matrices, Tensor]]:
-            for batch in _batches(np.arange(len(X))):
+            for batch in np.array_split(np.arange(len(X)), -(-len(X) // _BATCH_SIZE)):
                 yield subset(X, batch), codes.new_zeros(len(batch))
 
-        optimizer, rng = self._optimizer(), np.random.default_rng(train.seed)
-        for _ in range(self.epochs):
-            for batch in _batches(rng.permutation(len(X))):
-                optimizer.zero_grad()
-                with torch.enable_grad():
-                    logits = self.head(self.encoder(subset(X, batch)))
-                    cross_entropy(logits, codes[batch]).backward()
-                optimizer.step()
+        def loss(batch: np.ndarray) -> Tensor:
+            return cross_entropy(network(subset(X, batch)), codes[batch])
+
+        network = torch.nn.Sequential(self.encoder, self.head)
+        losses = riemcl.training_epochs(network, loss, len(X), self.lr, _BATCH_SIZE, train.seed)
+        self.losses = list(islice(losses, self.epochs))
         with torch.no_grad():
             self.encoder.eval().calibrate(inputs)
 
