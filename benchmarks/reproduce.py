@@ -16,10 +16,8 @@ from urllib.parse import quote
 
 import few_labels
 import labelling
-import table2
 from experiments import GROUPS
 from figures import draw_all
-from suite import CASES, table
 from tables import Results, markdown
 
 from riemcl.config.reading import read_config
@@ -60,14 +58,6 @@ def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict
     return results
 
 
-def _suite(data: Path, options: argparse.Namespace) -> str:
-    wanted = [name for name in CASES if any(part in f"suite/{name}" for part in options.only)]
-    names = [name for name in wanted if (data / "suite" / f"{name}.npz").exists()]
-    if not names:
-        return ""
-    return f"\n## suite\n\n{table(data / 'suite', options.out / 'suite', names)}"
-
-
 def _labelling(data: Path, options: argparse.Namespace) -> str:
     wanted = [
         one for one in labelling.SETS if any(part in f"labelling/{one}" for part in options.only)
@@ -96,7 +86,7 @@ def main() -> None:
         "--only",
         nargs="+",
         default=[""],
-        help="parts of names, such as symcl, table2 or recipes/FPHA",
+        help="parts of names, such as symcl or recipes/FPHA",
     )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()
@@ -122,14 +112,10 @@ def main() -> None:
             for key, futures in pending.items()
             for variant in futures[0].result()
         }
-    tables = markdown(results) + "".join(
-        part(data, options) for part in (_suite, _few_labels, _labelling)
-    )
+    tables = markdown(results) + "".join(part(data, options) for part in (_few_labels, _labelling))
     write_atomically(options.out / "tables.md", tables)
     draw_all(results, options.out)
     print(options.out / "tables.md")
-    if any(part in "table2" for part in options.only):
-        table2.write(data, options.out / "table2", workers=options.workers)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,4 @@
+data:
+  path: ${oc.env:RIEMCL_DATA}/suite/natops.npz
+  layout: channels_time
+protocol: {name: given}
