@@ -93,7 +93,7 @@ def isolated():
         own = {
             "HOME": str(home),
             "TMPDIR": scratch,
-            "PYTHONPATH": str(site),
+            "PYTHONPATH": os.pathsep.join(filter(None, (str(site), os.environ.get("PYTHONPATH")))),
             "MPLCONFIGDIR": f"{scratch}/matplotlib",
         }
         namespace = Namespace(holder.pid, inherited | own)
