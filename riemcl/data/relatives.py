@@ -1,4 +1,4 @@
-"""Samples that are not independent: exact copies, and windows that overlap in one recording."""
+"""Samples that are not independent: exact copies, and neighbouring windows of one recording."""
 
 import hashlib
 from collections.abc import Callable
@@ -9,6 +9,7 @@ import numpy as np
 _SLACK = 1e-6
 _LARGEST_SHARE = 1 / 10
 _BLOCKS = 20
+_CLOCK_ERROR = 0.02  # of a window's length
 
 
 def originals(magnitudes: np.ndarray, recording: Callable[[int], np.ndarray]) -> np.ndarray:
@@ -83,3 +84,33 @@ def stretches(sources: np.ndarray, spans: np.ndarray, labels: np.ndarray) -> np.
         begins = np.r_[True, (starts[1:] > ends[:-1] + _SLACK) | (own[1:] != own[:-1])]
         found[members] = members[begins][begins.cumsum() - 1]
     return found
+
+
+def neighbours(sources: np.ndarray, spans: np.ndarray, labels: np.ndarray) -> np.ndarray | None:
+    """As `stretches`, on a clock that is a little off. None where windows of two stretches overlap."""
+    margin = _CLOCK_ERROR * np.diff(spans) * [-1, 1]
+    found = stretches(sources, spans + margin, labels)
+    return found if (found[overlapping_runs(sources, spans - margin)] == found).all() else None
+
+
+def fewest_repeats(units: np.ndarray, labels: np.ndarray) -> int:
+    """In how many units the rarest class lies, of those that lie in several; 1 unless two classes do."""
+    pairs = np.unique(np.c_[np.unique(labels, return_inverse=True)[1], units], axis=0)
+    counts = np.bincount(pairs[:, 0])
+    return int(counts[counts > 1].min()) if (counts > 1).sum() > 1 else 1
+
+
+def blocks_of(sources: np.ndarray, spans: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each labelled window, the first of those that are held out with it.
+
+    A signal drifts, so neighbours of one label would give each other away: their stretch stays whole.
+    Where that leaves nothing to learn from, long runs are cut into contiguous blocks.
+    """
+    found, are_numbers = neighbours(sources, spans, labels), labels.dtype.kind == "f"
+    if are_numbers and (found is None or len(np.unique(found)) > len(found) / 2):
+        found = neighbours(sources, spans, np.zeros(len(labels)))
+    elif found is not None and (
+        len(np.unique(found)) > 3 if are_numbers else fewest_repeats(found, labels) > 1
+    ):
+        return found
+    return in_blocks(overlapping_runs(sources, spans) if found is None else found, spans[:, 0])

@@ -19,7 +19,7 @@ from riemcl.data.checks import (
 )
 from riemcl.data.labels import NO_CLASS, as_classes, as_numbers
 from riemcl.data.recordings import time_first, with_rows
-from riemcl.data.relatives import in_blocks, joined, originals, overlapping_runs
+from riemcl.data.relatives import blocks_of, in_blocks, joined, originals, overlapping_runs
 from riemcl.data.tracks import places_in
 from riemcl.data.units import name_and_unit
 from riemcl.errors import UserError, listing, warn
@@ -139,18 +139,21 @@ class Samples:
     def units(self) -> np.ndarray:
         """Numbers (N,) what validation must keep whole.
 
-        They are the groups, where there are two or more. Otherwise a unit is a run of overlapping
-        windows, or a block of a very long run, with all exact copies of its samples.
+        They are the groups, where there are two or more. Otherwise a unit is one of the `blocks`,
+        with all exact copies of its samples.
         """
         if self.groups is not None and len(np.unique(self.groups)) > 1:
             return np.unique(self.groups, return_inverse=True)[1]
         return joined(self.blocks(), originals(self.magnitudes, self.recording))
 
     def blocks(self) -> np.ndarray:
-        """For each sample, the first window of its run or block: itself, if it overlaps none."""
+        """For each sample, the first of the neighbouring windows that are held out with it, or itself."""
         if self.sources is None or self.spans is None:
             return np.arange(len(self))
-        return in_blocks(overlapping_runs(self.sources, self.spans), self.spans[:, 0])
+        blocks = in_blocks(overlapping_runs(self.sources, self.spans), self.spans[:, 0])
+        if len(rows := np.flatnonzero(self.labelled)):
+            blocks[rows] = rows[blocks_of(self.sources[rows], self.spans[rows], self.labels[rows])]
+        return blocks
 
     @cached_property
     def fingerprint(self) -> str:
@@ -234,7 +237,7 @@ def check_data(
         recordings=with_rows(data.recordings, facts.mended),
         layout=data.layout,
         shape=facts.shape,
-        sfreq=float(sfreq or data.sfreq or 0) or None,
+        sfreq=float(data.sfreq or sfreq or 0) or None,
         settled=data.settled,
         rows=np.arange(count),
         names=names,

@@ -27,6 +27,8 @@ def _plugin_for(known: Samples, keys: ProtocolKeys) -> Spec:
     room = min((count for count in counts if count > 1), default=_MOST_FOLDS)
     if known.has_numbers:
         room //= 2  # R² needs two test samples
+    if len(known) and (groups < 2 or keys.within or keys.ignore_groups):
+        room = min(room, *(len(np.unique(known[rows].blocks())) for rows in parts))
     return {"name": "kfold", "folds": int(np.clip(room, 2, _MOST_FOLDS))}
 
 

@@ -12,7 +12,12 @@ from riemcl.config.schema import ProtocolKeys
 from riemcl.data.relatives import joined, originals
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, collected_warnings, did_you_mean, listing, warn
-from riemcl.evaluation.leaks import apart_from, are_copies, warn_about_copies
+from riemcl.evaluation.leaks import (
+    apart_from,
+    are_copies,
+    require_repeated_classes,
+    warn_about_copies,
+)
 from riemcl.interfaces.protocol import Protocol
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build
@@ -84,11 +89,14 @@ class _Splitter:
     groups: np.ndarray | None  # of all samples, as the protocol should see them
     originals: np.ndarray  # for each sample, the first with the same values
     rng: np.random.Generator
+    needs_repeats: bool
 
     def _groups_to_show(self, rows: np.ndarray) -> np.ndarray | None:
         groups = None if self.groups is None else _several(self.groups[rows])
         if groups is not None or not self.protocol.takes_blocks:
             return groups
+        if self.needs_repeats:
+            require_repeated_classes(self.samples[rows])
         _, first, copy_of = np.unique(self.originals[rows], return_index=True, return_inverse=True)
         blocks = joined(self.samples[rows].blocks(), first[copy_of])
         return blocks if len(np.unique(blocks)) < len(blocks) else None
@@ -208,7 +216,10 @@ def make_folds(
         groups = samples.domains
     with collected_warnings() as warnings:
         first = originals(samples.magnitudes, samples.recording)
-        folds = _folds_of_parts(_Splitter(protocol, samples, groups, first, rng), keys, key)
+        splitter = _Splitter(
+            protocol, samples, groups, first, rng, not (validating or keys.ignore_groups)
+        )
+        folds = _folds_of_parts(splitter, keys, key)
     if keys.within and not validating:
         count = len({fold.within for fold in folds})
         logger.info("Within each %s: %d of them get a model of their own", keys.within, count)

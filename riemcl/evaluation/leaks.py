@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from riemcl.data.relatives import overlapping
+from riemcl.data.relatives import fewest_repeats, neighbours, overlapping
 from riemcl.data.samples import Samples
-from riemcl.errors import listing, warn
+from riemcl.errors import UserError, listing, warn
 
 
 def apart_from(samples: Samples, these: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -12,6 +12,21 @@ def apart_from(samples: Samples, these: np.ndarray, others: np.ndarray) -> np.nd
     if samples.sources is None or samples.spans is None:
         return these
     return these[~overlapping(samples.sources, samples.spans, these, others)]
+
+
+def require_repeated_classes(known: Samples) -> None:
+    """Of labelled windows without groups."""
+    if known.sources is None or known.spans is None or known.has_numbers:
+        return
+    found = neighbours(known.sources, known.spans, known.labels)
+    if found is None or len(np.unique(found)) > len(found) / 2:
+        return
+    if fewest_repeats(found, known.labels) < 2:
+        raise UserError(
+            "fewer than two classes were recorded in more than one stretch, so a test cannot tell a class "
+            "from the time at which it was recorded. Record each class at least twice. `riemcl fit` "
+            "needs no test, and protocol.ignore_groups=true tests within the stretches"
+        )
 
 
 def are_copies(first: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.ndarray:

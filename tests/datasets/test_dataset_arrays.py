@@ -114,8 +114,17 @@ def test_mistakes_are_named(tmp_path, layout, arrays, message):
 
 
 def test_a_misnamed_array_is_not_dropped_silently(tmp_path):
-    with pytest.warns(DataWarning, match="ignored group"):
-        read(tmp_path, "channels_time", X=SIGNALS, group=[1, 2])
+    with pytest.warns(DataWarning, match="ignored who"):
+        data = read(tmp_path, "channels_time", X=SIGNALS, who=[1, 2], subjects=[3, 4])
+    assert data.groups.tolist() == [3, 4]
+
+
+def test_a_table_gives_groups_and_the_split_too(tmp_path):
+    np.savez("a.npz", X=SIGNALS, y=[5, 6])
+    (tmp_path / "t.csv").write_text("sample,subject,split\n0,ann,train\n1,bob,test\n")
+    data = Arrays(path=tmp_path / "a.npz", table=tmp_path / "t.csv").read()
+    assert (data.groups, data.is_train) == (["ann", "bob"], [True, False])
+    assert data.labels.tolist() == [5, 6]
 
 
 def test_an_oversized_archive_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):

@@ -142,8 +142,7 @@ def test_without_subjects_the_windows_of_a_stretch_stay_together(read):
     data = read(table(subject=None))
     assert len(set(data.groups)) == 4 and data.groups[::2] == data.groups[1::2]
     assert set(data.domains) == {""}
-    with pytest.warns(DataWarning, match="only one stretch"):
-        assert read(table(subject=None)[:200]).groups is None
+    assert read(table(subject=None)[:200]).groups is None
 
 
 def test_a_measured_target_is_averaged_over_each_window(read):

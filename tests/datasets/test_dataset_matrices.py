@@ -118,17 +118,25 @@ def test_channels_in_another_order_are_matched_by_name(tmp_path, layout, first, 
     np.testing.assert_array_equal(*data.recordings)
 
 
-def test_a_clock_is_never_a_channel_without_a_word(tmp_path):
+def test_a_clock_is_never_a_channel(tmp_path):
     signal = np.random.default_rng(0).normal(size=(20, 2))
     table = np.c_[213542.9 + np.arange(20) / 256, np.arange(20), signal, np.zeros(20)]
     header = "timestamps,n,TP9,AF7,Marker0"
     np.savetxt(tmp_path / "a.csv", table, delimiter=",", header=header, comments="")
-    with pytest.warns(DataWarning, match=r"timestamps, n, Marker0 .*channels=\[TP9,AF7\]"):
-        Matrices(path=tmp_path, layout="time_channels").read()
+    with pytest.warns(DataWarning, match=r"timestamps, n, Marker0 .*left out"):
+        data = Matrices(path=tmp_path, layout="time_channels").read()
+    np.testing.assert_array_equal(data.recordings, [signal])
     data = Matrices(path=tmp_path, layout="time_channels", channels=["TP9", "AF7"]).read()
     np.testing.assert_array_equal(data.recordings, [signal])
     with pytest.raises(UserError, match="has no channel Cz"):
         Matrices(path=tmp_path, layout="time_channels", channels=["Cz"]).read()
+
+
+def test_files_that_name_other_channels_are_refused(tmp_path):
+    (tmp_path / "a.csv").write_text("Cz,Pz\n1,2\n3,5\n")
+    (tmp_path / "b.csv").write_text("Oz,Cz\n1,2\n3,5\n")
+    with pytest.raises(UserError, match=r"b\.csv has no channel Pz"):
+        Matrices(path=tmp_path, layout="time_channels").read()
 
 
 def test_numbers_as_the_names_of_signals_draw_a_warning(tmp_path):

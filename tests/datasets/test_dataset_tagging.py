@@ -55,6 +55,19 @@ def test_unexplained_folders_are_pointed_out(tmp_path):
         assert read(tmp_path, ["s1/a/1.npy", "s2/b/1.npy"]).labels == ["a", "b"]
 
 
+def test_folders_above_the_same_classes_are_held_out(tmp_path):
+    with pytest.warns(DataWarning, match="held out as groups"):
+        data = read(tmp_path, ["s1/a/1.npy", "s1/b/1.npy", "s2/a/1.npy"])
+    assert data.groups == ["s1", "s1", "s2"]
+
+
+def test_two_spellings_of_a_class_or_a_subject_are_one(tmp_path):
+    table = "file,label,subject\na,walk,s1\nb,Walk,S1\nc,walk,s1\nd,a,s2\ne,A,s2\n"
+    with pytest.warns(DataWarning, match="taken for the same"):
+        data = read(tmp_path, [f"{name}.npy" for name in "abcde"], table)
+    assert (data.labels, data.groups) == (["walk"] * 3 + ["a", "A"], ["s1"] * 3 + ["s2"] * 2)
+
+
 @pytest.mark.parametrize(
     ("pattern", "name", "label", "group", "domain"),
     [

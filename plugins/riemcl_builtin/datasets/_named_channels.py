@@ -16,51 +16,46 @@ class NamedChannels:
         self._layout = layout
         self._chosen = wanted is not None
         self._has_looked = False
-        self._agree = True
-        self._names = wanted
-
-    @property
-    def names(self) -> list[str] | None:
-        return self._names if self._agree else None
+        self.names = wanted
 
     def arranged(self, matrix: NamedMatrix, path: Path) -> np.ndarray:
         values = matrix.values
         own = matrix.rows if self._layout == "channels_time" else matrix.columns
         if self._layout == "spd" and values.shape[0] != values.shape[1]:
             return values
-        if not (self._chosen or self._has_looked or self._layout == "spd"):
+        count = values.shape[self._layout != "channels_time"]
+        if self._layout != "spd" and not (self._chosen or self._has_looked):
             self._has_looked = True
-            _warn_of_clocks(values if self._layout == "channels_time" else values.T, own, path)
-        if self._chosen and own is None:
-            count = values.shape[self._layout != "channels_time"]
+            self._leave_clocks_out(
+                values if self._layout == "channels_time" else values.T, own, path
+            )
+        if self._chosen and own is None and all(map(str.isdigit, self.names or ())):
             own = [str(position) for position in range(1, count + 1)]
-        self._names = self._names or own
-        if own is None or self._names is None:
+        self.names = self.names or own
+        if own is None or self.names is None:
             return values
         place = {name.casefold(): index for index, name in enumerate(own)}
         place |= {name: index for index, name in enumerate(own)}
-        order = [place.get(name, place.get(name.casefold(), -1)) for name in self._names]
-        if missing := [name for name, index in zip(self._names, order, strict=True) if index < 0]:
-            message = f"{path} has no channel {listing(missing)}. Its channels: {listing(own, 12)}."
-            if self._chosen:
-                raise UserError(f"data.channels: {message}")
-            if self._agree:
-                warn(f"{message} They are taken by position.")
-            self._agree = False
-            return values
+        order = [place.get(name, place.get(name.casefold(), -1)) for name in self.names]
+        if missing := [name for name, index in zip(self.names, order, strict=True) if index < 0]:
+            raise UserError(
+                f"{path} has no channel {listing(missing)}. Its channels: {listing(own, 12)}. "
+                "Name them alike in every file, or choose those that all have with data.channels."
+            )
         if not self._chosen and len(own) > len(order):
             return values  # refused for its size
         if self._layout == "spd":
             return values[np.ix_(order, order)]
         return values[order] if self._layout == "channels_time" else values[:, order]
 
-
-def _warn_of_clocks(channels: np.ndarray, names: list[str] | None, path: Path) -> None:
-    names = names or [str(position) for position in range(1, len(channels) + 1)]
-    pairs = zip(names, channels, strict=True)
-    if odd := [name for name, x in pairs if says_clock_or_marker(name) or looks_like_counter(x)]:
-        rest = ",".join(name for name in names if name not in odd)
-        warn(
-            f"{path}: {listing(odd)} look(s) like a clock, counter or marker, but is read as a channel. "
-            f"Set 'data.channels=[{rest}]', or read the files as long tables with data.name=csv."
-        )
+    def _leave_clocks_out(self, channels: np.ndarray, own: list[str] | None, path: Path) -> None:
+        """A clock would tell a model when each class was recorded."""
+        names = own or [str(position) for position in range(1, len(channels) + 1)]
+        pairs = zip(names, channels, strict=True)
+        odd = [name for name, x in pairs if says_clock_or_marker(name) or looks_like_counter(x)]
+        if 0 < len(odd) < len(names):
+            self.names, self._chosen = [name for name in names if name not in odd], True
+            warn(
+                f"{path}: {listing(odd)} look(s) like a clock, counter or marker, and is left out. "
+                "Choose other channels with data.channels."
+            )

@@ -10,19 +10,16 @@ import numpy as np
 
 from riemcl import Data, UserError, listing, warn
 from riemcl_builtin.datasets._csv import to_number
-from riemcl_builtin.datasets._roles import ROLES
+from riemcl_builtin.datasets._roles import ROLES, Tags
 from riemcl_builtin.datasets._table import Entry, read_table
-from riemcl_builtin.datasets._tagging import joined_rows, known_labels, warn_of_near_twins
+from riemcl_builtin.datasets._tagging import joined_rows, known_labels, spelt_alike, tagged_data
 
-_LABEL_COLUMNS = {"label", "class"}
 # A row's number, as pandas writes it in a column of floats, or after the file's name.
 _ROW_NUMBER = re.compile(r"(?:.+\.np[yz]#)?0*([0-9]+)(?:[.,]0)?")
 
 
 def _by_sample(table: Path, names: Sequence[str]) -> dict[str, list[Entry]]:
     entries, known = read_table(table, "table", ROLES), {name.casefold(): name for name in names}
-    if others := sorted(entries[0].values.keys() - _LABEL_COLUMNS):
-        warn(f"{table} gives this dataset only labels: {listing(others)} is not read.")
     matched, unmatched = defaultdict(list), []
     for entry in entries:
         number = _ROW_NUMBER.fullmatch(entry.file)
@@ -51,17 +48,25 @@ def _as_texts(old: np.ndarray, new: dict[int, str]) -> list[str]:
     spellings = {to_number(text): text for text in sorted(classes) if to_number(text) is not None}
     for row, label in new.items():
         texts[row] = label if label in classes else spellings.get(to_number(label), label)
-    warn_of_near_twins("labels", texts)
-    return texts
+    return spelt_alike("labels", texts)
+
+
+def _regrouped(data: Data, names: list[str], listed: dict[str, Tags]) -> Data:
+    """With the groups, domains and split that the tables give."""
+    tags = [listed.get(name, {}) for name in names]
+    given = tagged_data([], data.layout, names, [own | {"label": ""} for own in tags], {})
+    columns = {key: getattr(given, key) for key in ("groups", "domains", "is_train")}
+    return replace(data, **{key: one for key, one in columns.items() if one is not None})
 
 
 def relabelled(data: Data, tables: Sequence[Path]) -> Data:
-    """With the tables' labels for the samples that they name. The others keep their own."""
+    """With the tables' tags for the samples that they name. The others keep their own."""
     if not tables:
         return data
     count = len(data.recordings)
     names = [str(name) for name in (range(count) if data.names is None else data.names)]
     listed = joined_rows(_by_sample(table, names) for table in tables)
+    data = _regrouped(data, names, listed)
     rows = [row for row, name in enumerate(names) if "label" in listed.get(name, {})]
     labels = known_labels([listed[names[row]]["label"] for row in rows])
     old = np.full(count, np.nan) if data.labels is None else np.asarray(data.labels)

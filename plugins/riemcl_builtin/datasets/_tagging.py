@@ -1,6 +1,7 @@
 """Label, group, domain and split for every file dataset: from folders, a pattern or a table."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, Literal
 
@@ -129,18 +130,19 @@ def _folder_tags(
             own["split"] = path.pop(split_level)
         if path and role:
             own[role] = path[-1 if role == "label" else 0].strip()
-    if (
-        role == "label"
-        and not quietly
-        and len({tuple(path[:-1]) for path in folders if len(path) > 1}) > 1
-    ):
-        source, own = next(
-            (s, t) for s, t, path in zip(sources, tags, folders, strict=True) if len(path) > 1
-        )
+    uppers = ["/".join(path[:-1]) for path in folders]
+    if role == "label" and not quietly and len(set(uppers) - {""}) > 1:
+        first = next(index for index, upper in enumerate(uppers) if upper)
+        pairs = {(upper, path[-1]) for upper, path in zip(uppers, folders, strict=True) if upper}
+        # Where a label recurs below several of them, they are subjects or sessions.
+        are_groups = split_level is None and len(pairs) > len({label for _, label in pairs})
         warn(
-            f"{source.name} gets the label '{own['label']}', and the folders above that are ignored. "
+            f"{sources[first].name} gets the label '{tags[first]['label']}', and the folders above that are "
+            f"{'held out as groups' if are_groups else 'ignored'}. "
             "Say what they are with data.pattern, such as '{subject}/{label}/*'."
         )
+        for own, upper in zip(tags, uppers, strict=True):
+            own |= {"group": upper} if are_groups and upper else {}
     return tags
 
 
@@ -177,8 +179,7 @@ def tagged_data(
     settled: dict[str, Any],
     sfreq: float | None = None,
 ) -> Data:
-    labels = known_labels([own.get("label", "") for own in tags])
-    warn_of_near_twins("labels", labels)
+    labels = spelt_alike("labels", known_labels([own.get("label", "") for own in tags]))
     return Data(
         recordings,
         layout,
@@ -193,30 +194,35 @@ def tagged_data(
 
 
 def known_labels(texts: list[str]) -> list[str]:
-    """Empty where unlabelled. Among fractions or negative numbers, -1 is one of them and a comma is a point."""
+    """Empty where unlabelled. Among numbers a comma is a point, and the task says what -1 means."""
     known = {text for text in set(texts) if text.lower() not in UNLABELLED} - set(EMPTY_CELLS)
-    numbers = [to_number(text) for text in known]
-    if None not in numbers and any(number and (number % 1 or number < 0) for number in numbers):
+    if known and None not in map(to_number, known):
         return [text.replace(",", ".") if text in known or text == "-1" else "" for text in texts]
     return [text if text in known else "" for text in texts]
 
 
-def warn_of_near_twins(what: str, values: list[str]) -> None:
-    seen: dict[str, str] = {}
-    for value in dict.fromkeys(values):
-        plain = " ".join(unicodedata.normalize("NFKC", value).casefold().split())
-        twin = seen.setdefault(plain.removesuffix(".0").rstrip("."), value)
-        if twin != value:
-            warn(
-                f"The {what} '{twin}' and '{value}' differ only in case, spacing or spelling, and are kept apart."
-            )
+def spelt_alike(what: str, values: list[str]) -> list[str]:
+    """Values that differ only in spacing, case or a trailing .0 get the commonest of their spellings.
+
+    The case of a short label may matter, as in the letters a and A, or the chords Am and AM.
+    """
+    first: dict[str, str] = {}
+    spelling = {}
+    for value, _ in Counter(values).most_common():
+        plain = " ".join(unicodedata.normalize("NFKC", value).split())
+        plain = plain.removesuffix(".0").rstrip(".") or plain
+        is_short = what == "labels" and len(plain) < 3
+        spelling[value] = first.setdefault(plain if is_short else plain.casefold(), value)
+        if spelling[value] != value:
+            warn(f"The {what} '{spelling[value]}' and '{value}' are taken for the same.")
+    return [spelling[value] for value in values]
 
 
 def _filled(role: str, names: list[str], tags: list[Tags]) -> list[str] | None:
     values = [own.get(role, "") for own in tags]
     if not any(values):
         return None
-    warn_of_near_twins(f"{role}s", values)
+    values = spelt_alike(f"{role}s", values)
     if missing := [name for name, value in zip(names, values, strict=True) if not value]:
         warn(
             f"No {role} is given for {listing(missing)}: each such file counts as a {role} of its own."
@@ -231,7 +237,9 @@ def _is_train(names: list[str], labels: list[str], tags: list[Tags]) -> list[boo
     if missing := [
         name
         for name, label, split, own in zip(names, labels, splits, tags, strict=True)
-        if label and not split and _FROM_A_LIST not in own  # which trained without its label too
+        if label not in UNLABELLED
+        and not split
+        and _FROM_A_LIST not in own  # which trained without its label too
     ]:
         raise UserError(f"Other samples are marked train or test, but not {listing(missing)}.")
     held_out = "test" if "test" in splits else "val"

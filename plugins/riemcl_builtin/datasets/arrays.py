@@ -19,6 +19,14 @@ from riemcl_builtin.datasets._relabelling import relabelled
 from riemcl_builtin.datasets._table import as_paths
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
+# Passing over these would put a subject on both sides of a test.
+_OTHER_NAMES = {
+    **dict.fromkeys(("Y", "label", "labels"), "y"),
+    **dict.fromkeys(
+        ("group", "subject", "subjects", "subject_id", "subject_ids", "participants"), "groups"
+    ),
+    **dict.fromkeys(("domain", "session", "sessions"), "domains"),
+}
 _ADVICE = (
     "Give a file from numpy.savez(FILE, X=X, y=y), or a folder with X.npy and y.npy. "
     "For other files, set data.name to matrices, mne, image_sets or videos."
@@ -92,19 +100,25 @@ class Arrays(Dataset):
                 file.stem: file for file in self.path.glob("[!.]*") if file.suffix.lower() == ".npy"
             }
             arrays, found = (
-                {name: map_npy(files[name]) for name in _NAMES if name in files},
+                {name: map_npy(files[name]) for name in (*_NAMES, *_OTHER_NAMES) if name in files},
                 sorted(files),
             )
         elif self.path.suffix.lower() == ".npy":
             return {"X": map_npy(self.path)}
         elif self.path.suffix.lower() == ".npz":
-            arrays, found = read_npz(self.path, _NAMES)
+            arrays, found = read_npz(self.path, (*_NAMES, *_OTHER_NAMES))
         else:
             raise UserError(f"data.path: {self.path} is not an .npz or .npy file. {_ADVICE}")
         if "X" not in arrays:
             raise UserError(
                 f"{self.path} has no array X (found: {listing(found, 8) or 'none'}). {_ADVICE}"
             )
+        count = np.prod(arrays.get("lengths", arrays["X"]).shape[:1])
+        for other, name in _OTHER_NAMES.items():
+            values = arrays.pop(other, None)
+            if name not in arrays and values is not None and values.size == count:
+                arrays[name] = values
+                found.remove(other)
         if unused := [name for name in found if name not in _NAMES]:
             warn(
                 f"{self.path}: ignored {listing(unused, 8)}. The arrays that are read: {', '.join(_NAMES)}."

@@ -104,16 +104,14 @@ def _seconds_of_day(cells: "pd.Series") -> np.ndarray:
     return seconds + 86400 * midnights
 
 
-def unit_of(name: str, typical: float, step: float, rate: float | None, where: object) -> Unit:
-    """The unit of a column of numbers near `typical` that rise by `step`, at a `rate` if it is known."""
-    if rate:
-        errors = {unit: abs(np.log(step * size * rate)) for unit, size in SECONDS_IN.items()}
-        best = min(errors, key=errors.__getitem__)
-        if errors[best] >= 0.1 and abs(step - 1) > 0.01:
-            warn(
-                f"'{name}' rises by {step:.3g} a row, which does not fit the rate of {rate:g} Hz that is used."
-            )
-        return best if errors[best] < 0.1 else "rows"  # type: ignore[return-value]
+def unit_at(rate: float, step: float) -> Unit | None:
+    """The unit in which rows at `rate` are `step` apart, if there is one."""
+    fitting = [unit for unit, size in SECONDS_IN.items() if abs(step * size * rate - 1) < 0.05]
+    return fitting[0] if fitting else None  # type: ignore[return-value]
+
+
+def unit_of(name: str, typical: float, step: float, where: object) -> Unit:
+    """The unit of a column of numbers near `typical` that rise by `step`."""
     for unit, words in _UNIT_WORDS.items():
         if re.search(rf"(^|_)({words})(_|$)", plain_name(name)):
             return unit  # type: ignore[return-value]

@@ -13,7 +13,7 @@ from riemcl_builtin.datasets.tables.sheet import Head, Sheet
 # In order of preference. A name may go on with _id, _name, _no or _label.
 _USUAL = {
     "label": "label labels class activity gesture target condition exercise category",
-    "group": "group subject participant user person patient subj",
+    "group": "group subject participant user person patient subj volunteer",
     "domain": "domain session",
     "recording": "recording trial run take repetition series sequence segment epoch file id",
     "split": "split",
@@ -25,6 +25,8 @@ _TIME = re.compile(
 )
 # Where a device writes its signal beside much else: OpenBCI's GUI, and Mind Monitor for Muse.
 _DEVICE_SIGNALS = re.compile(r"EXG Channel [0-9]+|RAW_(TP9|AF7|AF8|TP10)")
+# Why a column is no channel, where it may be a tag instead.
+MAY_BE_TAGS = ("text", "constant", "codes that seldom change", "constant in each stretch")
 
 
 def find_column(head: Head, wanted: str) -> str | None:
@@ -94,15 +96,19 @@ def choose_channels(
     free = [name for name in head.names if name not in taken]
     if signals := [name for name in free if _DEVICE_SIGNALS.fullmatch(name)]:
         return signals, {name: "not EEG" for name in free if name not in signals}
-    reasons = {name: _why_not_a_channel(sheets, name) for name in free}
-    channels = [name for name, reason in reasons.items() if not reason]
-    left_out = {name: reason for name, reason in reasons.items() if reason}
+    left_out = reasons(sheets, free)
+    channels = [name for name in free if name not in left_out]
     if not channels:
         raise UserError(
             f"No column of {head.path} looks like a signal: {describe(left_out) or 'none is left'}. "
             "Name the channels in data.channels."
         )
     return channels, left_out
+
+
+def reasons(sheets: Sequence[Sheet], names: Sequence[str]) -> dict[str, str]:
+    """Those of the columns that hold no signal, each with the reason."""
+    return {name: why for name in names if (why := _why_not_a_channel(sheets, name))}
 
 
 def describe(left_out: Mapping[str, str]) -> str:
@@ -137,4 +143,8 @@ def _why_not_here(sheet: Sheet, name: str) -> str:
         return "constant"
     if changes < len(values) / 20 and (values == values.round()).all():
         return "codes that seldom change"
+    # Such as a wearer's weight, by which a model would know the wearer.
+    is_steady = changes < len(values) / 8 and len(values) == len(sheet)
+    if is_steady and sheet.tag_changes()[np.diff(values) != 0].all():
+        return "constant in each stretch"
     return ""

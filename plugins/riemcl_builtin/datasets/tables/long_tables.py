@@ -14,10 +14,12 @@ from riemcl import Data, Dataset, UserError, listing, warn
 from riemcl_builtin.datasets._files import Source, find_files, with_suffix
 from riemcl_builtin.datasets._guards import MemoryBudget, reading
 from riemcl_builtin.datasets._options import Channels, Tables
+from riemcl_builtin.datasets._roles import Tags
 from riemcl_builtin.datasets._table import as_paths, is_label_table
 from riemcl_builtin.datasets._tagging import Tagger, tagged_data
 from riemcl_builtin.datasets.tables import columns
 from riemcl_builtin.datasets.tables.clock import Unit
+from riemcl_builtin.datasets.tables.grouping import neighbours_together, subject_column
 from riemcl_builtin.datasets.tables.sheet import Head, Sheet, read_head
 from riemcl_builtin.datasets.tables.stretches import Rows, Stretch, Timing
 from riemcl_builtin.datasets.tables.windows import Windows, default_window
@@ -102,13 +104,14 @@ class LongTables(Dataset):
         roles = [
             columns.roles_in(h, self.roles, self.channels or (), self.optional or ()) for h in heads
         ]
+        file_tags = [tagger.tags(source) for source in sources]
+        channels, left_out, stretches = self._stretches(heads, roles, file_tags, notes)
         notes["columns"] = (
             ", ".join(f"{role} is '{name}'" for role, name in roles[0].items()) or "none"
         )
-        channels, left_out, stretches = self._stretches(heads, roles, notes)
         rate, stretches = self._at_one_rate(stretches)
         windows = self._cut(sources, tagger, stretches, rate, notes)
-        grouped_by = windows.keep_neighbours_together(quietly=self.optional is not None)
+        grouped_by = neighbours_together(windows.tags, windows.sources, windows.pieces)
         if self.optional is None:
             _ask_for_labels(windows, left_out)
         settled: dict[str, Any] = {role: name for role, name in roles[0].items() if role != "split"}
@@ -121,7 +124,7 @@ class LongTables(Dataset):
         )
         if grouped_by:
             notes["held out"] = (
-                f"a whole {grouped_by} at a time, since no column names the subjects"
+                f"a whole {grouped_by} at a time, since no column names several subjects"
             )
             # Such a group often has one class, so recentring it would erase that class.
             data = replace(data, domains=data.domains or [""] * len(windows.names))
@@ -146,7 +149,11 @@ class LongTables(Dataset):
         return sources
 
     def _stretches(
-        self, heads: list[Head], roles: list[dict[str, str]], notes: dict[str, str]
+        self,
+        heads: list[Head],
+        roles: list[dict[str, str]],
+        file_tags: list[Tags],
+        notes: dict[str, str],
     ) -> tuple[list[str], dict[str, str], list[list[Stretch]]]:
         """The channels, the columns left out with the reason, and each file's stretches."""
         budget = MemoryBudget("Save the windows as .npy files in a folder: those are mapped.")
@@ -163,6 +170,14 @@ class LongTables(Dataset):
         left_out: dict[str, str] = {}
         if channels is None:
             channels, left_out = columns.choose_channels(sheets, [*roles[0].values(), *others[0]])
+        if subjects := self._subjects(sheets, roles, others[0], file_tags, left_out):
+            warn(
+                f"The column '{subjects}' is taken to name the subjects, who are held out whole. "
+                "If it does not, set data.group to another column, or to false."
+            )
+            left_out.pop(subjects, None)
+            roles[:] = [own | {"group": subjects} for own in roles]
+            others = [[name for name in own if name != subjects] for own in others]
         notes["channels"] = f"{len(channels)}: {listing(channels, 20)}"
         if left_out:
             notes["left out"] = columns.describe(left_out)
@@ -186,6 +201,26 @@ class LongTables(Dataset):
         if not any(stretches):
             raise UserError(f"{self.path} has no two complete rows together. {mended}")
         return channels, left_out, stretches
+
+    def _subjects(
+        self,
+        sheets: list[Sheet],
+        roles: list[dict[str, str]],
+        others: list[str],
+        file_tags: list[Tags],
+        left_out: dict[str, str],
+    ) -> str | None:
+        is_told = any(own.keys() & {"group", "split"} for own in [*roles, *file_tags])
+        if is_told or self.roles["group"] is False or self.optional is not None:
+            return None
+        if self.channels:
+            used = {*roles[0].values(), *others, *_named(sheets[0].head, self.channels)}
+            left_out = columns.reasons(sheets, [n for n in sheets[0].head.names if n not in used])
+        candidates = [name for name, why in left_out.items() if why in columns.MAY_BE_TAGS]
+        candidates += [name for name in others if name.lower() == "id"]
+        labels = [own.get("label", "") for own in file_tags]
+        is_listed = self.tables and not any(labels) and "label" not in roles[0]
+        return subject_column(sheets, roles, None if is_listed else labels, candidates)
 
     def _at_one_rate(self, files: list[list[Stretch]]) -> tuple[float | None, list[list[Stretch]]]:
         rates = [stretches[0].rate for stretches in files if stretches]
@@ -238,7 +273,8 @@ class LongTables(Dataset):
         tagger.warn_of_missing_samples(windows.names)
         for name, tags in zip(windows.names, windows.tags, strict=True):
             tags |= tagger.listed(name)
-        windows.warn_of_lost_labels()
+        if self.optional is None:
+            _refuse_lost_classes(windows, unit, per_unit)
         notes["rate"] = f"{rate:g} Hz" if rate else "unknown: set data.sfreq or data.time"
         notes["windows"] = f"each of the {len(stretches)} stretches is one sample"
         if length:
@@ -276,6 +312,18 @@ def _named(head: Head, channels: list[str]) -> list[str]:
     if len(set(found)) < len(found):
         raise UserError(f"data.channels names a column twice: {listing(channels, 20)}.")
     return [column for column in found if column]
+
+
+def _refuse_lost_classes(windows: Windows, unit: str, per_unit: float) -> None:
+    """A class of one stretch could not be scored anyway, and may be a slip of the pen."""
+    for name, lengths in windows.lost_classes().items():
+        problem = (
+            f"No stretch labelled {name!r} is as long as a window of {(windows.length or 0) / per_unit:g} "
+            f"{unit}: the longest has {max(lengths) / per_unit:g} {unit}."
+        )
+        if len(lengths) > 1:
+            raise UserError(f"{problem} Set a shorter data.window, or leave its labels empty.")
+        warn(f"{problem} It is left out.")
 
 
 def _ask_for_labels(windows: Windows, left_out: dict[str, str]) -> None:

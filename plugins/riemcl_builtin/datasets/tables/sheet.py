@@ -123,6 +123,7 @@ class Sheet:
         self._decimal = head.decimal_mark()
         frame = _read_frame(head, as_text, self._decimal or ".")
         self._frame = frame[~_is_filler(frame)]
+        self._tags = [name for name in head.names if name in as_text]
 
     def __len__(self) -> int:
         return len(self._frame)
@@ -139,11 +140,23 @@ class Sheet:
 
     def codes(self, name: str) -> tuple[np.ndarray, list[str]]:
         """Each row's position in the list of the column's values, which are trimmed texts."""
-        column = self._frame[name].cat
+        column = self._frame[name].astype("category").cat
         texts = [compose_accents(str(text)).strip() for text in column.categories] + [""]
         texts = [re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text) for text in texts]
         values, codes = np.unique(texts, return_inverse=True)
         return codes.astype(np.int32)[column.codes.to_numpy()], values.tolist()
+
+    def texts(self, name: str, rows: np.ndarray) -> np.ndarray:
+        codes, texts = self.codes(name)
+        return np.array(texts)[codes[rows]]
+
+    def tag_changes(self, but: str | None = None) -> np.ndarray:
+        """Whether each row and the next differ in a column that is held as text."""
+        changes = np.zeros(max(len(self) - 1, 0), bool)
+        for name in self._tags:
+            if name != but:
+                changes |= np.diff(self._frame[name].cat.codes.to_numpy()) != 0
+        return changes
 
     def numbers(self, name: str) -> np.ndarray:
         """float64, with NaN for a value that is missing or infinite."""
@@ -203,7 +216,8 @@ def _read_frame(head: Head, as_text: Collection[str], decimal: str) -> "pd.DataF
                 decimal=decimal,
                 skipinitialspace=True,
                 skip_blank_lines=False,  # so that the index counts lines
-                dtype=dict.fromkeys([*texts, *beyond], "category"),
+                # Not `category`, whose type pandas would infer anew for each chunk of rows.
+                dtype=dict.fromkeys([*texts, *beyond], object),
                 keep_default_na=False,  # None and NA may be classes
                 na_values={
                     name: [""] if name in texts else _MISSING for name in [*head.names, *beyond]
@@ -215,7 +229,7 @@ def _read_frame(head: Head, as_text: Collection[str], decimal: str) -> "pd.DataF
             f"{head.path}, line {head.rows[0].line + overlong.idxmax()}: more cells than the "
             f"{len(head.names)} columns. Put quotes round a cell that holds a delimiter."
         )
-    return frame[head.names]
+    return frame[head.names].astype(dict.fromkeys(texts, "category"))
 
 
 def _is_filler(frame: "pd.DataFrame") -> "pd.Series":

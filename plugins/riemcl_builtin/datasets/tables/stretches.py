@@ -16,6 +16,7 @@ from riemcl_builtin.datasets.tables.clock import (
     find_gaps,
     read_times,
     round_rate,
+    unit_at,
     unit_of,
 )
 from riemcl_builtin.datasets.tables.sheet import Sheet
@@ -192,17 +193,17 @@ class Rows:
     def _settle_clock(self, joined: np.ndarray) -> np.ndarray:
         """Finds the rate, turns the times into seconds, and gives the gaps."""
         gaps, step = find_gaps(self._times, joined)
-        unit = "rows"
+        unit: Unit | None = "rows"
         if "time" in self._roles and step:
             typical = float(np.median(self._times))
-            known = self._rate or (self._timing.assumed_rate if abs(step - 1) < 0.01 else None)
-            unit = self._unit or unit_of(self._roles["time"], typical, step, known, self._path)
-        if unit != "rows":
+            unit = self._unit or self._unit_by_rate(step)
+            unit = unit or unit_of(self._roles["time"], typical, step, self._path)
+        if unit and unit != "rows":
             assert step
             self._times = self._times * SECONDS_IN[unit]
             if unit == "days":
                 self._times -= self._times[0]
-            self._rate = self._rate or round_rate(1 / (step * SECONDS_IN[unit]))
+            self._take_rate(round_rate(1 / (step * SECONDS_IN[unit])))
             return gaps
         if not self._rate and self._timing.assumed_rate:
             self._rate = self._timing.assumed_rate
@@ -212,6 +213,22 @@ class Rows:
         counted = self._times / step if step else np.arange(len(self._times), dtype=float)
         self._times = counted / (self._rate or 1)
         return gaps
+
+    def _unit_by_rate(self, step: float) -> Unit | None:
+        if abs(step - 1) < 0.01 and (self._rate or self._timing.assumed_rate):
+            return "rows"
+        return unit_at(self._rate, step) if self._rate else None
+
+    def _take_rate(self, measured: float) -> None:
+        """A rate that is given is the nominal one, unless the clock contradicts it."""
+        if self._rate and abs(measured / self._rate - 1) < 0.05:
+            return
+        if self._timing.rate and not self._timing.assumed_rate:
+            raise UserError(
+                f"data.sfreq is {self._rate:g} Hz, but '{self._roles['time']}' in {self._path} runs at "
+                f"{measured:g} Hz. Leave data.sfreq out, or set data.time_unit=rows if the clock is wrong."
+            )
+        self._rate = measured
 
     def _bridge(self, joined: np.ndarray) -> np.ndarray:
         """Fills short runs of missing values with a straight line. Gives the rows that are complete."""

@@ -3,25 +3,43 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from statistics import median_low
 
 import numpy as np
 
-from riemcl import Track, listing, place_windows, warn
-from riemcl_builtin.datasets._csv import to_number
+from riemcl import Track, place_windows
 from riemcl_builtin.datasets._roles import UNLABELLED, Tags
+from riemcl_builtin.datasets.tables.grouping import are_targets
 from riemcl_builtin.datasets.tables.stretches import Stretch
 from riemcl_builtin.datasets.tables.tracks import tracks_of
+
+_FEWEST_ROWS = 8
+
+
+def _lengths(stretches: Sequence[Stretch]) -> dict[str, list[int]]:
+    """By class. Numbers to predict have none."""
+    lengths = defaultdict(list)
+    for stretch in stretches:
+        if (label := stretch.tags.get("label", "")).lower() not in UNLABELLED:
+            lengths[label].append(len(stretch.values))
+    return {} if are_targets(lengths) and len(lengths) > len(stretches) / 2 else lengths
 
 
 def default_window(
     stretches: Sequence[Stretch], rate: float | None, *, may_be_whole: bool
 ) -> int | None:
-    """In rows: two seconds within reason, or None where the stretches are short trials already."""
+    """In rows: two seconds within reason, or less, so that most stretches of each class hold one.
+
+    None where the stretches are short trials already.
+    """
     rows = int(np.clip(round(2 * rate), 32, 1024)) if rate else 128
     usual = np.median([len(stretch.values) for stretch in stretches])
     longest_trial = 2.5 * rows if rate else 1024
     are_trials = may_be_whole and len(stretches) > 1 and usual <= longest_trial
-    return None if usual < rows or are_trials else rows
+    if usual < rows or are_trials:
+        return None
+    repeated = [median_low(own) for own in _lengths(stretches).values() if len(own) > 1]
+    return min([rows, *(length for length in repeated if length >= _FEWEST_ROWS)])
 
 
 @dataclass
@@ -55,41 +73,12 @@ class Windows:
             self.spans.append((time, time + (end - start) / (stretch.rate or 1)))
             self.pieces.append(f"{name}:part {number + 1}")
 
-    def warn_of_lost_labels(self) -> None:
+    def lost_classes(self) -> dict[str, list[int]]:
+        """The lengths of the stretches of each class that no window has."""
         kept = {tags.get("label") for tags in self.tags}
-        lost = {stretch.tags.get("label", "") for stretch in self.too_short} - kept - {""}
-        if lost:
-            warn(
-                f"No stretch labelled {listing(map(repr, sorted(lost)))} is as long as data.window."
-            )
-
-    def keep_neighbours_together(self, *, quietly: bool) -> str | None:
-        """Without subjects, makes a group of each recording or stretch, and says of which.
-
-        Neighbouring windows are so alike that a test among them would flatter any model.
-        """
-        labels = [tags.get("label", "") for tags in self.tags]
-        if len(set(self.pieces)) == len(self.pieces) or set(labels) <= set(UNLABELLED):
-            return None
-        if any("group" in tags or "split" in tags for tags in self.tags):
-            return None
-        numbers = [to_number(label) for label in set(labels) if label]
-        if None not in numbers and (len(numbers) > 12 or any(n and n % 1 for n in numbers)):
-            labels = ["a number to predict"] * len(labels)
-        for what, groups in (("recording", self.sources), ("stretch", self.pieces)):
-            groups_of = defaultdict(set)
-            for label, group in zip(labels, groups, strict=True):
-                groups_of[label].add(group)
-            if all(len(own) > 1 for label, own in groups_of.items() if label not in UNLABELLED):
-                for tags, group in zip(self.tags, groups, strict=True):
-                    tags["group"] = group
-                return what
-        if not quietly:
-            warn(
-                "A class has only one stretch, so a test on its windows lies next to their training "
-                "windows, and scores too high. Record each class at least twice."
-            )
-        return None
+        if are_targets(filter(None, kept)):
+            return {}
+        return {name: own for name, own in _lengths(self.too_short).items() if name not in kept}
 
 
 def _mean_target(stretch: Stretch, rows: slice) -> Tags:
