@@ -21,6 +21,8 @@ _PREFIXES = {
 def upgraded_description(saved: dict[str, Any]) -> dict[str, Any]:
     branch = {key: saved[key] for key in ("encoder", "sizes", "preprocessing")}
     branch |= {"descriptor": saved["config"]["descriptor"], "state": {"entries": []}, "weight": 1.0}
+    if saved["config"]["data"].get("name") == "mne":  # it was trained without a file's projectors
+        saved["config"]["data"].setdefault("projectors", False)
     return saved | {"branches": {ONLY_BRANCH: branch}}
 
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-_MOST_ROWS, _WIDEST = 42, 100  # of one float: rows, and letters across
+_MOST_ROWS, _WIDEST = 42, 118  # of one float: rows, and letters across
 _LONGEST_CELL = 48
 _GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi "
@@ -92,7 +92,7 @@ def _cell(words: str, *, bold: bool) -> str:
 def _column_groups(content: TableOf) -> list[list[int]]:
     """As many columns as fit across a page, each time after the first."""
     widths = [
-        3 + min(max(map(len, (*heading.split(), *(row[k] for row in content.rows)))), _LONGEST_CELL)
+        1 + min(max(map(len, (*heading.split(), *(row[k] for row in content.rows)))), _LONGEST_CELL)
         for k, heading in enumerate(content.headings)
     ]
     groups = [[0]]
@@ -117,14 +117,16 @@ def _tabular(content: TableOf, rows: range, columns: list[int]) -> list[str]:
 
 def table(content: TableOf) -> str:
     """One float, or several where a page would not hold it. The rules are booktabs', if that is loaded."""
-    lines = [rf"\providecommand{{\{rule}rule}}{{\hline}}" for rule in ("top", "mid", "bottom")]
+    rule = r"{\hline\noalign{\smallskip}}"
+    lines = [rf"\providecommand{{\{place}rule}}{rule}" for place in ("top", "mid", "bottom")]
     caption = rf"\caption{{{text(content.caption)}}}\label{{tab:{content.name}}}"
     count = len(content.rows)
     pages = -(-(count - content.closing) // _MOST_ROWS)
     for columns in _column_groups(content):
         for page in range(pages):
             rows = range(count * page // pages, count * (page + 1) // pages)
-            lines += [r"\begin{table}[htbp]", r"\centering\footnotesize", caption, r"\smallskip"]
+            lines += [r"\begin{table}[htbp]", r"\centering", caption]
+            lines += [r"\medskip\footnotesize\setlength{\tabcolsep}{3.5pt}"]
             lines += [*_tabular(content, rows, columns), r"\end{table}"]
             caption = rf"\caption{{Table~\ref{{tab:{content.name}}}, continued.}}"
     return "\n".join(lines) + "\n"

@@ -106,7 +106,9 @@ def _training(configs: Sequence[Config]) -> list[str]:
                 sentences.append(f"{100 * share:g}% of the training labels were made wrong.")
         if config.get("alternatives"):
             count = len(config["alternatives"]) + 1
-            sentences.append(f"Validation on the training part chose among {count} such recipes.")
+            sentences.append(
+                f"Validation on the training part chose among {count} variants of this."
+            )
     return list(dict.fromkeys(sentences))
 
 
