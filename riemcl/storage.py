@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import os
 import re
 import shutil
@@ -15,6 +16,7 @@ from riemcl.errors import UserError
 
 # Of every stored file. Format 1 had one branch, and no probabilities.
 FORMAT = 3
+_LOCK = ".lock"
 
 
 def partial_path(path: Path) -> Path:
@@ -52,6 +54,33 @@ def new_folder(path: Path) -> Iterator[Path]:
     if path.exists():
         path.rmdir()  # Windows renames onto nothing that exists
     partial.replace(path)
+
+
+def refuse_foreign(folder: Path, identity: str) -> None:
+    """Work goes into a folder that is new, is empty, or has the file `identity` from earlier work."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file, not a folder")
+    others = set(folder.glob("*")) - {folder / _LOCK, partial_path(folder / identity)}
+    if others and not (folder / identity).exists():
+        raise UserError(f"{folder} is not empty, and nothing is overwritten: choose another --out")
+
+
+@contextmanager
+def locked(folder: Path, how_to_continue: str) -> Iterator[None]:
+    """Keeps other runs out of the folder, which is made if need be."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise UserError(f"{folder} is in use by another run") from None
+    try:
+        with lock:
+            yield
+    except KeyboardInterrupt:
+        logging.getLogger("riemcl").info("Stopped. To continue, %s", how_to_continue)
+        raise
 
 
 def write_json(path: Path, content: Any) -> None:

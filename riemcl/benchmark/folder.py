@@ -2,23 +2,13 @@
 
 import hashlib
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from riemcl.errors import UserError
 from riemcl.evaluation.results import FoldResult
 from riemcl.experiment.plan.experiment import Experiment
 from riemcl.report.benchmark.table import SUMMARY, Table
 from riemcl.storage import FORMAT, csv_text, read_json, write_atomically, write_json
-
-logger = logging.getLogger("riemcl")
-
-_LOCK = ".lock"
 
 
 class StoredFolds:
@@ -43,25 +33,3 @@ class StoredFolds:
 def write_table(folder: Path, table: Table) -> None:
     write_json(folder / SUMMARY, {"format": FORMAT, **asdict(table)})
     write_atomically(folder / "scores.csv", csv_text(table.csv_rows()))
-
-
-@contextmanager
-def claim(folder: Path) -> Iterator[None]:
-    """Locks a folder that is new, empty or a benchmark's."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file, not a folder")
-    if {path.name for path in folder.glob("*")} - {_LOCK} and not (folder / SUMMARY).exists():
-        raise UserError(f"{folder} is not empty, and nothing is overwritten: choose another --out")
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"{folder} is in use by another benchmark") from None
-    try:
-        yield
-    except KeyboardInterrupt:
-        logger.info("Stopped. To continue, run the same command again")
-        raise
-    finally:
-        lock.release()

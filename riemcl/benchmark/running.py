@@ -9,7 +9,7 @@ from pathlib import Path
 from statistics import fmean
 
 from riemcl import report
-from riemcl.benchmark.folder import StoredFolds, claim, write_table
+from riemcl.benchmark.folder import StoredFolds, write_table
 from riemcl.benchmark.grid import Pair, pairs_of
 from riemcl.benchmark.published import read_published
 from riemcl.cluster.connection import check_address
@@ -27,6 +27,7 @@ from riemcl.experiment.run.summary import versions
 from riemcl.job import Progress
 from riemcl.plugins.registry import as_spec
 from riemcl.report.benchmark.table import SUMMARY, Failure, Measured, Table
+from riemcl.storage import locked, refuse_foreign
 
 logger = logging.getLogger("riemcl")
 
@@ -36,7 +37,7 @@ def _warnings_held_back() -> Iterator[None]:
     """Results keep their warnings, which are shown later with the dataset's name."""
     with warnings.catch_warnings():
         show = warnings.showwarning
-        warnings.showwarning = lambda message, category, *where: (  # type: ignore[misc]
+        warnings.showwarning = lambda message, category, *where: (
             None if issubclass(category, DataWarning) else show(message, category, *where)
         )
         yield
@@ -106,8 +107,8 @@ class _Benchmark:
                     experiment = prepare(pair.settings, runs_here=runs_here)
                     folds = folds_of(experiment)
                 if SCORES[self._table.score].of_classes == experiment.samples.has_numbers:
-                    task = experiment.config.task
-                    raise UserError(f"{self._table.score} is no score of {task}: give --score")
+                    kind = experiment.config.task
+                    raise UserError(f"{self._table.score} is no score of {kind}: give --score")
                 stored = StoredFolds(self._folder, experiment)
                 started = _Started(pair, experiment, stored, [stored.read(f.number) for f in folds])
             except Exception as error:  # a reader may raise anything, and the others must go on
@@ -193,7 +194,8 @@ def run_benchmark(
     for pair in pairs if address else ():
         check_device(pair.settings.get("device", "auto"))
     out = out.expanduser()
-    with claim(out):
+    refuse_foreign(out, SUMMARY)
+    with locked(out, "run the same command again"):
         if not (out / SUMMARY).exists():
             write_table(out, table)
         _Benchmark(pairs, table, out, progress or Progress()).run(address)

@@ -55,7 +55,7 @@ def _as_processed(files: NetworkFiles, colours: int) -> tuple[Tensor, Tensor]:
         height, width = pixels.shape[-2:]
         return pixels[..., height // 2, width // 2].flatten()[:colours].float()
 
-    means = getattr(processor, "image_mean", None)
+    means = getattr(processor, "image_mean", 0)
     takes_grey = colours == 1 and np.size(means) == 1
     # A grey network's processor may be one for colour, to which grey is three equal values.
     primaries = 255 * (np.eye(colours) if colours > 1 or takes_grey else np.ones((1, 3)))

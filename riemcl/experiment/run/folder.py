@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -10,8 +9,6 @@ from dataclasses import asdict, dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock, Timeout
 
 from riemcl import report
 from riemcl.config.reading import Source, to_yaml
@@ -25,11 +22,16 @@ from riemcl.experiment.run.summary import summarize
 from riemcl.experiment.run.tables import csv_files
 from riemcl.inference.model import Model
 from riemcl.job import Checkpoints
-from riemcl.storage import FORMAT, partial_path, read_json, write_atomically, write_json
+from riemcl.storage import (
+    FORMAT,
+    locked,
+    read_json,
+    refuse_foreign,
+    write_atomically,
+    write_json,
+)
 
-logger = logging.getLogger("riemcl")
-
-_LOCK, _IDENTITY = ".lock", "run.json"
+_IDENTITY = "run.json"
 
 
 def choose_folder(out: str | Path | None, source: Source, resume: bool) -> Path:
@@ -46,15 +48,11 @@ def choose_folder(out: str | Path | None, source: Source, resume: bool) -> Path:
 
 
 def _refuse_used(path: Path, resume: bool) -> None:
-    if path.exists() and not path.is_dir():
-        raise UserError(f"{path} is a file, not a folder")
-    if (path / _IDENTITY).exists():
-        if not resume:
-            raise UserError(
-                f"{path} already holds a run: choose another --out, or continue it with --resume"
-            )
-    elif set(path.glob("*")) - {path / _LOCK, partial_path(path / _IDENTITY)}:
-        raise UserError(f"{path} is not empty, and nothing is overwritten: choose another --out")
+    refuse_foreign(path, _IDENTITY)
+    if (path / _IDENTITY).exists() and not resume:
+        raise UserError(
+            f"{path} already holds a run: choose another --out, or continue it with --resume"
+        )
 
 
 def _over_stored(stored: Any, given: Any) -> Any:
@@ -159,13 +157,7 @@ def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Ite
         "config": config,
         "data": experiment.samples.fingerprint,
     }
-    path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / _LOCK, timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise UserError(f"{path} is in use by another run") from None
-    try:
+    with locked(path, f"run the same command with --out {path} --resume"):
         _refuse_used(path, resume)
         if not (path / _IDENTITY).exists():
             write_json(path / _IDENTITY, identity)
@@ -179,8 +171,3 @@ def claim(path: Path, experiment: Experiment, command: str, resume: bool) -> Ite
             raise UserError(f"cannot resume {path}: the config has changed: {change}")
         write_atomically(path / "config.yaml", to_yaml(config))
         yield RunFolder(path, experiment)
-    except KeyboardInterrupt:
-        logger.info("Stopped. To continue, run the same command with --out %s --resume", path)
-        raise
-    finally:
-        lock.release()

@@ -109,7 +109,10 @@ def read_table(folder: Path) -> Table:
     try:
         published = content["published"]
         table = Table(
-            *(content[key] for key in ("score", "datasets", "methods", "versions")),
+            content["score"],
+            content["datasets"],
+            content["methods"],
+            content["versions"],
             published and Published(**published),
             [Measured(**one) for one in content["measured"]],
             [Failure(**one) for one in content["failures"]],

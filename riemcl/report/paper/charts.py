@@ -34,7 +34,7 @@ def bars(found: Bars, unit: str, *, numbered: bool) -> Chart:
     names = [f"{f'{k}. ' * numbered}{part['name']}" for k, part in enumerate(found.parts, 1)]
     axes = _named_rows(names, f"evidence, in {unit}")
     axes.grid(False)
-    means, errors = ([part[key] for part in found.parts] for key in ("mean", "error"))  # type: ignore[literal-required]
+    means, errors = ([part[key] for part in found.parts] for key in ("mean", "error"))
     axes.barh(range(len(names)), means, 0.6, xerr=errors, color=BLUE, ecolor="black")
     return Chart(axes, grows=True)
 

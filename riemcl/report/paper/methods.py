@@ -147,7 +147,7 @@ def of_run(run: Run) -> str:
         )
     train, test = (
         round(sum(fold[part] for fold in folds) / len(folds)) for part in ("train", "test")
-    )  # type: ignore[literal-required]
+    )
     sentences.append(
         f"The model was tested {_protocol(config)} ({train} training and {test} test samples"
         f"{' a fold, on average' * (len(folds) > 1)}; seed {config['seed']})."

@@ -22,7 +22,8 @@ _CALIBRATION = re.compile(r"_acq-(crosstalk|calibration)_meg\.")
 
 def read_tsv(path: Path) -> list[Row]:
     """Each line is a row, and a quote that does not enclose its whole cell is text."""
-    delimiter, rows = read_delimited(path, 100)[1], []
+    delimiter = read_delimited(path, 100)[1]
+    rows: list[Row] = []
     with reading_text(path), path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(map(compose_accents, file), 1):
             cells = line.rstrip("\r\n").split(delimiter)
