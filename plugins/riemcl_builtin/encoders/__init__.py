@@ -1,5 +1,6 @@
 """The built-in encoders, by the name that a config gives them."""
 
+from riemcl_builtin.encoders.manifold_net import ManifoldNet
 from riemcl_builtin.encoders.spd_learn import SPDLearn
 from riemcl_builtin.encoders.spd_sru import SPDSRU
 from riemcl_builtin.encoders.spdnet import SPDNet
@@ -7,6 +8,7 @@ from riemcl_builtin.encoders.tangent import Tangent
 from riemcl_builtin.encoders.tsmnet import TSMNet
 
 PLUGINS: dict[str, type] = {
+    "manifold_net": ManifoldNet,
     "spd_learn": SPDLearn,
     "spd_sru": SPDSRU,
     "spdnet": SPDNet,

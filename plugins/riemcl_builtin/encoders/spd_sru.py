@@ -5,7 +5,8 @@ from pydantic import Field
 from torch import Tensor, nn
 
 import riemcl.nn
-from riemcl import Encoder, Encoding, UserError, spd
+from riemcl import Encoder, Encoding, spd
+from riemcl_builtin.encoders.gaussians import MeanWeight, Ridge, Windows, window_gaussians
 
 Scale = Annotated[float, Field(gt=0, le=1)]
 _START = 1e-5  # times I, the state before the first window
@@ -67,7 +68,7 @@ class SPDSRU(Encoder):
         self,
         *,
         size: int,
-        windows: Annotated[int, Field(ge=2, le=1000)] = 4,
+        windows: Windows = 4,
         filters: Annotated[int, Field(ge=1, le=512)] = 15,
         layers: Annotated[int, Field(ge=1, le=32)] = 1,
         scales: Annotated[tuple[Scale, ...], Field(min_length=1, max_length=64)] = (
@@ -77,8 +78,8 @@ class SPDSRU(Encoder):
             0.9,
             0.99,
         ),
-        mean_weight: Annotated[float, Field(ge=0, le=100)] = 0.3,
-        ridge: Annotated[float, Field(ge=1e-6, le=100)] = 1e-3,
+        mean_weight: MeanWeight = 0.3,
+        ridge: Ridge = 1e-3,
         relu: bool = False,
     ) -> None:
         super().__init__()
@@ -88,23 +89,8 @@ class SPDSRU(Encoder):
         self.covariance = riemcl.nn.Covariance(ridge)
         self.cells = nn.ModuleList(_Cell(self.output_size, scales) for _ in range(layers))
 
-    def _gaussians(self, x: Tensor) -> Tensor:
-        """Signals (B, T, C) to [[S + mmᵀ, m], [mᵀ, 1]] of each window, with m its weighted mean."""
-        length = x.shape[1]
-        if length < 2 * self.windows:
-            raise UserError(
-                f"{self.windows} windows need 2 time points each, but a recording or its view has {length}"
-            )
-        # Windows overlap by a point where that is needed to cover the recording.
-        width = -(-length // self.windows)
-        starts = [k * (length - width) // (self.windows - 1) for k in range(self.windows)]
-        cut = torch.stack([x[:, start : start + width].mT for start in starts])
-        mean = nn.functional.pad(self.mean_weight * cut.mean(-1), (0, 1), value=1.0)
-        scatter = nn.functional.pad(self.covariance(cut), (0, 1, 0, 1))
-        return scatter + mean[..., :, None] * mean[..., None, :]
-
     def forward(self, x: Tensor, domains: Tensor | None = None) -> Encoding:
-        X = self._gaussians(self.mixing(x))
+        X = window_gaussians(self.mixing(x), self.windows, self.mean_weight, self.covariance)
         for cell in self.cells:
             X = _rectified_factor(cell(X)) if self.relu else cell(X)
         last = spd.sym(X[-1])
