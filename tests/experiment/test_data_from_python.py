@@ -4,6 +4,7 @@ from pathlib import Path
 
 import mne
 import numpy as np
+import pandas as pd
 import pytest
 
 import riemcl
@@ -36,6 +37,24 @@ def assert_runs_alike(held, write, path, *options):
 
 
 @pytest.mark.slow
+def test_arrays_score_as_their_file():
+    arrays = {"X": X, "y": Y.astype(str), "groups": np.arange(32) // 4}
+    held = arrays | {"y": pd.Series(Y.astype(str)).map({"0": "<b>", "1": "b"}), "X": list(X)}
+    arrays["y"] = np.array(["<b>", "b"])[Y]
+    result = assert_runs_alike(held, lambda path: np.savez(path, **arrays), "a.npz")
+    assert f"<th>{100 * result.scores['model']['accuracy']['mean']:.1f} ±" in result._repr_html_()
+    with pytest.raises(UserError, match=r"riemcl\.fit"):
+        _ = result.model
+
+
+def test_samples_of_several_lengths_and_empty_labels_are_taken_and_out_is_written():
+    signals = [x.T[: 40 + row] for row, x in enumerate(X)]
+    result = riemcl.fit("light", out="fit", data={"X": signals, "y": [None, None, *Y[2:]]})
+    assert result["data"]["labelled"] == 30 and result.folder == Path("fit").absolute()
+    assert result.model.lengths[::2] == [40, 64] and len(result.model.predict(signals)) == 32
+
+
+@pytest.mark.slow
 def test_epochs_score_as_their_file():
     epochs = epochs_of(X)
     options = "data.band=[4,20]", "data.tmin=0"
@@ -60,6 +79,8 @@ def test_a_fitted_model_is_kept_and_cuts_epochs_as_training_did():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        ({"data": {"y": Y}}, "no array X"),
+        ({"data": {"X": [X[0], X[1, :, :9]]}}, "time first"),
         ({"data": X}, "takes a mapping.*got ndarray"),
         ({"data": epochs_of(X), "overrides": ["data.name=csv"]}, "is for mne"),
         ({"data": epochs_of(X), "resume": True}, "resume needs `out`"),

@@ -1,7 +1,8 @@
 """Samples that are already NumPy arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from riemcl_builtin.datasets._guards import reading
 from riemcl_builtin.datasets._npy import map_npy, read_npz
 from riemcl_builtin.datasets._options import Tables
 from riemcl_builtin.datasets._relabelling import relabelled
+from riemcl_builtin.datasets._roles import EMPTY_CELLS
 from riemcl_builtin.datasets._table import as_paths
 
 _NAMES = ("X", "y", "groups", "domains", "is_train", "lengths")
@@ -42,8 +44,9 @@ _SHAPES = {
 class Arrays(Dataset):
     """An .npz file, or a folder of .npy files, with X and y.
 
-    `X` holds the samples. Optional: `y` (-1 or "" is unlabelled), `groups`, `domains`, `is_train`, and
-    `lengths` for ragged samples joined along the first axis. A folder's files are mapped, not loaded.
+    `X` holds the samples. Optional: `y` ("" or NaN is unlabelled, and so is -1 beside two classes),
+    `groups`, `domains`, `is_train`, and `lengths` for ragged samples joined along the first axis.
+    A folder's files are mapped, not loaded.
     `layout` says what the axes of X are. Without it, symmetric matrices are `spd`, any other 3-D array
     is (samples, channels, time) as in MNE and aeon, and more axes are `frames`. `table` (a CSV file,
     or several) gives labels to samples by their number, from 0.
@@ -59,6 +62,10 @@ class Arrays(Dataset):
         if path.suffix.lower() == ".npy":
             return map_npy(path).ndim > 3  # frames: `matrices` reads the rest
         return path.suffix.lower() == ".npz" or (path / "X.npy").is_file()
+
+    @classmethod
+    def takes(cls, held: Any) -> bool:
+        return isinstance(held, Mapping)
 
     def read(self) -> Data:
         arrays = self._load()
@@ -93,9 +100,11 @@ class Arrays(Dataset):
         return relabelled(data, self.tables)
 
     def _load(self) -> dict[str, np.ndarray]:
-        if not self.path.exists():
+        if self.held is not None:
+            arrays, found = _as_arrays(self.held), list(map(str, self.held))
+        elif not self.path.exists():
             raise UserError(f"data.path: {self.path} does not exist. {_ADVICE}")
-        if self.path.is_dir():
+        elif self.path.is_dir():
             files = {
                 file.stem: file for file in self.path.glob("[!.]*") if file.suffix.lower() == ".npy"
             }
@@ -161,3 +170,33 @@ class Arrays(Dataset):
                 f"{self.path}: lengths must be positive and add up to the {len(X)} rows of X."
             )
         return np.split(X, np.cumsum(lengths)[:-1])
+
+
+def _as_array(values: Any, name: str) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise UserError(f"data=: the entries of {name} differ in their shapes.") from None
+    if array.dtype != object or array.ndim != 1:
+        return array
+    # As pandas holds text, with None or NaN in its empty cells.
+    is_text = any(isinstance(one, str) for one in array)
+    cells = [np.nan if one is None or str(one) in EMPTY_CELLS else one for one in array]
+    return np.array(cells, dtype=str if is_text else None)
+
+
+def _as_arrays(held: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """What `numpy.savez` would store. A list of (T, ...) of several lengths is joined."""
+    given = {name: held[name] for name in (*_NAMES, *_OTHER_NAMES) if held.get(name) is not None}
+    X = given.get("X")
+    if isinstance(X, list | tuple) and X and all(np.ndim(one) > 1 for one in X):
+        if any(hasattr(one, "columns") for one in X):
+            raise UserError(
+                "data=: X holds data frames. Join them into one long table, with a column for the "
+                "trial and one for the label, and give that."
+            )
+        if len({np.shape(one)[1:] for one in X}) > 1:
+            raise UserError("data=: samples of X that differ in length must have time first.")
+        if len(set(map(len, X))) > 1:
+            given |= {"X": np.concatenate(X), "lengths": [len(one) for one in X]}
+    return {name: _as_array(values, name) for name, values in given.items()}
