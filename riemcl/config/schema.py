@@ -37,7 +37,7 @@ class DataKeys(Section):
     )
     source: str | None = _key(None, "Where to get the data, said when `path` does not exist.")
     invalid: Literal["error", "skip"] = _key(
-        "error", "What to do with a sample that is constant, NaN or not SPD."
+        "error", "What to do with a sample that is mostly NaN, or a matrix that is not SPD."
     )
 
 

@@ -141,13 +141,15 @@ def conditioning_for(
     chosen = np.unique(whole[np.linspace(0, len(whole) - 1, _SAMPLES_READ).astype(int)])
     can_fill = 1 < count <= _MOST_CHANNELS_TO_FILL
     some = [samples.recording(row) for row in chosen[: None if can_fill else 8]]
+    # Under a baseline, which each trial has of its own, a reader keeps no tracks.
+    was_cut = samples.spans is not None if data.get("baseline") else bool(samples.tracks)
     fitted = Conditioning(
         level=torch.from_numpy(_levels(samples, some)),
         spread=torch.from_numpy(spread),
         gains=torch.from_numpy(_gains(spread) if scale else np.ones(count)),
         must_vary=torch.from_numpy(_must_vary(samples, spread, some) & can_fill),
         unused=torch.from_numpy(_never_change(samples, spread)),
-        filtering=Filtering.of(data, samples.sfreq, continuous=samples.was_continuous),
+        filtering=Filtering.of(data, samples.sfreq, continuous=was_cut),
         units=samples.stated_units,
     )
     leaking = _leaking(fitted.dead(torch.from_numpy(samples.spreads)).numpy(), spread, targets)

@@ -127,6 +127,12 @@ def _read(
             samples = replace(samples, channels=tuple(wanted))  # the user has lined them up
     samples = replace(trained.matched(samples), from_files=True)
     is_treated = any(key in data for key in READERS_WORK)
+    filtering = trained.conditioning.filtering if trained.conditioning else None
+    was_whole = filtering and filtering.continuous and not filtering.baseline
+    if was_whole and data.get("band") and not (samples.tracks or "data.band" in given):
+        # The reader has mirrored each epoch at its ends, where training's signals had none.
+        raw = _read(reader, trained, source, [*overrides, "data.band=null"], held)
+        return treated(raw, trained.conditioning)
     fits = samples.shape == trained.shape
     return treated(samples, trained.conditioning) if fits and not is_treated else samples
 

@@ -98,11 +98,6 @@ class Samples:
             return NO_CLASS if self.minus_one_is_class else -1
         return np.nan if self.has_numbers else ""
 
-    @property
-    def was_continuous(self) -> bool:
-        """Whether they were cut from longer recordings."""
-        return self.spans is not None
-
     def without_labels(self, rows: np.ndarray) -> Samples:
         labels = self.labels.copy()
         labels[rows] = self.no_label

@@ -23,8 +23,9 @@ from riemcl.stored.pickles import from_pickle, state_for_pickle
 class Model(ModelParts):
     """One or more branches and, unless they were only pretrained, a head. Get one from `riemcl.load`.
 
-    In every method, `X` is an array or a list of N recordings, laid out as the training data was, or
-    the path of files to read. `domain` names the session of all of `X`, or of each sample.
+    In every method, `X` is an array or a list of N recordings, laid out as the training data was and
+    unfiltered; data frames; `mne.Epochs`; or the path of files to read. `domain` names the session
+    of all of `X`, or of each sample.
 
     Attributes:
         head: The torch module from encodings to logits. With several branches it takes their

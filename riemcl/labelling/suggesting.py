@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -126,6 +127,8 @@ def suggest(
         raise UserError(f"--count must be from 1 to {MOST_SUGGESTIONS}, not {count}")
     outputs = Outputs.of(out, sheet)
     experiment = prepare(read_config(config, overrides) | {"sweep": None})
+    if experiment.samples.labelled.all():  # then −1 marks what is still to be labelled
+        experiment = replace(experiment, samples=experiment.samples.with_minus_one(is_class=False))
     outputs.check(experiment.samples)
     job = Job(experiment.config.seed, progress=progress or Progress())
     samples = _considered(_training_part(experiment), job)

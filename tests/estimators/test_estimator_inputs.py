@@ -48,6 +48,12 @@ def test_an_empty_label_is_none_beside_the_class_minus_one_and_minus_one_beside_
     assert estimator.score(X, np.where(y == 1, 1, -1)) == 1
 
 
+def test_suggest_takes_minus_one_beside_one_class_for_what_is_left_to_label():
+    np.savez("a.npz", X=trials()[0], y=np.where(np.arange(40) < 3, 0, -1))
+    listed = riemcl.suggest("light", ["data.path=a.npz"], count=37)["sample"]
+    assert sorted(map(int, listed)) == list(range(3, 40))
+
+
 @pytest.mark.slow
 def test_groups_make_the_confidence_that_of_a_new_subject():
     rng, groups = np.random.default_rng(0), np.arange(800) // 10

@@ -68,6 +68,10 @@ def test_a_stream_is_filtered_and_scores_as_the_file_does():
     model = fit("train_raw.fif", band=[8, 30], window=1)
     from_file = np.mean(model.predict("new_raw.fif").astype(int) == y)
     assert np.mean(model.stream().push(np.hstack(X).T).argmax(1) == y) >= from_file - 0.02 > 0.85
+    epochs_of(X, y).save("new-epo.fif")
+    np.testing.assert_allclose(
+        model.predict_proba("new-epo.fif"), model.predict_proba(X), atol=1e-3
+    )
 
 
 @pytest.mark.slow
