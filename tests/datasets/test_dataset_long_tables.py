@@ -235,3 +235,11 @@ def test_a_first_column_of_numbers_is_not_held_as_text(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text("time,x\n0.0,1.5\n0.1,2.5\n")
     assert Sheet(read_head(path), []).column("time").dtype == float
+
+
+def test_a_data_frame_gives_what_its_file_gives(tmp_path):
+    for frame in (table(), table().set_index("time"), table(time=None).set_axis(DATES)):
+        dataset = LongTables(path=tmp_path / "none", window=1.0)
+        dataset.held = frame
+        assert_clean(dataset.read())
+    assert not list(tmp_path.iterdir())

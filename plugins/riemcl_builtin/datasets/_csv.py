@@ -1,18 +1,25 @@
 """Rows and numbers from delimited text, as spreadsheets and people save it."""
 
 import csv
+import io
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import IO
 
 from riemcl import UserError
 from riemcl_builtin.datasets._files import compose_accents
-from riemcl_builtin.datasets._guards import reading
+from riemcl_builtin.datasets._guards import MemoryBudget, reading
 
+PACKED = (".gz", ".bz2", ".xz", ".zip")
 # The comma comes last and so loses a tie: beside another delimiter it is a decimal mark.
 _DELIMITERS = ";\t|,"
+_LONGEST_LINE = 2**24  # characters
+_LONGEST_HEAD = 2**22
+_CHUNK = 2**22  # bytes
+_FAIR_SAMPLE = 2**27
 
 
 @dataclass(frozen=True)
@@ -25,22 +32,29 @@ class Row:
         return UserError(f"{self.path}, line {self.line}: {problem}")
 
 
-def read_rows(path: Path, lines: int | None = None) -> list[Row]:
-    """The rows that hold something, with their cells trimmed; only the first `lines`, if given."""
-    return read_delimited(path, lines)[0]
+@dataclass(frozen=True)
+class Dialect:
+    """`terminator` ends each row, and is no part of its last cell."""
+
+    delimiter: str
+    terminator: str | None = None
 
 
-def read_delimited(path: Path, lines: int | None = None) -> tuple[list[Row], str]:
-    """The rows as `read_rows` gives them, and what parts their cells."""
-    with reading_text(path), path.open(encoding="utf-8-sig") as file:
-        text = [compose_accents(line) for line in islice(file, lines)]
-        delimiter = _delimiter(text[:100])
-        reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True)
-        rows, line = [], 1
-        for cells in reader:
-            rows.append(Row(path, line, [cell.strip() for cell in cells]))
-            line = reader.line_num + 1
-    return [row for row in rows if any(row.cells)], delimiter
+def packed_too(suffixes: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(suffix + packing for packing in ("", *PACKED) for suffix in suffixes)
+
+
+@contextmanager
+def open_text(path: Path, text: str | None = None) -> Iterator[IO[str]]:
+    """A file, unpacked as its name says, or the `text` that stands for it."""
+    from pandas.io.common import get_handle
+
+    source = path if text is None else io.StringIO(text)
+    with (
+        reading_text(path),
+        get_handle(source, "r", encoding="utf-8-sig", compression="infer") as opened,
+    ):
+        yield opened.handle
 
 
 @contextmanager
@@ -52,11 +66,79 @@ def reading_text(path: Path) -> Iterator[None]:
             raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
 
 
-def _delimiter(lines: list[str]) -> str:
-    lines = [line.strip(" ") for line in lines if line.strip() and line[0] not in "#%"]
-    counts = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
+def spend_unpacked(budget: MemoryBudget, path: Path) -> None:
+    """A compressed file is unpacked piece by piece, until the part so far shows it to be too large."""
+    from pandas.io.common import get_handle, infer_compression
+
+    size = packed = path.stat().st_size
+    if method := infer_compression(path, "infer"):
+        with (
+            reading(path),
+            path.open("rb") as file,
+            get_handle(file, "rb", compression=method, is_text=False) as opened,
+        ):
+            size = 0
+            while chunk := opened.handle.read(_CHUNK):
+                size += len(chunk)
+                budget.require_room(
+                    size * packed // file.tell() if size > _FAIR_SAMPLE else size, path
+                )
+    budget.spend(size, path)
+
+
+def lines_of(file: IO[str], path: Path) -> Iterator[str]:
+    while line := file.readline(_LONGEST_LINE):
+        if len(line) == _LONGEST_LINE:
+            raise UserError(f"{path} has a line past the limit of {_LONGEST_LINE:,} characters.")
+        yield compose_accents(line)
+
+
+def read_rows(path: Path, lines: int | None = None) -> list[Row]:
+    """The rows that hold something, with their cells trimmed; only the first `lines`, if given."""
+    return read_delimited(path, lines)[0]
+
+
+def read_delimited(path: Path, lines: int | None = None) -> tuple[list[Row], str]:
+    """The rows as `read_rows` gives them, and what parts their cells."""
+    with delimited(path, lines) as (rows, dialect):
+        return list(rows), dialect.delimiter
+
+
+@contextmanager
+def delimited(
+    path: Path, lines: int | None = None, text: str | None = None
+) -> Iterator[tuple[Iterator[Row], Dialect]]:
+    """The rows as `read_rows` gives them, one by one, and how they are written."""
+    with open_text(path, text) as file:
+        rest, first, size = lines_of(file, path), [], 0
+        for line in islice(rest, lines or 200):
+            first.append(line)
+            if (size := size + len(line)) > _LONGEST_HEAD:
+                break
+        dialect = _dialect(first)
+        yield _rows(path, iter(first) if lines else chain(first, rest), dialect), dialect
+
+
+def _rows(path: Path, lines: Iterator[str], dialect: Dialect) -> Iterator[Row]:
+    if dialect.terminator:
+        lines = (line.partition(dialect.terminator)[0] for line in lines)
+    reader, line = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True), 1
+    for cells in reader:
+        if any(cells := [cell.strip() for cell in cells]):
+            yield Row(path, line, cells)
+        line = reader.line_num + 1
+
+
+def _dialect(lines: list[str]) -> Dialect:
+    """By counting lines, as `csv.Sniffer` gives up on a title or a short row."""
+    lines = [line.strip(" \r\n") for line in lines if line.strip() and line[0] not in "#%"]
+    ended = [line for line in lines if line.count(";") == 1 and line[-1] == ";"]
+    terminator = ";" if len(ended) > 0.8 * len(lines) else None
+    marks = _DELIMITERS.lstrip(terminator or "")
+    counts = {mark: sum(mark in line for line in lines) for mark in marks}
     best = max(counts, key=counts.__getitem__)
-    return best if counts[best] else " "
+    # A comma in a title does not part the cells of the many rows below.
+    return Dialect(best if counts[best] > len(lines) / 8 else " ", terminator)
 
 
 def to_number(cell: str) -> float | None:

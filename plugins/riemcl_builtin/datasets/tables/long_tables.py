@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field
 
 from riemcl import Data, Dataset, UserError, listing, warn
+from riemcl_builtin.datasets._csv import spend_unpacked
 from riemcl_builtin.datasets._files import Source, find_files, with_suffix
 from riemcl_builtin.datasets._guards import MemoryBudget, reading
 from riemcl_builtin.datasets._options import Channels, Tables
@@ -96,11 +97,16 @@ class LongTables(Dataset):
                     return fit * len(tables) / len(files)
         return 0.01 if tables else 0
 
+    @classmethod
+    def takes(cls, held: Any) -> bool:
+        return hasattr(held, "columns") and hasattr(held, "to_csv")
+
     def read(self) -> Data:
-        sources = self._find()
+        text = None if self.held is None else _as_csv(self.held)
+        sources = self._find() if text is None else [Source(self.path, self.path.name)]
         tagger = Tagger(sources, self.pattern, self.tables)
         notes: dict[str, str] = {}
-        heads = [read_head(source.path) for source in sources]
+        heads = [read_head(source.path, text) for source in sources]
         roles = [
             columns.roles_in(h, self.roles, self.channels or (), self.optional or ()) for h in heads
         ]
@@ -158,7 +164,8 @@ class LongTables(Dataset):
         """The channels, the columns left out with the reason, and each file's stretches."""
         budget = MemoryBudget("Save the windows as .npy files in a folder: those are mapped.")
         for head in heads:
-            budget.spend(head.path.stat().st_size, head.path)
+            if head.text is None:
+                spend_unpacked(budget, head.path)
         others = [
             []
             if self.roles["recording"] is False
@@ -283,6 +290,13 @@ class LongTables(Dataset):
                 f"stretches, of which {len(windows.too_short)} are too short"
             )
         return windows
+
+
+def _as_csv(frame: Any) -> str:
+    """So that a data frame gives exactly what its file gives. An index of names or times is a column."""
+    if frame.index.dtype.kind in "mM" and not frame.index.name:
+        frame = frame.rename_axis("time")
+    return str(frame.to_csv(index=any(name and name not in frame for name in frame.index.names)))
 
 
 def _without_notes(files: list[Path]) -> list[Path]:

@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riemcl import UserError
-from riemcl_builtin.datasets._csv import Row, names_columns, read_delimited, reading_text, to_number
+from riemcl_builtin.datasets._csv import (
+    Dialect,
+    Row,
+    delimited,
+    names_columns,
+    open_text,
+    to_number,
+)
 from riemcl_builtin.datasets._files import compose_accents
 
 if TYPE_CHECKING:
@@ -27,10 +34,11 @@ class Head:
     """What the first lines of a table say. `rows` are its first rows of data."""
 
     path: Path
-    delimiter: str
+    dialect: Dialect
     names: list[str]
     rows: list[Row]
     stated_rate: float | None
+    text: str | None  # that stands for the file
 
     def cells(self, name: str) -> list[str]:
         index = self.names.index(name)
@@ -50,8 +58,9 @@ class Head:
         return max(counts, key=counts.__getitem__) if any(counts.values()) else None
 
 
-def read_head(path: Path) -> Head:
-    rows, delimiter = read_delimited(path, _HEAD_LINES)
+def read_head(path: Path, text: str | None = None) -> Head:
+    with delimited(path, _HEAD_LINES, text) as (lines, dialect):
+        rows = list(lines)
     with_numbers = [row for row in rows if _has_number(row)]
     if not with_numbers:
         raise UserError(f"{path} holds no rows of numbers.")
@@ -66,7 +75,7 @@ def read_head(path: Path) -> Head:
     above = " ".join(cell for row in rows if row.line < body[0].line for cell in row.cells)
     names = _names(header, body) if header else _unnamed(body, "OpenBCI" in above)
     rate = _STATED_RATE.search(above)
-    return Head(path, delimiter, names, body, float(rate[1]) if rate else None)
+    return Head(path, dialect, names, body, float(rate[1]) if rate else None, text)
 
 
 def _has_number(row: Row) -> bool:
@@ -203,14 +212,15 @@ def _read_frame(head: Head, as_text: Collection[str], decimal: str) -> "pd.DataF
     # No column's name starts with a space. pandas would take a plain number for a position.
     beyond = [f" {number}" for number in range(max(spare, 0) + 1)]
     texts = [name for name in head.names if name in as_text]
-    with reading_text(head.path), warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # `numbers` names the cell
-        with head.path.open(encoding="utf-8-sig") as file:
+        with open_text(head.path, head.text) as file:
             for _ in range(head.rows[0].line - 1):
                 file.readline()
             frame = pd.read_csv(
                 file,
-                sep=head.delimiter,
+                sep=head.dialect.delimiter,
+                comment=head.dialect.terminator,
                 header=None,
                 names=[*head.names, *beyond],
                 decimal=decimal,

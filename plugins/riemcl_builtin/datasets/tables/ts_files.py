@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from riemcl import Data, Dataset, UserError, listing, warn
-from riemcl_builtin.datasets._csv import reading_text
+from riemcl_builtin.datasets._csv import open_text
 from riemcl_builtin.datasets._files import Source, compose_accents, find_files, with_suffix
 from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Tables
@@ -40,8 +40,7 @@ class TsFiles(Dataset):
         recordings, labels, names, is_train = [], [], [], []
         for source in sources:
             budget.spend(source.path.stat().st_size, source.path)
-            with reading_text(source.path):
-                cases = list(_cases(source.path))
+            cases = list(_cases(source.path))
             if not cases:
                 raise UserError(f"{source.path} holds no series below a line '@data'.")
             recordings += [series for series, _ in cases]
@@ -85,7 +84,7 @@ def _split(source: Source) -> str | None:
 def _cases(path: Path) -> Iterator[tuple[np.ndarray, str | float]]:
     """Each series as (C, T), with its class, its number, or ""."""
     header: dict[str, list[str]] = {}
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         for number, line in enumerate(file, 1):
             line = compose_accents(line.strip())
             if not line or line[0] in "#%":
