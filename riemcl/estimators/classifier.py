@@ -16,6 +16,13 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
     Attributes:
         classes_: The classes, in the order of the probabilities.
         model_: The fitted `riemcl.Model`.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> riemcl.SPDClassifier("light").fit(X[:30], y[:30]).score(X[30:], y[30:])
+        1.0
     """
 
     __module__ = "riemcl"  # which pickles record

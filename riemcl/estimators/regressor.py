@@ -16,6 +16,14 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
 
     Attributes:
         model_: The fitted `riemcl.Model`.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> rng = np.random.default_rng(0)
+        >>> y = rng.uniform(0, 3, 40)
+        >>> X = rng.standard_normal((40, 2, 64)) * np.exp(y)[:, None, None]
+        >>> riemcl.SPDRegressor("light").fit(X[:30], y[:30]).score(X[30:], y[30:]) > 0.8
+        True
     """
 
     __module__ = "riemcl"  # which pickles record

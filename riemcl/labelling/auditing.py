@@ -104,6 +104,15 @@ def audit(
         Columns (N,) by name: `sample`, its `label`, what a model that did not see that label
         `suggested`, and the `doubt`. That is 1 less the label's probability or, under regression,
         the error in units of the usual one. Windows also have `start`, `end` and `recording`.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> y[7] = 0  # a wrong label
+        >>> np.savez("trials.npz", X=X, y=y)
+        >>> str(riemcl.audit("light", ["data.path=trials.npz"])["sample"][0])
+        '7'
     """
     outputs = Outputs.of(out, sheet)
     experiment = prepare(read_config(config, overrides) | {"sweep": None})

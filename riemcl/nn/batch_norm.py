@@ -42,6 +42,12 @@ class BatchNorm(nn.Module):
     Attributes:
         mean: The running mean (n, n).
         log_bias: log G (n, n), which is free, so any optimiser will do.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> X = torch.tensor([2.0, 8.0])[:, None, None] * torch.eye(3)
+        >>> riemcl.nn.BatchNorm(3)(X)[:, 0, 0].detach()
+        tensor([0.5000, 2.0000])
     """
 
     mean: Tensor

@@ -15,6 +15,11 @@ class Covariance(nn.Module):
         ridge: The share of the mean eigenvalue that is added to each one.
         low_rank: Give a `spd.Batch` in place of a tensor. While T ≤ C, `BiMap`, `ReEig`, `LogEig`
             and a flat `SPDMLR` then decompose T×T matrices only, with the same results.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> riemcl.nn.Covariance()(torch.randn(8, 4, 100)).shape
+        torch.Size([8, 4, 4])
     """
 
     def __init__(self, ridge: float = 1e-3, *, low_rank: bool = False) -> None:

@@ -33,6 +33,11 @@ class BiMap(nn.Module):
         n: The size of the input matrices.
         m: The size of the output matrices, at most n.
         dtype: The weights'. The default is torch's.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> riemcl.nn.BiMap(4, 2)(torch.eye(4)[None]).shape
+        torch.Size([1, 2, 2])
     """
 
     start: Tensor
@@ -83,6 +88,11 @@ class ReEig(nn.Module):
 
     Args:
         threshold: The smallest eigenvalue of the output. It is absolute, so scale the data near 1.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> riemcl.nn.ReEig(0.5)(torch.tensor([0.1, 2.0]).diag()).diagonal()
+        tensor([0.5000, 2.0000])
     """
 
     def __init__(self, threshold: float = 1e-4) -> None:
@@ -108,6 +118,11 @@ class LogEig(nn.Module):
 
     Args:
         vectorize: Give the upper triangle, weighted as by `spd.vectorize`, in place of the matrix.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> riemcl.nn.LogEig(vectorize=True)(torch.eye(4)[None]).shape
+        torch.Size([1, 10])
     """
 
     def __init__(self, *, vectorize: bool = False) -> None:

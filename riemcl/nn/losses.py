@@ -27,6 +27,12 @@ class InfoNCE(nn.Module):
         temperature: τ.
         negatives: The n_j: the other samples' "anchors", as in the paper, or their "views".
         center: Subtract each batch's mean vector before the cosine.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> loss, anchors = riemcl.nn.InfoNCE(), torch.eye(4)
+        >>> bool(loss(anchors, anchors) < loss(anchors, anchors.flip(0)))
+        True
     """
 
     def __init__(
@@ -75,6 +81,12 @@ class RML(nn.Module):
         positive_margin: The squared distance below which a positive pair is left alone.
         negative_margin: The squared distance above which a negative pair is left alone.
         metric: A `Metric`, or its name.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> X = torch.tensor([1.0, 1.0, 99.0, 99.0])[:, None, None] * torch.eye(3)
+        >>> riemcl.nn.RML()(X, torch.tensor([0, 0, 1, 1]))  # tight and apart: the positive margin
+        tensor(0.1000)
     """
 
     def __init__(

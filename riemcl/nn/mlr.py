@@ -34,6 +34,11 @@ class SPDMLR(nn.Module):
         points: (classes, n, n): φ(P_k) under a pullback metric, and log P_k under any other.
         normals: (classes, n, n): dφ_I(A_k) under a pullback metric, and A_k under any other.
         linear: Whether the metric is a pullback, so that the logits are one matrix product.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> riemcl.nn.SPDMLR(4, classes=3, metric="lcm")(torch.eye(4)[None]).shape
+        torch.Size([1, 3])
     """
 
     log_limit = LOG_LIMIT

@@ -261,6 +261,12 @@ def create(kind: str, name: str, /, **options: Any) -> Any:
 
     Returns:
         The plugin. Modules are float64.
+
+    Examples:
+        >>> import torch, riemcl
+        >>> metric = riemcl.create("metric", "lem")
+        >>> round(float(metric.dist(torch.eye(4), torch.e * torch.eye(4))), 3)
+        2.0
     """
     registry()  # its packages import the interfaces, which declare the kinds
     supplied = KINDS[known_kind(kind)].supplied

@@ -131,6 +131,14 @@ def run(
         data: In place of `data.path`: a mapping with an .npz file's keys, a data frame that is a long
             table, or `mne.Epochs`. The other keys of the config's `data` apply as they do to a file.
         progress: Hears how far the work is.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> result = riemcl.run("light", ["protocol.folds=2"], data={"X": X, "y": y})
+        >>> result.scores["model"]["accuracy"]["mean"] > 0.9
+        True
     """
     experiment, path = _prepared(config, overrides, out, resume, data)
     folds, results, progress = folds_of(experiment), [], progress or Progress()
@@ -160,6 +168,13 @@ def fit(
     """Trains one model on all the data, and writes it to `out`/model. Data without labels gets no head.
 
     `config`, `overrides`, `out`, `resume`, `data` and `progress` are as for `run`. The result's `model` is the model.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> riemcl.fit("light", data={"X": X, "y": y}).model.predict(X[:4])
+        array([0, 1, 0, 1])
     """
     experiment, path = _prepared(config, overrides, out, resume, data)
     task_for(experiment.config, experiment.samples)
