@@ -12,7 +12,7 @@ from torch import Tensor
 from riemcl import Descriptor, spd
 
 Ridge = Annotated[float, Field(gt=0, le=1e3)]
-Axes = Annotated[int, Field(ge=1, le=1024)]
+Axes = Annotated[int, Field(ge=1, le=2048)]
 
 # A recording this many times as strong as the median one counts as only that strong in a fit.
 _LOUDEST = 3.0
@@ -66,6 +66,8 @@ class SignalDescriptor(Descriptor):
     layouts = ("channels_time", "time_channels")
     uses_labels = False
     enough_to_fit: int | None = 128
+    # Past this many channels, it reads their principal axes even where it keeps them all.
+    most_unturned: int | None = None
 
     def __init__(self, *, axes: int, ridge: float, blocks: int = 1) -> None:
         super().__init__(ridge=ridge, center=False)
@@ -94,7 +96,7 @@ class SignalDescriptor(Descriptor):
         gains = torch.where(spread > _CONSTANT * self.level.abs(), 1 / spread, 0)
         self.single_precision = bool((self.level.abs() * gains).max() * _FAINT < 1)
         self.mixing = torch.diag(gains)
-        if len(gains) > self.axes:
+        if self._turns(len(gains)):
             scaled = recordings.with_values((x - self.level) * gains).values
             flat = (scaled * (weights / lengths).sqrt()[:, None, None]).flatten(0, 1)
             variances, axes = spd.eigh(flat.mT @ flat)
@@ -103,12 +105,15 @@ class SignalDescriptor(Descriptor):
         if type(self).learn is not SignalDescriptor.learn:
             self.learn(recordings.with_values(self._standardised(x).mT), labels)
 
+    def _turns(self, channels: int) -> bool:
+        return channels > min(self.axes, self.most_unturned or self.axes)
+
     def _standardised(self, x: Tensor) -> Tensor:
         if not len(self.level):
             raise ValueError("this descriptor learns its channels' scales: call `fit` first")
         x = _real_channels(x)
         centred, mixing = (x - self.level.to(x)).mT, self.mixing.to(x)
-        if len(mixing) == x.shape[-1]:
+        if not self._turns(x.shape[-1]):
             return centred.contiguous().mul_(mixing.diagonal()[:, None])
         return torch.bmm(mixing.expand(len(x), -1, -1), centred)
 

@@ -1,3 +1,4 @@
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
@@ -11,11 +12,36 @@ from torch import Tensor
 from riemcl import Descriptor, Shrinkage
 from riemcl_builtin._bounds import Amount, Hertz, PositiveAmount
 
+Band = tuple[float, float]
 
-def _default_bands(sfreq: float, channels: int) -> list[tuple[float, float]]:
-    """Many channels get fewer, wider bands. Below 100 Hz they shrink, to stay under the Nyquist frequency."""
-    edges = np.linspace(4, 40, np.clip(128 // channels, 2, 9) + 1) * min(1, sfreq / 100)
-    return list(pairwise(edges.round(4).tolist()))
+_RHYTHMS = (4, 40)  # Hz
+_SIZE, _MOST_BANDS, _MOST_INSIDE, _WIDENING = 128, 12, 9, 1.26
+_OUTSIDE_POWER = 10.0
+
+
+def _default_bands(sfreq: float, channels: int, core: Band) -> list[Band]:
+    """One below the core, equal ones inside and widening ones above. Many channels get fewer."""
+    room = min(_SIZE // channels, _MOST_BANDS) - 1
+    wanted = math.ceil(math.log(sfreq / 2 / core[1], _WIDENING))
+    above = max(min(wanted, (room - 1) // 2), 1)
+    inside = np.linspace(*core, np.clip(room - above, 2, _MOST_INSIDE) + 1)
+    edges = np.r_[0, inside, np.geomspace(core[1], sfreq / 2, above + 1)[1:-1]]
+    return list(pairwise([*edges.round(4).tolist(), sfreq / 2]))
+
+
+def _butterworth(order: int, low: float, high: float, sfreq: float) -> np.ndarray:
+    """`order` second-order sections, which is what a band-pass of that order has."""
+    from scipy.signal import butter
+
+    if not low < high <= sfreq / 2 or (low, high) == (0, sfreq / 2):
+        raise ValueError(
+            f"bands: [{low:g}, {high:g}] must rise, and be a part of 0 to {sfreq / 2:g} Hz"
+        )
+    if low == 0:
+        return butter(2 * order, high, "lowpass", fs=sfreq, output="sos")
+    if high == sfreq / 2:
+        return butter(2 * order, low, "highpass", fs=sfreq, output="sos")
+    return butter(order, (low, high), "bandpass", fs=sfreq, output="sos")
 
 
 @lru_cache(maxsize=1024)
@@ -26,7 +52,7 @@ def _steady_state(sections: bytes) -> np.ndarray:
 
 
 def _zero_phase(filters: list[np.ndarray], signals: np.ndarray) -> Iterator[np.ndarray]:
-    """SciPy's `sosfiltfilt` of (B, C, T) by each band-pass, without solving for its steady state at every call."""
+    """SciPy's `sosfiltfilt` of (B, C, T) by each filter, without solving for its steady state at every call."""
     from scipy.signal import sosfilt
 
     edge = 6 * len(filters[0]) + 3
@@ -44,34 +70,38 @@ class FilterBank(Descriptor):
     """The covariance of the channels stacked over frequency `bands`, given as [low, high] in Hz.
 
     Filters are zero-phase Butterworth band-passes of `order`. The first `skip` seconds are dropped
-    after filtering. The default is 2 to 9 bands from 4 to 40 Hz, as many as keep the size within 128.
+    after filtering. The default bands cover all frequencies: 2 to 9 from 4 to 40 Hz, one below and up
+    to 5 above, as many as keep the size within 128. At rates under 100 Hz they shrink in proportion.
+
+    Drift and mains hum can be far stronger than the rest. So the power p of a band outside the range
+    `core` becomes p·q/(p + q), where q is ten times that of the strongest band inside it. With the
+    default bands, `core` is those 4 to 40 Hz.
     """
 
     layouts = ("channels_time", "time_channels")
+    outside: tuple[bool, ...] = ()
 
     def __init__(
         self,
         *,
         sfreq: float,
         channels: int = 1,
-        bands: Annotated[list[tuple[Hertz, Hertz]], Field(max_length=256)] | None = None,
+        bands: Annotated[list[tuple[Amount, Hertz]], Field(max_length=256)] | None = None,
+        core: tuple[Amount, Hertz] | None = None,
         order: Annotated[int, Field(gt=0, le=64)] = 4,
         skip: Amount = 0.0,
         ridge: PositiveAmount = 1e-3,
         ridge_absolute: PositiveAmount | None = None,
         shrinkage: Shrinkage = 0.0,
     ) -> None:
-        from scipy.signal import butter
-
         super().__init__(ridge=ridge, ridge_absolute=ridge_absolute, shrinkage=shrinkage)
-        bands = bands or _default_bands(sfreq, channels)
-        for low, high in bands:
-            if not low < high < sfreq / 2:
-                raise ValueError(
-                    f"bands: [{low:g}, {high:g}] must rise and stay below {sfreq / 2:g} Hz"
-                )
-        self.settled = {"bands": bands}
-        self.filters = [butter(order, band, "bandpass", fs=sfreq, output="sos") for band in bands]
+        if not bands:
+            low, high = (round(edge * min(1, sfreq / 100), 4) for edge in _RHYTHMS)
+            bands, core = _default_bands(sfreq, channels, (low, high)), core or (low, high)
+        self.settled = {"bands": bands, "core": core}
+        self.filters = [_butterworth(order, low, high, sfreq) for low, high in bands]
+        if core:
+            self.outside = tuple(high <= core[0] or low >= core[1] for low, high in bands)
         self.skip = round(skip * sfreq)
 
     def prepare(self, x: Tensor) -> Tensor:
@@ -79,7 +109,15 @@ class FilterBank(Descriptor):
         if x.shape[1] < needed:
             raise ValueError(f"filter_bank needs {needed} time points, but there are {x.shape[1]}")
         signals = x.mT.cpu().contiguous().numpy()
-        stacked = np.concatenate(
-            [band[..., self.skip :] for band in _zero_phase(self.filters, signals)], axis=1
-        )
-        return torch.from_numpy(stacked).to(x).mT.contiguous()
+        bands = np.stack([band[..., self.skip :] for band in _zero_phase(self.filters, signals)], 1)
+        return self._limited(torch.from_numpy(bands).to(x)).flatten(1, 2).mT.contiguous()
+
+    def _limited(self, bands: Tensor) -> Tensor:
+        """Bands (B, K, C, T), with those outside the core too weak to drown the others in the ridge."""
+        if len(set(self.outside)) < 2:
+            return bands
+        outside = bands.new_tensor(self.outside)
+        power = (bands - bands.mean(-1, keepdim=True)).square().mean((2, 3))
+        limit = _OUTSIDE_POWER * (power * (1 - outside)).amax(1, keepdim=True)
+        excess = outside * power / limit.clamp_min(torch.finfo(bands.dtype).tiny)
+        return bands * (1 + excess).rsqrt()[..., None, None]
