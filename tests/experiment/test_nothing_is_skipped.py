@@ -39,3 +39,14 @@ def test_the_outer_bands_are_a_low_pass_and_a_high_pass_of_limited_power():
     low, high = (band / np.sqrt(1 + band.var(1).mean() / limit) for band in (low, high))
     found = bank.prepare(torch.from_numpy(x.T[None]))[0].T
     assert np.allclose(found, np.vstack([low, middle, high]))
+
+
+@pytest.mark.slow
+def test_auto_finds_the_weakest_sources_of_many_channels():
+    rng, y = np.random.default_rng(0), np.arange(80) % 2
+    sources = rng.standard_normal((80, 160, 128))
+    sources[:, 144:] *= np.where(y, 0.45, 0.3)[:, None, None]
+    X = np.linalg.qr(rng.standard_normal((160, 160))).Q @ sources
+    np.savez("data.npz", X=X[:40], y=y[:40])
+    model = riemcl.fit("auto", ["data.path=data.npz", "data.layout=channels_time"], out="fit").model
+    assert (model.predict(X[40:]) == y[40:]).mean() >= 0.9

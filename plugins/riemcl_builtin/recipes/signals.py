@@ -19,7 +19,7 @@ class SignalRecipe(Recipe):
 
     Args:
         ridge: That of each branch's `tangent` encoder.
-        whole_channels: `gaussian` sees this many unreduced: in fMRI the weak axes carry much of the evidence.
+        whole_channels: `gaussian` keeps all axes, as the weak ones may carry the evidence, in blocks of this many.
         waves: The cosines of each `waveform` branch.
         spacings: Between the lags of each `delays` branch.
         lags: The most in a `delays` branch.
@@ -76,7 +76,7 @@ class SignalRecipe(Recipe):
 
     def signal_branches(self, data: Survey) -> dict[str, Config]:
         channels, length = data.shape[0], int(np.median(data.lengths))
-        branches = {"gaussian": self._branch("gaussian", axes=self.whole_channels)}
+        branches = {"gaussian": self._branch("gaussian", axes=2048, block=self.whole_channels)}
         for waves in self.waves:
             if waves <= length:
                 branches[f"waveform_{waves}"] = self._branch("time_basis", waves=waves)
