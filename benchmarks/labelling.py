@@ -6,6 +6,7 @@ The features of `auto` are computed once for each set, on its training part and 
 import argparse
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from riemcl.data.samples import Samples
 from riemcl.data.task import Task
 from riemcl.experiment.plan.completing import prepare
 from riemcl.job import Job
-from riemcl.labelling.closed_form import answers_from_kernels
+from riemcl.labelling.closed_form import distrusting
 from riemcl.labelling.features import frozen_branches, label_free, mixed, shares_for
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.picking import informative, representative
@@ -26,6 +27,7 @@ from riemcl.labelling.suggesting import problem_if_any
 from riemcl.training.labels import training_targets
 from riemcl.training.product.vectors import vectors_of
 from riemcl.training.ridge.mixing import choose_penalty
+from riemcl.training.ridge.solving import solve_kernel
 
 SETS = list(CASES)[:8]
 _WRONG = 0.2
@@ -67,10 +69,14 @@ def features_of(path: Path) -> Features:
 
 def share_found(features: Features, job: Job) -> float:
     """Of the labels that were made wrong, the share among as many of the most doubtful."""
-    train, settings = features.train, Train(label_noise=_WRONG, class_weight="balanced")
+    train, settings = features.train, Train(label_noise=_WRONG)
     targets = training_targets(Task.of(train), train, settings, job)
     given = replace(train, labels=train.classes[targets.values])
-    answers = answers_from_kernels(features.kernels, problem_for(targets, given, job)).numpy()
+    problem = problem_for(targets, given, job)
+    kernel = mixed(features.kernels, shares_for(features.kernels, problem))
+    answers = distrusting(
+        partial(solve_kernel, kernel), problem, choose_penalty(kernel, problem)[0]
+    ).numpy()
     wrong = given.labels != train.labels
     worst = answers[np.arange(len(train)), targets.values].argsort()[: wrong.sum()]
     return wrong[worst].mean()

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
 )
@@ -18,6 +19,7 @@ Shared = Literal["shared"]
 Count = Annotated[int, Field(gt=0, le=10**9)]
 Epochs = Annotated[int, Field(ge=0, le=10**6)]
 Positive = Annotated[float, Field(gt=0, le=1e12)]
+Share = Annotated[float, Field(ge=0, le=1)]
 NonNegative = Annotated[float, Field(ge=0, le=1e12)]
 
 
@@ -87,6 +89,23 @@ class Pretrain(Schedule):
     )
 
 
+class SelfTraining(Section):
+    rounds: Annotated[int, Field(ge=1, le=1000)] = _key(10, "How often labels are guessed anew.")
+    temperature: Positive = _key(0.6, "Lower makes the guesses sharper.")
+    anchor: Share = _key(0.25, "The say that the given labels alone keep.")
+    samples: Annotated[int, Field(ge=4, le=20_000)] = _key(3000, "The most that take part.")
+
+
+class Robust(Section):
+    least_share: Share = _key(0.03, "It acts if this share of the labels seems to be wrong.")
+    strictness: Positive = _key(3.0, "A label weighs its chance of being right, to this power.")
+    reach: Positive = _key(5.0, "A number is suspect this many times as far out as 9 in 10 lie.")
+
+
+# `true` switches a method on with its defaults.
+_SWITCH = BeforeValidator(lambda value: {} if value is True else None if value is False else value)
+
+
 class Train(Schedule):
     head: Spec = _key({}, "The classifier.")
     solver: Spec = _key({}, "How the head is fitted.")
@@ -108,10 +127,13 @@ class Train(Schedule):
         {},
         "With few or wrong labels: views by name. The head ignores those that seem to keep the class.",
     )
-    self_training: bool = _key(
-        False, "The head learns from its own labels for the unlabelled samples."
+    self_training: Annotated[SelfTraining | None, _SWITCH] = _key(
+        None,
+        "`true`, or its options: the head learns from its own labels for the unlabelled samples.",
     )
-    robust: bool = _key(False, "Labels that seem to be wrong lose weight.")
+    robust: Annotated[Robust | None, _SWITCH] = _key(
+        None, "`true`, or its options: labels that seem to be wrong lose weight."
+    )
     class_weight: Literal["none", "balanced"] = _key(
         "none",
         "`none` lets probabilities follow the classes' frequencies; `balanced` makes the classes equally likely.",
@@ -119,9 +141,7 @@ class Train(Schedule):
     labels_per_class: Count | None = _key(
         None, "Hides the other labels; their samples still pretrain."
     )
-    label_noise: Annotated[float, Field(ge=0, le=1)] = _key(
-        0.0, "The share of training labels made wrong."
-    )
+    label_noise: Share = _key(0.0, "The share of training labels made wrong.")
 
 
 class BranchKeys(Section):

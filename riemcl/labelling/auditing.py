@@ -9,7 +9,6 @@ import numpy as np
 
 from riemcl.config.reading import Source, read_config
 from riemcl.config.resolving import split_protocol
-from riemcl.config.schema import Train
 from riemcl.data.samples import Samples
 from riemcl.data.task import Regression, Task
 from riemcl.errors import UserError, warn
@@ -23,7 +22,6 @@ from riemcl.labelling.features import frozen_branches, label_free
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.lists import Columns, Outputs, whereabouts
 from riemcl.labelling.refitting import refitted_answers
-from riemcl.training.labels import weighted
 
 logger = logging.getLogger("riemcl")
 
@@ -49,11 +47,11 @@ def _parts(experiment: Experiment) -> tuple[Samples, list[np.ndarray]]:
 
 def _held_out_answers(experiment: Experiment, samples: Samples, job: Job) -> np.ndarray:
     task = Task.of(samples)
-    targets = weighted(task.targets(samples), experiment.config.train or Train())
-    problem = problem_for(targets, samples, job)
+    targets = task.targets(samples)
     if not (frozen := label_free(experiment)):
-        return refitted_answers(experiment, samples, problem, job)
-    learners = list(frozen_branches(frozen, samples, job, targets).values())
+        return refitted_answers(experiment, samples, problem_for(targets, samples, job), job)
+    learners = frozen_branches(frozen, samples, job, targets)
+    problem = problem_for(targets, samples, job, next(iter(learners.values())).feed.device)
     answers = answers_from_branches(learners, targets.labelled, problem)
     return (task.answers(answers) if isinstance(task, Regression) else answers).numpy()
 

@@ -44,8 +44,10 @@ def units_of(samples: Samples) -> np.ndarray:
     return next(fitting, np.arange(len(samples)))
 
 
-def problem_for(targets: Targets, samples: Samples, job: Job) -> Problem:
-    """The labelled samples' problem, on the CPU."""
+def problem_for(
+    targets: Targets, samples: Samples, job: Job, device: torch.device | str = "cpu"
+) -> Problem:
+    """The labelled samples' problem."""
     groups = np.zeros(len(samples), dtype=np.int64)
     groups[targets.labelled] = units_of(samples[targets.labelled])
-    return problem_of(targets, replace(samples, groups=groups), job, torch.device("cpu"))
+    return problem_of(targets, replace(samples, groups=groups), job, torch.device(device))

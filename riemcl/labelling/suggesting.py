@@ -9,7 +9,7 @@ import numpy as np
 
 from riemcl.config.reading import Source, read_config
 from riemcl.config.resolving import split_protocol
-from riemcl.config.schema import Config, Train
+from riemcl.config.schema import Config
 from riemcl.data.relatives import originals
 from riemcl.data.samples import Samples
 from riemcl.data.task import Task
@@ -24,7 +24,6 @@ from riemcl.labelling.features import frozen_branches, kernel_of, label_free
 from riemcl.labelling.held_out import problem_for
 from riemcl.labelling.lists import Columns, Outputs, whereabouts
 from riemcl.labelling.picking import informative, representative
-from riemcl.training.labels import weighted
 from riemcl.training.ridge.problem import Problem
 from riemcl.training.validation import ranks_within
 
@@ -70,8 +69,7 @@ def problem_if_any(samples: Samples, job: Job) -> Problem | None:
     """The labelled samples' problem, unless they have only one class or number."""
     if len(np.unique(samples.labels[samples.labelled])) < 2:
         return None
-    targets = weighted(Task.of(samples).targets(samples), Train(class_weight="balanced"))
-    return problem_for(targets, samples, job)
+    return problem_for(Task.of(samples).targets(samples), samples, job)
 
 
 def _domains_to_ignore(samples: Samples, config: Config) -> np.ndarray:

@@ -76,7 +76,7 @@ def test_a_key_that_rules_others_out_is_told(completed, override, solver, cause)
     message = f"solver {solver}{cause}.*cannot act on train.contrast, train.self_training"
     with pytest.warns(riemcl.DataWarning, match=message):
         train = completed(override).train
-    assert (train.solver["name"], train.contrast, train.self_training) == (solver, {}, False)
+    assert (train.solver["name"], train.contrast, train.self_training) == (solver, {}, None)
 
 
 def test_a_descriptor_beside_a_recipe_is_told(completed):

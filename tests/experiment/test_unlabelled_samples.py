@@ -167,3 +167,15 @@ def test_neighbours_are_other_samples_of_the_same_kind(signals):
 def test_settings_that_cannot_work_are_refused(keys, message, signals):
     with pytest.raises(riemcl.UserError, match=message):
         prepare(read_config(settings_on(*signals, keys), []))
+
+
+def test_the_methods_take_their_constants():
+    X, y = waves(60)
+    y_known, keys = np.where(np.arange(60) < 6, y, -1), {"branches": {"shape": TWO["shape"]}}
+    plain, anchored, usual = (
+        fit(X, y_known, keys | {"train": {"self_training": one}}).model.predict(X)
+        for one in (False, {"anchor": 1}, True)
+    )
+    assert (anchored != plain).sum() < (usual != plain).sum()
+    with pytest.raises(riemcl.UserError, match=r"unknown key train.robust.strict\b.*strictness"):
+        fit(X, y, {"train": {"robust": {"strict": 1}}})

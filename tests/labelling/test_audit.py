@@ -14,6 +14,7 @@ from riemcl.labelling import closed_form
 from riemcl.labelling.held_out import units_of
 from riemcl.training.ridge import problem as ridge_problem
 from riemcl.training.ridge import solving
+from riemcl.training.ridge.mixing import choose_penalty
 
 QUICK = {"branches": {"only": {"descriptor": {"name": "covariance"}}}}
 WRONG = {"4", "20", "45"}
@@ -170,7 +171,8 @@ def test_later_passes_undo_the_harm_of_wrong_labels(monkeypatch):
     )
 
     def accuracy():
-        return (closed_form.answers_from_kernels([X @ X.T], problem).argmax(1).numpy() == y).mean()
+        solve, (penalty, _) = solving.solver_for([X], [1.0]), choose_penalty(X @ X.T, problem)
+        return (closed_form.distrusting(solve, problem, penalty).argmax(1).numpy() == y).mean()
 
     with_passes = accuracy()
     monkeypatch.setattr(closed_form, "_PASSES", 0)

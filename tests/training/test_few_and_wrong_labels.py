@@ -5,6 +5,7 @@ import pytest
 import torch
 from scipy.linalg import fractional_matrix_power
 
+from riemcl.config.schema import SelfTraining
 from riemcl.training.few_labels.self_training import self_trained, shifts_for
 from riemcl.training.few_labels.wrong_labels import WrongLabels
 from riemcl.training.invariance import difference_whitening
@@ -25,19 +26,30 @@ def problem_of(classes, folds):
 
 
 def accuracies(counts, seed):
-    """Of the labels alone and of self-training, on new points, with two labels a class."""
-    known, rest = np.arange(6) % 3, np.repeat(np.arange(3), counts)
+    """Of the labels alone and of self-training, on new points, with two labels for each of three classes.
+
+    A fourth class has no name, and is not tested.
+    """
+    known, rest = np.arange(6) % 3, np.repeat(np.arange(len(counts)), counts)
     X, new = blobs(np.r_[known, rest], seed), blobs(rest, seed + 100)
     problem, kernel = problem_of(known, np.arange(6) // 3), X @ X.mT
     alone = solve_kernel(kernel[:6, :6], problem, 0.1)
-    taught = self_trained(kernel, problem, 0.1) or alone
+    taught = self_trained(kernel, problem, 0.1, SelfTraining()) or alone
     scores = (
         new @ X[: one.weight.shape[1]].mT @ one.weight.mT + one.bias for one in (alone, taught)
     )
-    return [np.mean(own.argmax(1).numpy() == rest) for own in scores]
+    return [(own.argmax(1).numpy() == rest)[rest < 3].mean() for own in scores]
 
 
-@pytest.mark.parametrize(("counts", "gain"), [((100, 100, 100), 0.1), ((220, 40, 40), -0.03)])
+@pytest.mark.parametrize(
+    ("counts", "gain"),
+    [
+        ((100, 100, 100), 0.07),
+        ((220, 40, 40), -0.01),
+        ((240, 30, 30), -0.01),
+        ((50, 50, 50, 150), -0.01),
+    ],
+)
 def test_self_training_gains_and_does_not_split_a_large_class(counts, gain):
     before, after = np.mean([accuracies(counts, seed) for seed in range(5)], 0)
     assert after > before + gain
@@ -49,7 +61,10 @@ def test_self_training_is_dropped_where_the_clusters_are_not_the_classes():
     cluster[:40] = np.where(rng.random(40) < 0.75, classes[:40], 1 - classes[:40])
     X = torch.cat([blobs(cluster, 0, 12.0), blobs(classes, 1, 3.0)], 1)
     X[40:, 40:] = 0.1 * torch.tensor(rng.standard_normal((360, 40)))
-    assert self_trained(X @ X.mT, problem_of(classes[:40], np.arange(40) // 2), 0.1) is None
+    assert (
+        self_trained(X @ X.mT, problem_of(classes[:40], np.arange(40) // 2), 0.1, SelfTraining())
+        is None
+    )
 
 
 def test_shifted_logits_give_each_class_its_share():

@@ -11,21 +11,18 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import SelfTraining
 from riemcl.training.ridge.problem import Problem, Solution
 from riemcl.training.ridge.solving import solve_kernel
 
-_FOLDS = 4
-_ROUNDS, _SCALING_STEPS = 10, 10
+_FOLDS, _SCALING_STEPS = 4, 10
 _PENALTY = 0.15
-# Scores have a spread of 1 over the classes. Labels stay soft, and are sharp only to be counted.
-_SOFT, _SHARP = 0.6, 0.3
-# The labels alone keep this share of every round's scores, and of the answer.
-_ANCHOR = 0.25
-# Counted shares of the classes miss the expected ones by the first spread of logarithms through
-# noise alone. From the second on, the classes are taken to be as unequal as they are counted.
-_NOISE, _REAL = 0.35, 0.65
-# How far the answer's biases go from favouring no class to giving each one its share.
-_TOWARDS_SHARES = 0.75
+_SHARP = 0.3  # the temperature at which classes are counted; scores have a spread of 1 over them
+# The mean of all samples' scores is 0 if the classes are equally common. With two labels a class,
+# noise alone gives it the first length. From the second on, they are as unequal as they are counted.
+_NOISE, _REAL = 0.35, 0.7
+# Where they are, biases go this far towards those shares, and the labels alone get more of a say.
+_TOWARDS_SHARES, _CAUTION = 0.75, 0.3
 _MOST_SHIFT = 5.0  # reached by a class without labels
 # The start stands where self-training raises the held-out error by both of these: a share, and one over N.
 _HARM, _SIGNIFICANT = 0.05, 2.0
@@ -51,35 +48,41 @@ class _Fits:
     from_others: Tensor  # (N, N): from labels to each sample's scores without its own
     known: Tensor  # one-hot rows, and zeros where there is no label
     start: Tensor  # scores from the labels alone, of spread 1
+    settings: SelfTraining
 
     def _with_known(self, labels: Tensor) -> Tensor:
         return self.known + (1 - self.known.sum(-1, keepdim=True)) * labels
 
     @cached_property
+    def unequal(self) -> Tensor:
+        """(fits, 1, 1), from 0 to 1: how clearly some classes are commoner than others, or have no name."""
+        classes = self.known.shape[-1]
+        lean = self.start.mean(1, keepdim=True).std(-1, keepdim=True) * classes**0.5
+        labels = self.known.sum((1, 2), keepdim=True) / (2 * classes)
+        return ((lean * labels.clamp_min(1).sqrt() - _NOISE) / (_REAL - _NOISE)).clamp(0, 1)
+
+    @cached_property
     def shares(self) -> Tensor:
-        """Of the classes: as among the labels, or as the start counts them where that differs clearly."""
-        counts = self.known.sum(1, keepdim=True)
-        expected = (counts + 2) * (counts > 0)
-        expected = expected / expected.sum(-1, keepdim=True)
+        """Of the classes that have a label: equal, or as the start counts them."""
         counted = self._with_known((self.start / _SHARP).softmax(-1)).mean(1, keepdim=True)
-        surprise = torch.where(counts > 0, counted / expected, 1).log()
-        unequal = ((surprise.std(-1, keepdim=True) - _NOISE) / (_REAL - _NOISE)).clamp(0, 1)
-        return (expected.log() + unequal * surprise).softmax(-1)
+        shares = counted**self.unequal * self.known.any(1, keepdim=True)
+        return shares / shares.sum(-1, keepdim=True)
 
     def targets(self) -> Tensor:
         """The soft labels after all rounds: centred, and with as much variance in a rare class."""
         scores = self.start
-        for _ in range(_ROUNDS):
-            logits = scores / _SOFT
+        for _ in range(self.settings.rounds):
+            logits = scores / self.settings.temperature
             labels = self._with_known((logits + shifts_for(logits, self.shares)).softmax(-1))
             scores = self.from_others @ labels
-            scores = torch.lerp(scores / _spread(scores), self.start, _ANCHOR)
+            scores = torch.lerp(scores / _spread(scores), self.start, self.settings.anchor)
         held = labels.mean(1, keepdim=True)
         return (labels - held) / held.clamp_min(1e-9).sqrt()
 
     def biases(self, scores: Tensor) -> Tensor:
-        shifts = shifts_for(scores / _SOFT, self.shares).clamp(-_MOST_SHIFT, _MOST_SHIFT)
-        return _TOWARDS_SHARES * _SOFT * (shifts - shifts.mean(-1, keepdim=True))
+        soft = self.settings.temperature
+        shifts = shifts_for(scores / soft, self.shares).clamp(-_MOST_SHIFT, _MOST_SHIFT)
+        return _TOWARDS_SHARES * self.unequal * soft * (shifts - shifts.mean(-1, keepdim=True))
 
 
 def _from_labels(kernel: Tensor, problem: Problem, rows: Tensor, penalty: float) -> Tensor:
@@ -89,13 +92,16 @@ def _from_labels(kernel: Tensor, problem: Problem, rows: Tensor, penalty: float)
     return kernel[:, rows] @ dual.weight.mT + dual.bias - problem.mean
 
 
-def self_trained(kernel: Tensor, problem: Problem, penalty: float) -> Solution | None:
+def self_trained(
+    kernel: Tensor, problem: Problem, penalty: float, settings: SelfTraining
+) -> Solution | None:
     """The dual solution on all samples, or None where held-out labels speak against it.
 
     Args:
         kernel: (N, N) in float64. The problem's samples come first, and the rest are unlabelled.
         problem: Its targets are one-hot.
         penalty: That of the fit on the labels alone.
+        settings: Those of `train.self_training`.
     """
     labelled, merged = len(problem), problem.with_fewer_folds(_FOLDS)
     everyone = torch.arange(labelled, device=kernel.device)
@@ -112,11 +118,12 @@ def self_trained(kernel: Tensor, problem: Problem, penalty: float) -> Solution |
     inverse -= inverse.sum(0)[:, None] * to_bias
     from_others = identity - inverse / inverse.diagonal()[:, None]
     size = _spread(start[:, labelled:])
-    fits = _Fits(from_others, known, start / size)
+    fits = _Fits(from_others, known, start / size, settings)
     targets = fits.targets()
     taught = from_others @ targets
-    gain = (1 - _ANCHOR) * size / _spread(taught)
-    scores = gain * taught + _ANCHOR * start
+    anchor = 1 - (1 - settings.anchor) * (1 - _CAUTION * fits.unequal)
+    gain = (1 - anchor) * size / _spread(taught)
+    scores = gain * taught + anchor * start
     biases = size * fits.biases(scores / size)
 
     before, after = (problem.mean.expand_as(problem.targets).clone() for _ in range(2))
@@ -127,6 +134,6 @@ def self_trained(kernel: Tensor, problem: Problem, penalty: float) -> Solution |
         return None
     alone = solve_kernel(kernel[:labelled, :labelled], problem, penalty)
     weight = (gain[0] * inverse @ targets[0]).mT
-    weight[:, :labelled] += _ANCHOR * alone.weight
+    weight[:, :labelled] += anchor[0] * alone.weight
     bias = gain[0, 0] * to_bias @ targets[0] + biases[0, 0]
-    return Solution(weight, bias + torch.lerp(problem.mean, alone.bias, _ANCHOR), after)
+    return Solution(weight, bias + torch.lerp(problem.mean, alone.bias, anchor[0, 0]), after)

@@ -14,22 +14,23 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import Robust
 from riemcl.data.task import usual_range
 from riemcl.training.ridge.problem import Problem
 
 _SHARES = (0, 0.01, 0.02, 0.04, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4)
 _FACTORS = tuple(10 ** (step / 8) for step in (-16, -8, -4, *range(17)))
-# The log-likelihood by which wrong labels must beat none, and the least share worth a second fit.
-_EVIDENCE, _LEAST_SHARE = 1.0, 0.03
+_EVIDENCE = 1.0  # the log-likelihood by which wrong labels must beat none
 # Scores that are not above chance by this squared z-score cannot tell which labels are wrong.
 _ABOVE_CHANCE = 9.0
-# Keeping a wrong label costs far more than losing a right one.
-_STRICTNESS = 3
+_USUAL = Robust()
 _LEAST_TRUST = 1e-3
 
 
-def without_far_numbers(problem: Problem, reach: float = 5.0) -> Problem:
+def without_far_numbers(problem: Problem, reach: float = _USUAL.reach) -> Problem:
     """The problem in which numbers beyond `usual_range` are clipped, and have no weight."""
+    if problem.has_classes:
+        return problem
     targets = problem.targets.clamp(*usual_range(problem.targets[:, 0].cpu().numpy(), reach))
     weights = problem.weights * (targets == problem.targets)[:, 0]
     return replace(problem, targets=targets, weights=weights)
@@ -48,22 +49,25 @@ def _likelihoods(held_out: Tensor, problem: Problem) -> tuple[Tensor, Tensor]:
 @dataclass(frozen=True)
 class WrongLabels:
     evidence: Tensor  # (shares, factors): the labels' log-likelihood
+    settings: Robust
 
     @staticmethod
-    def fitted(held_out: Tensor, problem: Problem) -> WrongLabels:
+    def fitted(held_out: Tensor, problem: Problem, settings: Robust = _USUAL) -> WrongLabels:
         """To held-out scores (N, classes)."""
         right, wrong = _likelihoods(held_out, problem)
         weights = problem.weights * problem.learnable * (problem.count / problem.weights.sum())
-        return WrongLabels((right + wrong).log() @ weights)
+        return WrongLabels((right + wrong).log() @ weights, settings)
 
     @staticmethod
-    def found_in(held_out: Tensor, problem: Problem, trust: float = 1.0) -> WrongLabels | None:
+    def found_in(
+        held_out: Tensor, problem: Problem, settings: Robust = _USUAL, trust: float = 1.0
+    ) -> WrongLabels | None:
         """None where the scores give no sign of any. `trust` is how much of their skill is not luck."""
         if not problem.has_classes or trust * problem.evidence(held_out) < _ABOVE_CHANCE:
             return None
-        found = WrongLabels.fitted(held_out, problem)
+        found = WrongLabels.fitted(held_out, problem, settings)
         is_clear = found.evidence.max() - found.evidence[0].max() > _EVIDENCE
-        return found if is_clear and found.share >= _LEAST_SHARE else None
+        return found if is_clear and found.share >= settings.least_share else None
 
     @property
     def _posterior(self) -> Tensor:
@@ -77,6 +81,7 @@ class WrongLabels:
         """The problem with doubtful labels made light. Each class keeps its weight."""
         right, wrong = _likelihoods(held_out, problem)
         trust = torch.tensordot(self._posterior, right / (right + wrong), 2)
-        weights = problem.weights * (trust**_STRICTNESS + _LEAST_TRUST)
+        # Keeping a wrong label costs far more than losing a right one.
+        weights = problem.weights * (trust**self.settings.strictness + _LEAST_TRUST)
         lost = (problem.weights @ problem.targets) / (weights @ problem.targets).clamp_min(1e-300)
         return replace(problem, weights=weights * (problem.targets @ lost))

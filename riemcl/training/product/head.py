@@ -38,7 +38,8 @@ _EXPLAINED = 0.25
 
 def _without_slips(learners: Mapping[str, Learner], targets: Targets, problem: Problem) -> Problem:
     """Without the numbers that lie far from all others, unless the recordings bear them out."""
-    tame = without_far_numbers(problem)
+    robust = next(iter(learners.values())).settings.robust
+    tame = without_far_numbers(problem, robust.reach) if robust else problem
     far = (tame.targets != problem.targets)[:, 0]
     if not far.any():
         return problem
@@ -96,7 +97,9 @@ def _fit_on_all_samples(
         learnt["wrong_share"] = product.wrong_share
     unlabelled = np.setdiff1d(np.arange(len(targets.values)), index)
     if settings.self_training and problem.has_classes and len(unlabelled):
-        taught = with_unlabelled(product, job.rng("self-training").permutation(unlabelled))
+        taught = with_unlabelled(
+            product, job.rng("self-training").permutation(unlabelled), settings.self_training
+        )
         learnt["self_trained"] = taught is not None
         product = taught or product
     return product, learnt
@@ -129,9 +132,8 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
     together = {name: one for name, one in learners.items() if name not in apart}
     products, learnt = [], LabelUse()
-    if together and not problem.has_classes and next(iter(together.values())).settings.robust:
-        problem = _without_slips(together, targets, problem)
     if together:
+        problem = _without_slips(together, targets, problem)
         product, learnt = _fit_on_all_samples(together, targets, problem, job)
         products.append(product)
     products += [_fit_apart(name, one, targets, problem) for name, one in apart.items()]

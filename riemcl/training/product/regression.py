@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import Robust, SelfTraining
 from riemcl.training.few_labels.self_training import self_trained
 from riemcl.training.few_labels.wrong_labels import WrongLabels
 from riemcl.training.invariance import Whitening
@@ -21,9 +22,6 @@ from riemcl.training.ridge.mixing import (
     towards_prior,
 )
 from riemcl.training.ridge.problem import Problem, Solution
-
-# Self-training inverts a kernel of at most this many samples, of which at most half have labels.
-MOST_SELF_TRAINING = 3000
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def fit_together(
     index: np.ndarray,
     problem: Problem,
     whitenings: Mapping[str, Whitening] | None = None,
-    robust: bool = False,
+    robust: Robust | None = None,
 ) -> Product:
     """On the samples `index`, which are the problem's. `robust` looks for wrong labels."""
     given = next(iter(learners.values())).settings.penalty
@@ -79,7 +77,7 @@ def fit_together(
     wrong = None
     if robust:
         trust = skill_that_holds(torch.stack(list(first.by_branch.values())), some)
-        wrong = WrongLabels.found_in(first.dual.held_out, some, trust)
+        wrong = WrongLabels.found_in(first.dual.held_out, some, robust, trust)
     if wrong:
         some = wrong.discounted(first.dual.held_out, some)
         choice = _choose(kernels, prior, some, penalty)
@@ -105,15 +103,17 @@ def _blocks(vectors: Mapping[str, BranchVectors]) -> list[Tensor]:
     return [own.values for own in vectors.values()]
 
 
-def with_unlabelled(product: Product, unlabelled: np.ndarray) -> Product | None:
+def with_unlabelled(
+    product: Product, unlabelled: np.ndarray, settings: SelfTraining
+) -> Product | None:
     """Self-trained on the first of these samples. None where labels are plenty, or speak against it."""
     labelled, shares = len(product.problem), list(product.shares.values())
-    if 2 * labelled > MOST_SELF_TRAINING:
+    if 2 * labelled > settings.samples:
         return None
-    index = np.sort(unlabelled[: MOST_SELF_TRAINING - labelled])
+    index = np.sort(unlabelled[: settings.samples - labelled])
     blocks = [torch.cat([own.values, own.of(index).values]) for own in product.vectors.values()]
     dual = self_trained(
-        solving.mixed_gram(blocks, shares).double(), product.problem, product.penalty
+        solving.mixed_gram(blocks, shares).double(), product.problem, product.penalty, settings
     )
     if dual is None:
         return None

@@ -4,13 +4,16 @@ Every block (N, d) is centred and has a mean squared norm of 1. With a share w�
 kernel is Σᵦ wᵦ XᵦXᵦᵀ.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
 from riemcl.training.ridge.iterative import solve_iteratively
 from riemcl.training.ridge.problem import Problem, Solution
+
+Solve = Callable[[Problem, float], Solution]
 
 # Past this many samples, an N × N kernel costs more than passes over the features.
 MOST_KERNEL_SAMPLES = 4096
@@ -77,11 +80,19 @@ def on_features(dual: Solution, blocks: Sequence[Tensor], shares: Sequence[float
     return Solution(torch.cat(weights, 1).double(), dual.bias, dual.held_out)
 
 
+def solver_for(blocks: Sequence[Tensor], shares: Sequence[float]) -> Solve:
+    """From a problem and a penalty to weights (outputs, Σ d) on the blocks side by side, as suits their size."""
+    count = len(blocks[0])
+    is_narrow = count > max(_CHEAP_KERNEL, 4 * sum(block.shape[1] for block in blocks))
+    if is_narrow or count > MOST_KERNEL_SAMPLES:
+        return partial(solve_iteratively, blocks, shares)
+    kernel = mixed_gram(blocks, shares)
+    return lambda problem, penalty: on_features(
+        solve_kernel(kernel, problem, penalty), blocks, shares
+    )
+
+
 def solve(
     blocks: Sequence[Tensor], shares: Sequence[float], problem: Problem, penalty: float
 ) -> Solution:
-    """Weights (outputs, Σ d) on the blocks side by side, by whichever way suits their size."""
-    is_narrow = len(problem) > max(_CHEAP_KERNEL, 4 * sum(block.shape[1] for block in blocks))
-    if is_narrow or len(problem) > MOST_KERNEL_SAMPLES:
-        return solve_iteratively(blocks, shares, problem, penalty)
-    return on_features(solve_kernel(mixed_gram(blocks, shares), problem, penalty), blocks, shares)
+    return solver_for(blocks, shares)(problem, penalty)
