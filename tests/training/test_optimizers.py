@@ -5,6 +5,7 @@ import pytest
 import torch
 from maths_helpers import assert_close, normal
 
+import riemcl
 from riemcl.config.schema import Optimizer
 from riemcl.training.epochs.optimizers import make_optimizer
 from riemcl_builtin.encoders.stiefel import bimap_weight
@@ -74,3 +75,12 @@ def test_manifold_lr_is_the_angle_by_which_adam_turns_each_column(shape, setting
     step(make_optimizer([weight], Optimizer(**settings)), weight, 50 * normal(*shape))
     angles = (before * weight.detach()).sum(0).arccos()
     assert_close(angles.square().mean().sqrt(), angle, 1e-3)
+
+
+def test_a_flat_heads_point_moves_by_the_rate_as_a_whole():
+    head = riemcl.create("head", "spd_mlr", size=6, classes=1)
+    optimizer = make_optimizer(head.parameters(), Optimizer(lr=0.01), head.modules())
+    head.points.grad, head.normals.grad = normal(1, 6, 6), normal(1, 6, 6)
+    optimizer.step()
+    assert head.points.norm().item() == pytest.approx(0.01, rel=1e-4)
+    assert head.normals.abs().mean().item() == pytest.approx(0.01, rel=1e-4)

@@ -16,6 +16,11 @@ class SPDMLR(nn.SPDMLR, Head):
     def __init__(self, *, size: int, classes: int, metric: Metric | str = "lem") -> None:
         super().__init__(size, classes, metric, dtype=torch.float64)
 
+    @property
+    def step_factors(self) -> dict[str, float]:
+        """Adam moves each of a point's n² entries by its rate, and they all add up in one bias."""
+        return {"points": 1 / self.points.shape[-1]} if self.linear else {}
+
     def forward(self, encoding: Encoding) -> Tensor:  # type: ignore[override]
         if self.linear:
             return self.logits(self.vectors(encoding))

@@ -77,7 +77,7 @@ def train(loop: Loop, settings: Schedule, job: Job) -> History:
     parameters = [parameter for parameter in loop.modules.parameters() if parameter.requires_grad]
     if not parameters:
         return {}
-    optimizer = make_optimizer(parameters, settings.optimizer)
+    optimizer = make_optimizer(parameters, settings.optimizer, loop.modules.modules())
     notes: dict[str, Any] = {"epochs": 0, "history": {}}
     if saved := job.checkpoints.load(job.scope + loop.name):
         tensors, notes = saved

@@ -12,8 +12,14 @@ from riemcl.config.schema import Optimizer
 
 
 def make_optimizer(
-    parameters: Iterable[nn.Parameter], settings: Optimizer
+    parameters: Iterable[nn.Parameter], settings: Optimizer, owners: Iterable[nn.Module] = ()
 ) -> torch.optim.Optimizer:
+    """A module among `owners` may scale Adam's steps on its own parameters, by name, in `step_factors`."""
+    factors = {
+        id(owner.get_parameter(name)): factor
+        for owner in (owners if settings.name == "adam" else ())
+        for name, factor in getattr(owner, "step_factors", {}).items()
+    }
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", message=".*torch.jit.script.*")
         import geoopt
@@ -22,7 +28,10 @@ def make_optimizer(
     groups: list[dict[str, Any]] = []
     for parameter in parameters:
         if not isinstance(parameter, geoopt.ManifoldParameter):
-            groups.append({"params": [parameter], "weight_decay": settings.weight_decay})
+            rate = settings.lr * factors.get(id(parameter), 1)
+            groups.append(
+                {"params": [parameter], "lr": rate, "weight_decay": settings.weight_decay}
+            )
         else:
             # geoopt's Adam keeps one second moment per matrix, so its rate is the whole step's length.
             columns = parameter.shape[-1] if settings.name == "adam" else 1
