@@ -8,7 +8,7 @@ from itertools import groupby, islice
 import numpy as np
 import torch
 
-from riemcl.data.gaps import LEAST_FILL, bridged, missing_values
+from riemcl.data.gaps import bridged, may_have_gaps, missing_values
 from riemcl.data.recordings import laid_out, time_first
 from riemcl.errors import UserError, listing, warn
 from riemcl.interfaces.dataset import Layout
@@ -136,11 +136,10 @@ def _examine_signals(
 ) -> tuple[np.ndarray, dict[int, str], dict[int, np.ndarray]]:
     """Spreads (B, C), and faults and mended recordings by row."""
     x = time_first(chunk.mT if layout == "channels_time" else chunk, "time_channels")
-    is_suspect = ~(np.abs(x).max((1, 2)) < LEAST_FILL)
     with np.errstate(invalid="ignore", over="ignore"):
         spreads = _spreads(x)
     faults, mended = {}, {}
-    for row in np.flatnonzero(is_suspect).tolist():
+    for row in np.flatnonzero(may_have_gaps(x)).tolist():
         missing = missing_values(x[row])
         if missing.mean() > 0.5:
             faults[row], spreads[row] = "holds NaN or inf in most of its values", 0

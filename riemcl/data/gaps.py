@@ -6,7 +6,16 @@ import numpy as np
 LEAST_FILL = 1e9
 _FILL_RATIO = 1e6
 _SURE_FILL = 1e19
+# Smaller ones are known by their digits, and by lying this far beyond all else in their channel.
+_CODES = np.array([*(10**digits - 1 for digits in range(3, 10)), 2**15 - 1, 2**15, 2**16 - 1])
+_CODE_RATIO = 100
 _LONGEST_HELD_END = 0.1  # of the length
+
+
+def may_have_gaps(x: np.ndarray) -> np.ndarray:
+    """(B,) for signals (B, T, C): a quick test, which clears nearly all that are whole."""
+    peaks = np.abs(x).max(1)
+    return (~(peaks < LEAST_FILL) | (peaks[..., None] == _CODES).any(-1)).any(1)
 
 
 def missing_values(x: np.ndarray) -> np.ndarray:
@@ -18,7 +27,10 @@ def missing_values(x: np.ndarray) -> np.ndarray:
         ordinary = np.quantile(own[own > 0], 0.1)
         is_all_fill = ordinary >= _SURE_FILL and ordinary == own.max()
         missing[:, channel] |= own >= max(LEAST_FILL, 0 if is_all_fill else _FILL_RATIO * ordinary)
-    return missing
+    sizes[missing] = 0
+    is_peak = sizes == sizes.max(0)
+    rest = np.where(is_peak, 0, sizes).max(0)
+    return missing | (np.isin(sizes, _CODES) & is_peak & (sizes > _CODE_RATIO * rest) & (rest > 0))
 
 
 def bridged(x: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

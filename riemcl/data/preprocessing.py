@@ -21,6 +21,7 @@ from riemcl.spd.karcher import square_root_factor
 
 _CPU = torch.device("cpu")
 _SCALE_SAMPLES = 64
+_ARTEFACT_RATIO = 30
 _FIT_NUMBERS = 32_000_000
 _CHUNK_NUMBERS = 8_000_000
 
@@ -71,13 +72,25 @@ def _middle(recording: np.ndarray, length: int) -> Tensor:
     return torch.tensor(recording[start : start + length])
 
 
+def _without_artefacts(samples: Samples) -> np.ndarray:
+    """The indices of all but the few with a channel far louder than it is in nine samples of ten."""
+    if samples.spreads is None or samples.layout == "spd":
+        return np.arange(len(samples))
+    spreads = np.nan_to_num(samples.spreads)
+    limits = _ARTEFACT_RATIO * np.quantile(spreads, 0.9, axis=0)
+    is_wild = ((spreads > limits) & (limits > 0)).any(1)
+    return np.flatnonzero(~is_wild) if is_wild.mean() < 0.5 else np.arange(len(samples))
+
+
 def _for_fitting(samples: Samples, targets: Targets, descriptor: Descriptor) -> np.ndarray:
     """All samples or, where they are too large, a random share with the labelled ones first."""
     most = max(_FIT_NUMBERS // (_fit_length(samples) * int(np.prod(samples.shape))), 2)
     most = min(most, descriptor.enough_to_fit or most)
-    if len(samples) <= most:
-        return np.arange(len(samples))
-    order = torch.randperm(len(samples)).numpy()
+    # One spike would set its channel's scale. Where labels count, it may be a rare class instead.
+    usable = np.arange(len(samples)) if descriptor.uses_labels else _without_artefacts(samples)
+    if len(usable) <= most:
+        return usable
+    order = usable[torch.randperm(len(usable)).numpy()]
     if not descriptor.uses_labels:
         return np.sort(order[:most])
     unknown = ~targets.task.is_known(targets.values[order])

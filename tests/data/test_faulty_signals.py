@@ -31,7 +31,7 @@ def accuracy(result, method="model"):
     return result.scores[method]["accuracy"]["mean"]
 
 
-@pytest.mark.parametrize("missing", [np.nan, np.inf, 9.97e36, -1e20, -(2.0**31)])
+@pytest.mark.parametrize("missing", [np.nan, np.inf, 9.97e36, -1e20, -(2.0**31), -9999, 32767])
 def test_a_gap_becomes_a_straight_line_and_the_callers_array_stays(missing):
     X, _ = trials(5)
     expected = X[3].T.copy()
@@ -44,6 +44,7 @@ def test_a_gap_becomes_a_straight_line_and_the_callers_array_stays(missing):
 def test_large_values_that_are_the_signal_stay():
     X = 1e18 * trials(5)[0]
     X[:, 0, :50] = 0
+    X[:, 1] = (1e-18 * X[:, 1] * 2e4).clip(-32768, 32767)
     np.testing.assert_array_equal(check_data(Data(X, "channels_time")).recording(2), X[2].T)
 
 
@@ -63,6 +64,12 @@ def test_gaps_fill_values_and_a_constant_sample_are_all_scored():
     result = run(X, y, "protocol.folds=2", "data.sfreq=100")
     assert sum(fold["test"] for fold in result["folds"]) == 60
     assert accuracy(result) >= 0.9 and accuracy(result, "tangent") >= 0.85
+
+
+def test_one_spike_in_training_does_not_silence_its_channel():
+    (X, y), (new, labels) = trials(40, gain=1.4), trials(200, gain=1.4, seed=1)
+    X[7, 1, 3:6] = 1.1e4
+    assert np.mean(fit(X, y).predict(new) == labels) >= 0.95
 
 
 def test_a_model_answers_for_odd_samples_alike_alone_and_in_a_batch():

@@ -47,6 +47,16 @@ def test_arrays_score_as_their_file():
         _ = result.model
 
 
+@pytest.mark.slow
+def test_a_long_table_scores_as_its_file_and_a_model_reads_either():
+    table = pd.DataFrame(np.hstack(X).T.astype(float), columns=list("xyz"))
+    table = table.assign(trial=np.arange(32).repeat(64), label=(2 * Y - 1).repeat(64))
+    result = assert_runs_alike(table, lambda path: table.to_csv(path, index=False), "a.csv")
+    assert result["classes"] == ["-1", "1"]
+    model = riemcl.fit("light", data=table).model
+    np.testing.assert_array_equal(model.predict_proba(table), model.predict_proba("a.csv"))
+
+
 def test_samples_of_several_lengths_and_empty_labels_are_taken_and_out_is_written():
     signals = [x.T[: 40 + row] for row, x in enumerate(X)]
     result = riemcl.fit("light", out="fit", data={"X": signals, "y": [None, None, *Y[2:]]})
