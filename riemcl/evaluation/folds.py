@@ -118,6 +118,14 @@ class _Splitter:
         )
         return labelled[~np.isin(labels, lone)]
 
+    def _without_copies(self, train: np.ndarray, test: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if not (is_copy := are_copies(self.originals, train, test)).any():
+            return train, test
+        warn_about_copies(self.samples, self.originals)
+        if self.protocol.follows_given_split:  # others have trained on just this part
+            return train, test[~are_copies(self.originals, test, train)]
+        return train[~is_copy], test
+
     def _guarded(self, fold: Fold, spare: np.ndarray) -> Fold:
         samples, number, train, test = self.samples, fold.number, fold.train, fold.test
         if len(shared := np.intersect1d(train, test)):
@@ -134,9 +142,8 @@ class _Splitter:
             test = apart_from(samples, test, train)
         else:
             train = apart_from(samples, train, test)
-        if (is_copy := are_copies(self.originals, train, test)).any():
-            warn_about_copies(samples, self.originals)
-        train, spare = train[~is_copy], spare[~are_copies(self.originals, spare, test)]
+        train, test = self._without_copies(train, test)
+        spare = spare[~are_copies(self.originals, spare, test)]
         if not len(train) or not len(test):
             cause = ", once copies and overlapping windows are left out" * bool(
                 len(fold.train) and len(fold.test)
@@ -204,8 +211,8 @@ def make_folds(
     """The folds of a run or, if `validating`, of one training part.
 
     Unlabelled samples train in every fold that does not test their group. Of windows that overlap
-    across a fold, the larger side loses its own; a given test part stays whole. A sample never trains
-    where a copy of it is tested.
+    across a fold, the larger side loses its own; a given test part stays whole. No sample is tested
+    where a copy of it trains.
     """
     own, keys = split_protocol(spec, key)
     protocol = build("protocol", own, key)

@@ -40,6 +40,4 @@ def are_copies(first: np.ndarray, these: np.ndarray, others: np.ndarray) -> np.n
 def warn_about_copies(samples: Samples, first: np.ndarray) -> None:
     copies = np.flatnonzero(first != np.arange(len(first)))
     named = (f"{samples.names[first[row]]} = {samples.names[row]}" for row in copies)
-    warn(
-        f"some samples are duplicates, and do not train where their copy is tested: {listing(named)}"
-    )
+    warn(f"some samples are duplicates, and none is tested where its copy trains: {listing(named)}")

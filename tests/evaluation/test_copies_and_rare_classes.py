@@ -22,13 +22,15 @@ def folds_of(X, y, protocol, **columns):
 def test_no_sample_trains_where_its_copy_is_tested(name):
     source = np.random.default_rng(1).permutation(np.arange(120) % 40)
     columns = {
-        "given": {"is_train": np.arange(120) < 100},
+        "given": {"is_train": np.arange(120) < 40},
         "groups": {"groups": np.arange(120) // 20},
     }
     protocol = {"name": name} | ({"train": 10, "test": 3} if name == "per_class" else {})
     folds = folds_of(NOISE[source], source % 2, protocol, **columns.get(name, {}))
     for fold in folds:
         assert not set(source[fold.train]) & set(source[fold.test])
+    if name == "given":
+        assert len(folds[0].train) == 40
     if name == "kfold":
         assert {len(fold.train) + len(fold.test) for fold in folds} == {120}
 

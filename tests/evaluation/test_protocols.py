@@ -126,6 +126,6 @@ def test_duplicates_stay_together_and_are_named_where_a_split_parts_them():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(60, 2, 9)), rng.integers(2, size=60)
     with pytest.warns(DataWarning, match=r"duplicates.*\b1 = 61"):
-        folds_of(samples_of(np.r_[X, X], labels=np.r_[y, y], is_train=INDEX < 100))
+        folds_of(samples_of(np.r_[X, X], labels=np.r_[y, y], is_train=INDEX < 30))
     for fold in folds_of(samples_of(np.r_[X, X], labels=np.r_[y, y]), validating=True):
         assert not set(fold.train % 60) & set(fold.test % 60)
