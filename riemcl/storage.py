@@ -107,16 +107,14 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def inert(cell: Any) -> Any:
+    """Text gets a leading apostrophe where a spreadsheet would run it as a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
+    return f"'{cell}" if is_formula else cell
+
+
 def csv_text(rows: Iterable[Sequence[Any]]) -> str:
-    """Text is quoted, and gets a leading apostrophe where a spreadsheet would run it as a formula."""
-
-    def inert(cell: Any) -> Any:
-        return (
-            f"'{cell}"
-            if isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r"))
-            else cell
-        )
-
+    """Text is quoted, and `inert`."""
     text = io.StringIO()
     header, *body = ([inert(cell) for cell in row] for row in rows)
     # A spreadsheet may split a bare cell at a semicolon, and run what follows.

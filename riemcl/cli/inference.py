@@ -9,12 +9,29 @@ from pathlib import Path
 import numpy as np
 
 from riemcl.cli.display import terminal
+from riemcl.data.samples import Samples
 from riemcl.errors import UserError
+from riemcl.inference.continuous import rate_of
 from riemcl.inference.distance import answers_and_distances
 from riemcl.inference.inputs import accept, read_files, read_windows, require_known_domains
-from riemcl.inference.model import load
-from riemcl.model.parts import features_of, main_branch, matrices_of
+from riemcl.inference.model import Model, load
+from riemcl.model.parts import features_of, matrices_of
 from riemcl.storage import csv_text, refuse_existing, write_atomically
+
+
+def _window_rows(
+    model: Model, samples: Samples, answers: np.ndarray, distances: np.ndarray | None
+) -> str:
+    columns = [("sample", samples.names), ("predicted", model.task.decide(answers))]
+    columns += [(f"p_{name}", answers[:, code]) for code, name in enumerate(model.classes)]
+    if samples.spans is not None:
+        columns += [("start", samples.spans[:, 0]), ("end", samples.spans[:, 1])]
+    if samples.sources is not None:
+        columns.append(("recording", samples.sources))
+    if distances is not None:
+        columns.append(("distance", distances.round(4)))
+    rows = zip(*(values.tolist() for _, values in columns), strict=True)
+    return csv_text([[name for name, _ in columns], *rows])
 
 
 def predict(
@@ -28,42 +45,50 @@ def predict(
     step: float | None = None,
     whole: bool = False,
     timeline: Path | None = None,
+    events: Path | None = None,
 ) -> None:
     if timeline and (timeline.suffix.lower() != ".png" or timeline == out):
         raise UserError(f"--timeline must name a .png file of its own, not {timeline}")
-    if whole and step is not None:
-        raise UserError("--whole cuts no windows, so it takes no --step")
-    for path in filter(None, (out, timeline)):
+    if events and (events.suffix.lower() not in (".csv", ".tsv") or events == out):
+        raise UserError(f"--events must name a .csv or .tsv file of its own, not {events}")
+    if whole and (step is not None or events):
+        raise UserError(
+            f"--whole cuts no windows, so it takes no --{'events' if events else 'step'}"
+        )
+    if events and step is not None and not (out or timeline):
+        raise UserError("--step is for the rows of --out: events are found at half a window's step")
+    for path in filter(None, (out, timeline, events)):
         refuse_existing(path)
+    files: dict[Path, str | bytes] = {}
     with terminal():
-        model = load(folder, device)
-        read = read_files if whole else partial(read_windows, step=step)
-        samples = read(model, source, overrides)
-        samples = accept(model, samples, None, domain)
-        require_known_domains(model, samples)
-        if timeline and samples.spans is None:
-            raise UserError(f"--timeline needs a long recording, but {source} holds cut samples")
-        answers, distances = answers_and_distances(model, samples)
+        model, found = load(folder, device), None
+        if events:
+            from riemcl.cli.events import EventFile
+
+            found = EventFile(model, source, overrides, domain, events)
+            files[events] = found.text()
+        if out or timeline or not events:
+            read = read_files if whole else partial(read_windows, step=step)
+            samples = accept(model, read(model, source, overrides), None, domain)
+            require_known_domains(model, samples)
+            if timeline and samples.spans is None:
+                raise UserError(
+                    f"--timeline needs a long recording, but {source} holds cut samples"
+                )
+            answers, distances = answers_and_distances(model, samples)
+            rows = _window_rows(model, samples, answers, distances)
+            files |= {out: rows} if out else {}
         if timeline:
             from riemcl.cli.timeline import timeline_png
 
-            unit = "seconds" if samples.sfreq or main_branch(model).sizes.sfreq else "time points"
-            write_atomically(
-                timeline, timeline_png(samples, answers, model.classes, distances, unit)
-            )
-    columns = [("sample", samples.names), ("predicted", model.task.decide(answers))]
-    columns += [(f"p_{name}", answers[:, code]) for code, name in enumerate(model.classes)]
-    if samples.spans is not None:
-        columns += [("start", samples.spans[:, 0]), ("end", samples.spans[:, 1])]
-    if samples.sources is not None:
-        columns.append(("recording", samples.sources))
-    if distances is not None:
-        columns.append(("distance", distances.round(4)))
-    rows = zip(*(values.tolist() for _, values in columns), strict=True)
-    text = csv_text([[name for name, _ in columns], *rows])
-    if out:
-        write_atomically(out, text)
-    sys.stdout.write(f"{out}\n" if out else text)
+            unit = "seconds" if rate_of(model, samples) else "time points"
+            drawn = found.events if found else None
+            files[timeline] = timeline_png(samples, answers, model.classes, distances, unit, drawn)
+    for path, content in files.items():
+        write_atomically(path, content)
+    if found:
+        found.print_totals()
+    sys.stdout.write("".join(f"{path}\n" for path in (out, events) if path) or rows)
 
 
 def embed(

@@ -11,8 +11,9 @@ from riemcl.experiment.run.runs import Result
 from riemcl.report.benchmark import table as benchmark
 from riemcl.report.benchmark import wording
 from riemcl.report.benchmark.ranking import Ranking
+from riemcl.report.events import events_in
 from riemcl.report.groups import GroupTable, group_table
-from riemcl.report.reading import Run, read_runs
+from riemcl.report.reading import read_runs
 from riemcl.report.verdicts import on_chance
 from riemcl.report.wording import how_scored, score_rows
 
@@ -32,12 +33,13 @@ def _print_whole(console: Console, table: Table) -> None:
     console.print(table, crop=False)
 
 
-def _score_table(run: Run) -> Table:
-    (first, *headings), *rows = score_rows(run)
+def print_rows(console: Console, cells: list[list[str]]) -> None:
+    """A table whose first row has the headings."""
+    (first, *headings), *rows = cells
     table = _table(first, headings)
     for row in rows:
         table.add_row(*row, style="bold" if row[0] == "model" else None)
-    return table
+    _print_whole(console, table)
 
 
 def _print_groups(console: Console, groups: GroupTable) -> None:
@@ -61,7 +63,10 @@ def print_result(result: Result) -> None:
         (run,) = read_runs([result.folder])
         if groups := group_table(run):
             _print_groups(console, groups)
-        _print_whole(console, _score_table(run))
+        if events := events_in(run):
+            print_rows(console, events.score_rows())
+            console.print(events.how_scored)
+        print_rows(console, score_rows(run))
         console.print(how_scored(run))
         if result["transductive"]:
             console.print(

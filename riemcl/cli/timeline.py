@@ -5,6 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -16,22 +17,25 @@ from riemcl.report.figures import BLUE, ORANGE
 _MOST_NAMED_RECORDINGS, _MOST_CLASSES, _LONGEST_NAME = 12, 30, 24
 
 
-def _laid_end_to_end(samples: Samples) -> tuple[np.ndarray, np.ndarray, dict[str, float]]:
-    """Where each window starts and gives way to the next, and where each recording starts."""
+def _laid_end_to_end(
+    samples: Samples,
+) -> tuple[np.ndarray, np.ndarray, dict[str, float], dict[str, float]]:
+    """Where each window starts and gives way to the next, and each recording's start and its clock's shift."""
     assert samples.spans is not None
     sources = samples.names if samples.sources is None else samples.sources
     starts, ends = samples.spans.T.copy()
     origins: dict[str, float] = {}
+    shifts: dict[str, float] = {}
     # One recording keeps its own clock, unless that counts from 1970.
     origin = starts.min() if len(set(sources)) == 1 and starts.min() < 1e6 else 0.0
     for source in dict.fromkeys(sources.tolist()):
         rows = np.flatnonzero(sources == source)
         rows = rows[starts[rows].argsort(kind="stable")]
-        shift = origin - starts[rows[0]]
+        shift = shifts[source] = origin - starts[rows[0]]
         starts[rows], ends[rows] = starts[rows] + shift, ends[rows] + shift
         origins[source], origin = origin, ends[rows].max()
         ends[rows[:-1]] = np.minimum(ends[rows[:-1]], starts[rows[1:]])
-    return starts, ends, origins
+    return starts, ends, origins, shifts
 
 
 def _with_gaps(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tuple[Any, Any]:
@@ -44,7 +48,8 @@ def _with_gaps(values: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> tupl
 
 def _draw_classes(
     axes: Axes, probabilities: np.ndarray, edges: np.ndarray, classes: np.ndarray
-) -> None:
+) -> np.ndarray:
+    """Gives the classes that it shows."""
     shown = np.sort(np.argsort(-np.nanmax(probabilities, axis=0))[:_MOST_CLASSES])
     if len(shown) < len(classes):
         warn(f"the timeline shows the {len(shown)} likeliest of {len(classes)} classes")
@@ -53,6 +58,20 @@ def _draw_classes(
     axes.set_yticks(range(len(shown)), [str(name)[:_LONGEST_NAME] for name in classes[shown]])
     axes.invert_yaxis()
     axes.figure.colorbar(mesh, ax=axes, label="probability", pad=0.01)
+    return classes[shown]
+
+
+def _draw_events(
+    axes: Axes, events: pd.DataFrame, shifts: dict[str, float], shown: np.ndarray
+) -> None:
+    starts = events.start + events.recording.map(shifts)
+    spans = np.c_[starts, events.end - events.start]
+    for row, name in enumerate(shown.tolist()):
+        axes.broken_barh(
+            spans[events.label == name].tolist(), (row - 0.35, 0.7), color=BLUE, lw=0.3
+        )
+    axes.set_yticks(range(len(shown)), [str(name)[:_LONGEST_NAME] for name in shown])
+    axes.set(ylabel="events", ylim=(len(shown) - 0.5, -0.5))
 
 
 def _draw_steps(axes: Axes, values: np.ndarray, edges: np.ndarray, colour: str, label: str) -> None:
@@ -66,10 +85,12 @@ def timeline_png(
     classes: np.ndarray,
     distances: np.ndarray | None,
     unit: str,
+    events: pd.DataFrame | None = None,
 ) -> bytes:
     """`answers` are probabilities (N, classes) or, without classes, one number for each window."""
-    starts, ends, origins = _laid_end_to_end(samples)
-    heights = [max(0.25 * min(len(classes), _MOST_CLASSES), 1.5)] + [1.0] * (distances is not None)
+    starts, ends, origins, shifts = _laid_end_to_end(samples)
+    heights = [max(0.25 * min(len(classes), _MOST_CLASSES), 1.5)] * (1 + (events is not None))
+    heights += [1.0] * (distances is not None)
     # Names are the user's text: never mathematics, and no complaint where the font lacks a glyph.
     with rc_context({"text.parse_math": False, "font.size": 9}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
@@ -78,13 +99,15 @@ def timeline_png(
             :, 0
         ]
         if len(classes):
-            _draw_classes(panels[0], *_with_gaps(answers, starts, ends), classes)
+            shown = _draw_classes(panels[0], *_with_gaps(answers, starts, ends), classes)
+            if events is not None:
+                _draw_events(panels[1], events, shifts, shown)
         else:
             _draw_steps(panels[0], *_with_gaps(answers.ravel(), starts, ends), BLUE, "predicted")
         if distances is not None:
-            _draw_steps(panels[1], *_with_gaps(distances, starts, ends), ORANGE, "distance")
-            panels[1].axhline(1, color="grey", linewidth=0.7, linestyle=":")
-            panels[1].set_ylim(bottom=0)
+            _draw_steps(panels[-1], *_with_gaps(distances, starts, ends), ORANGE, "distance")
+            panels[-1].axhline(1, color="grey", linewidth=0.7, linestyle=":")
+            panels[-1].set_ylim(bottom=0)
         if 1 < len(origins) <= _MOST_NAMED_RECORDINGS:
             names = [name.rpartition(":")[2][-12:] for name in origins]
             panels[0].secondary_xaxis("top").set_xticks(list(origins.values()), names, ha="left")

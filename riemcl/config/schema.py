@@ -192,6 +192,10 @@ class Config(Section):
     )
     pretrain: Pretrain | None = _key(None, "Training without labels; null leaves it out.")
     train: Train | None = _key(None, "Training with labels; null leaves it out.")
+    context: Literal["auto", False] = _key(
+        "auto",
+        "Whether neighbouring windows of a continuous recording inform each other in its events.",
+    )
     alternatives: list[Spec] = _key(
         [],
         "Variants, as dotted keys. Each fold keeps the one whose head cross-validates best on its labels.",

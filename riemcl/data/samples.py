@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from riemcl.data.checks import (
+    Facts,
     inspect,
     warn_about_axes,
     warn_about_flat_channels,
@@ -209,14 +210,10 @@ def _stated_units(data: Data) -> tuple[str, ...] | None:
     return units if any(units) else None
 
 
-def check_data(
-    data: Data,
-    *,
-    skip_invalid: bool = False,
-    sfreq: float | None = None,
-    task: str = "classification",
-) -> Samples:
-    """Refuses, or leaves out, every sample that training could not use."""
+def inspected(
+    data: Data, sfreq: float | None = None, task: str = "classification"
+) -> tuple[Samples, Facts]:
+    """All of the samples, with what is wrong with them."""
     count = len(data.recordings)
     if not count:
         raise UserError("the data holds no samples")
@@ -258,6 +255,19 @@ def check_data(
     if data.tracks and samples.sources is not None and samples.spans is not None:
         places = places_in(data.tracks, samples.sources, samples.spans)
         samples = replace(samples, tracks=data.tracks, places=places)
+    return samples, facts
+
+
+def check_data(
+    data: Data,
+    *,
+    skip_invalid: bool = False,
+    sfreq: float | None = None,
+    task: str = "classification",
+) -> Samples:
+    """Refuses, or leaves out, every sample that training could not use."""
+    samples, facts = inspected(data, sfreq, task)
+    names, count = samples.names, len(samples)
     faults = [f"sample {names[row]} {fault}" for row, fault in facts.faults.items()]
     if faults and (not skip_invalid or len(faults) == count):
         raise UserError(

@@ -23,6 +23,20 @@ class CurvePoint(TypedDict):
     balanced_accuracy: float
 
 
+class Timeline(TypedDict):
+    recording: str
+    bouts: dict[str, list[list[Any]]]  # true, and by method: each one's start, end and class number
+
+
+class FoldEvents(TypedDict):
+    classes: list[str]
+    rate: float | None
+    has_context: bool
+    units: list[str]  # the groups that it tests or, without groups, the recordings
+    tallies: dict[str, list[Any]]  # by method: each unit's `Tally.counts`
+    timelines: list[Timeline]
+
+
 @dataclass(frozen=True)
 class FoldResult:
     """Plain values only, so that it is stored as JSON. Three mappings are by method: the model and each baseline.
@@ -50,6 +64,7 @@ class FoldResult:
     training_mean: float | None = None  # under regression
     label_use: dict[str, Any] = field(default_factory=dict)  # against few or wrong labels
     label_curve: list[CurvePoint] = field(default_factory=list)
+    events: FoldEvents | None = None
 
     def answers(self, method: str, classes: list[Any]) -> Predictions:
         """`classes` holds every class that the fold met, and none under regression."""
@@ -81,6 +96,17 @@ class Spread(TypedDict):
     folds: list[float | None]
     interval: NotRequired[list[float]]  # 95%, where a run is pooled or has one test set
     lead_interval: NotRequired[list[float]]  # likewise, of the model's score less this one
+
+
+class EventSummary(TypedDict):
+    """The methods are `model` and `no_context`."""
+
+    classes: list[str]
+    rate: float | None
+    folds_with_context: int
+    scores: dict[str, dict[str, Spread]]
+    tallies: dict[str, dict[str, list[int]]]  # by method: the fields of `Tally`, over all folds
+    timelines: list[Timeline]
 
 
 class Chance(TypedDict):
@@ -146,4 +172,5 @@ class Summary(TypedDict):
     by_group: NotRequired[dict[str, dict[str, dict[str, float]]]]  # group, method, score
     group_predictions: NotRequired[dict[str, dict[str, GroupPrediction]]]  # group, method
     scatter: NotRequired[list[list[float]]]  # under regression: some true and predicted numbers
+    events: NotRequired[EventSummary]
     sweep: NotRequired[dict[str, Any]]

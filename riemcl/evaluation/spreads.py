@@ -29,7 +29,7 @@ def _weights(tested: Tested, rng: np.random.Generator) -> np.ndarray:
     return rng.exponential(size=(draws, tested.units.max() + 1))[:, tested.units]
 
 
-def _interval(draws: np.ndarray, units: int) -> list[float]:
+def expanded_interval(draws: np.ndarray, units: int) -> list[float]:
     """Hesterberg's expanded percentile interval: the plain one is too narrow for few units."""
     tail = ndtr(np.sqrt((units + 1) / (units - 1)) * stdtrit(units - 1, 0.025))
     return np.quantile(draws, [tail, 1 - tail]).tolist()
@@ -51,11 +51,11 @@ def _add_intervals(
             if not np.isfinite(model + draws).all():
                 continue
             if not np.allclose(draws, 1, rtol=0, atol=1e-12):
-                scores[name]["interval"] = _interval(draws, units)
+                scores[name]["interval"] = expanded_interval(draws, units)
             elif name == "accuracy":  # no draw can show an error, so Clopper and Pearson's bound
                 scores[name]["interval"] = [0.025 ** (1 / units), 1.0]
             if method != "model":
-                scores[name]["lead_interval"] = _interval(model - draws, units)
+                scores[name]["lead_interval"] = expanded_interval(model - draws, units)
 
 
 def spreads_of(tested: Tested, rng: np.random.Generator) -> dict[str, dict[str, Spread]]:

@@ -16,6 +16,7 @@ from riemcl.data.windows import place_windows
 from riemcl.errors import DataWarning, UserError, listing, warn
 from riemcl.inference.drift import GainTracker
 from riemcl.inference.inputs import window_length
+from riemcl.inference.recent import recent_windows
 from riemcl.model.parts import ModelParts, main_branch
 
 _LONGEST_WINDOW = 2**27  # values
@@ -39,6 +40,7 @@ class Stream:
         step: float | None,
         window: float | None,
         follow: float | None,
+        context: bool = False,
     ) -> None:
         if model.layout not in ("channels_time", "time_channels"):
             raise UserError(f"a stream needs a model of signals, but this one takes {model.layout}")
@@ -60,6 +62,7 @@ class Stream:
         self._tracker = None
         if half_life := self._samples("follow", follow):
             self._tracker = GainTracker(self._channels, len(model.classes), half_life / self._step)
+        self._recent = recent_windows(model, self._step) if context else None
         self._held = np.empty((0, self._channels))
         self._received = self._next_start = 0
         self._has_answered = self._has_met_a_gap = False
@@ -98,7 +101,8 @@ class Stream:
         self._next_start += len(starts) * self._step
         self._held = signal[self._next_start - first :].copy()
         self.spans = np.c_[starts, starts + self._length] / (self._rate or 1)
-        return np.concatenate([self._no_answers, *answers])
+        found = np.concatenate([self._no_answers, *answers])
+        return self._recent.answers(found) if self._recent else found
 
     def _samples(self, name: str, value: float | None) -> int | None:
         if value is None:

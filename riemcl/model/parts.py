@@ -24,6 +24,7 @@ from riemcl.interfaces.encoder import Encoder, Encoding
 from riemcl.interfaces.head import Head
 from riemcl.job import Job
 from riemcl.model.branch import Branch
+from riemcl.model.context import Context
 from riemcl.model.encoding import read_all
 from riemcl.model.heads import ProductHead, joined
 from riemcl.model.texture import Texture
@@ -49,6 +50,7 @@ class ModelParts:
     channels: list[str] | None = None  # the training data's names for them
     lengths: list[int] | None = None  # of its recordings: the shortest, the median and the longest
     texture: Texture | None = None
+    context: Context | None = None
     conditioning: Conditioning | None = None  # frames have none, nor have formats 1 and 2
 
     @property

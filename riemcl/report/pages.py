@@ -13,6 +13,7 @@ from riemcl.report.benchmark.ranking import Ranking
 from riemcl.report.benchmark.table import Table
 from riemcl.report.branches import branches_of
 from riemcl.report.confusion import Confusion
+from riemcl.report.events import events_in
 from riemcl.report.explanation import bars_of, scalp_map
 from riemcl.report.groups import group_table
 from riemcl.report.intervals import model_minus
@@ -51,6 +52,7 @@ def run_page(run: Run) -> str:
     return _TEMPLATES.get_template("run.html").render(
         run=run,
         chart=score_strips(run) if run.scores else None,
+        events=events_in(run),
         groups=group_table(run),
         branches=branches_of(run),
         label_notes=label_notes(run),

@@ -38,7 +38,11 @@ class Run:
 
     @property
     def scores(self) -> dict[str, Any]:
-        return self.result["scores"]
+        """Those of the windows. The events' have a section of their own."""
+        return {
+            method: {name: spread for name, spread in own.items() if name in SCORES}
+            for method, own in self.result["scores"].items()
+        }
 
     @property
     def is_regression(self) -> bool:

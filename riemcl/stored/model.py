@@ -19,6 +19,7 @@ from riemcl.data.task import Task
 from riemcl.errors import UserError
 from riemcl.job import Job
 from riemcl.model.branch import Branch
+from riemcl.model.context import Context
 from riemcl.model.landmarks import Landmarks
 from riemcl.model.parts import ModelParts, device_of, shares_of, with_new_head
 from riemcl.model.sizes import Sizes
@@ -86,6 +87,7 @@ def packed(model: ModelParts) -> tuple[dict[str, Any], bytes]:
             own |= with_prefix("head.", shares_of(model)[name].state_dict())
         tensors |= with_prefix(f"branch.{number}.", own)
     tensors |= with_prefix("texture.", model.texture.tensors() if model.texture else {})
+    tensors |= with_prefix("context.", model.context.tensors() if model.context else {})
     conditioning, own = model.conditioning.stored() if model.conditioning else (None, {})
     tensors |= with_prefix("conditioning.", own)
     weights = to_bytes(tensors)
@@ -196,6 +198,7 @@ def unpacked(
         channels=saved.get("channels"),
         lengths=saved.get("lengths"),
         texture=Texture.restored(without_prefix("texture.", tensors)),
+        context=Context.restored(without_prefix("context.", tensors)),
         conditioning=Conditioning.restored(
             saved.get("conditioning"), without_prefix("conditioning.", tensors)
         ),

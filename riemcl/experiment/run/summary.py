@@ -10,6 +10,7 @@ from natsort import natsorted
 from riemcl.evaluation.by_group import predictions_by_group, scores_by_group
 from riemcl.evaluation.calibration import calibration_of
 from riemcl.evaluation.chance import chance_of
+from riemcl.evaluation.event_summary import summary_of_events
 from riemcl.evaluation.results import FoldResult, Summary
 from riemcl.evaluation.spreads import spreads_of
 from riemcl.evaluation.tested import Tested
@@ -95,4 +96,8 @@ def summarize(
     }
     if tested is not None:
         _add_scores(summary, tested, Job(experiment.config.seed))
+    if events := [fold.events for fold in folds if fold.events]:
+        rng = Job(experiment.config.seed).rng("event intervals")
+        summary["events"] = summary_of_events(events, rng, pooled=summary["pooled"])
+        summary["scores"]["model"] |= summary["events"]["scores"]["model"]
     return summary

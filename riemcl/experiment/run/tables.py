@@ -7,6 +7,7 @@ import numpy as np
 
 from riemcl.evaluation.by_group import rows_by_group
 from riemcl.evaluation.results import Summary
+from riemcl.evaluation.scores import SCORES
 from riemcl.evaluation.tested import Tested
 from riemcl.storage import csv_text
 
@@ -32,7 +33,8 @@ def _rows(tested: Tested, method: str) -> Iterator[tuple[Any, ...]]:
 
 
 def _groups(tested: Tested, summary: Summary) -> list[list[Any]]:
-    names, pooled = list(summary["scores"]["model"]), summary.get("group_predictions", {})
+    names = [name for name in summary["scores"]["model"] if name in SCORES]
+    pooled = summary.get("group_predictions", {})
     keys = ["label", "predicted", *["probability"] * bool(tested.model.classes)] if pooled else []
     table: list[list[Any]] = [["group", "method", "tested", *names, *keys]]
     for group, rows in rows_by_group(tested).items():

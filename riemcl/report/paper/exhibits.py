@@ -13,6 +13,7 @@ from riemcl.report.benchmark.ranking import Ranking
 from riemcl.report.benchmark.table import Table
 from riemcl.report.branches import branches_of
 from riemcl.report.confusion import Confusion
+from riemcl.report.events import Events, events_in
 from riemcl.report.explanation import bars_of, scalp_map
 from riemcl.report.groups import group_table
 from riemcl.report.labels import label_panels
@@ -136,9 +137,20 @@ def _explanation(run: Run) -> Exhibits:
         yield FigureOf("scalp", "The channels on the scalp, numbered by their evidence.", scalp)
 
 
+def _events(events: Events) -> Exhibits:
+    headings, *rows = events.score_rows()
+    yield TableOf("events", f"Scores of the events, in %. {events.how_scored}", headings, rows)
+    headings, *rows = events.class_rows()
+    yield TableOf("events-by-class", "Each class’s events, summed over the folds.", headings, rows)
+    about = "The true and the predicted events of"
+    yield from _panels("timeline", events.timelines(), about, events.colours)
+
+
 def of_run(run: Run) -> Exhibits:
     if run.scores:
         yield from _scores(run)
+    if events := events_in(run):
+        yield from _events(events)
     yield from _panels("label-curve", label_panels(run))
     yield from _branches(run)
     if "sweep" in run.result:

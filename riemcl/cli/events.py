@@ -1,0 +1,82 @@
+"""`riemcl predict --events`: the events as a CSV or BIDS file, and their totals on the terminal."""
+
+import csv
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+from riemcl.cli.display import plain_console
+from riemcl.cli.results import print_rows
+from riemcl.errors import UserError, listing
+from riemcl.inference.continuous import rate_of, read_continuous
+from riemcl.inference.events import events_of
+from riemcl.inference.inputs import accept, require_known_domains
+from riemcl.model.parts import ModelParts
+from riemcl.storage import csv_text, inert
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 600:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return (
+        f"{minutes} min {rest:02} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60:02} min"
+    )
+
+
+class EventFile:
+    """The events of `source`, for the file `path`."""
+
+    def __init__(
+        self,
+        model: ModelParts,
+        source: Path,
+        overrides: Sequence[str],
+        domain: str | None,
+        path: Path,
+    ) -> None:
+        samples = accept(model, read_continuous(model, source, overrides), None, domain)
+        require_known_domains(model, samples)
+        self._classes, self._rate = model.classes.tolist(), rate_of(model, samples)
+        self._is_bids = path.suffix.lower() == ".tsv"
+        sources = list(dict.fromkeys(track.source for track in samples.tracks))
+        if self._is_bids and len(sources) > 1:
+            raise UserError(
+                f"--events {path}: a BIDS file holds one recording's events, but there are "
+                f"{len(sources)} ({listing(sources, 3)}). Write a .csv file, or give one recording"
+            )
+        if self._is_bids and not self._rate:
+            raise UserError(
+                f"--events {path}: BIDS needs seconds. Set data.sfreq, or write a .csv file"
+            )
+        # A table's clock may start anywhere, and BIDS counts from the first row.
+        has_clock = samples.settled.get("time")
+        self._origin = min(track.times[0] for track in samples.tracks) if has_clock else 0.0
+        self.events = events_of(model, samples)
+
+    def text(self) -> str:
+        events = self.events
+        if not self._is_bids:
+            rows = zip(*(events[name].tolist() for name in events), strict=True)
+            return csv_text([list(events), *rows])
+        columns = {
+            "onset": (events.start - self._origin).round(6).abs(),
+            "duration": (events.end - events.start).round(6),
+            "trial_type": map(inert, events.label.tolist()),
+            "probability": events.probability,
+        }
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+        writer.writerows([list(columns), *zip(*columns.values(), strict=True)])
+        return text.getvalue()
+
+    def print_totals(self) -> None:
+        lengths, rows = (
+            self.events.end - self.events.start,
+            [["class", "events", "time", "share, %"]],
+        )
+        for name in self._classes:
+            own = lengths[self.events.label == name]
+            time = _duration(round(own.sum(), 6)) if self._rate else f"{own.sum():.0f} rows"
+            rows.append([str(name), str(len(own)), time, f"{100 * own.sum() / lengths.sum():.1f}"])
+        print_rows(plain_console(stderr=False), rows)

@@ -1,0 +1,71 @@
+"""Scores predicted bouts against the true ones, row by row and event by event."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, astuple, dataclass
+
+import numpy as np
+
+from riemcl.data.bouts import Bouts
+
+EVENT_SCORES = {"step_f1": "step F1", "segment_f1": "segment F1"}
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Counts (..., classes) over the labelled rows.
+
+    A true bout is found by an event of its class that overlaps it by over half of their union.
+    """
+
+    true_rows: np.ndarray
+    predicted_rows: np.ndarray
+    right_rows: np.ndarray
+    bouts: np.ndarray
+    events: np.ndarray
+    found: np.ndarray
+
+    @staticmethod
+    def of(true: Bouts, predicted: Bouts, classes: int) -> Tally:
+        predicted = predicted.only_where(true)
+        edges = np.union1d(true.edges, predicted.edges)
+        rows, labels, said = np.diff(edges), true.at(edges[:-1]), predicted.at(edges[:-1])
+        right = (labels == said) & (labels >= 0)
+        # Where a bout and an event of one class overlap, they do so in exactly one of these pieces.
+        lengths = [
+            np.diff(one.edges)[one.edges.searchsorted(edges[:-1][right], "right") - 1]
+            for one in (true, predicted)
+        ]
+        is_found = 2 * rows[right] > lengths[0] + lengths[1] - rows[right]
+
+        def counted(codes: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+            return np.bincount(codes + 1, weights, classes + 1)[1:].astype(np.int64)
+
+        return Tally(
+            counted(labels, rows),
+            counted(said, rows),
+            counted(labels[right], rows[right]),
+            counted(true.codes),
+            counted(predicted.codes),
+            counted(labels[right][is_found]),
+        )
+
+    def counts(self) -> np.ndarray:
+        """(6, ..., classes), so that `Tally(*counts)` is this one."""
+        return np.array(astuple(self))
+
+    def plain(self) -> dict[str, list[int]]:
+        return {name: counts.tolist() for name, counts in asdict(self).items()}
+
+    @property
+    def step_f1_by_class(self) -> np.ndarray:
+        """0 for a class that is neither true nor predicted."""
+        return 2 * self.right_rows / np.maximum(self.true_rows + self.predicted_rows, 1e-9)
+
+    def scores(self) -> dict[str, np.ndarray]:
+        """Step F1 is the mean over the classes that are true or predicted, and segment F1 pools them."""
+        present = np.count_nonzero(self.true_rows + self.predicted_rows, axis=-1)
+        return {
+            "step_f1": self.step_f1_by_class.sum(-1) / present,
+            "segment_f1": 2 * self.found.sum(-1) / (self.bouts + self.events).sum(-1),
+        }

@@ -1,0 +1,122 @@
+"""What a model would say along its training recordings, had it not been trained on them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from riemcl.data.bouts import Bouts
+from riemcl.data.grid import Grid, hop_of
+from riemcl.data.passages import Passage, labelled_rows, own_rows, whole_tracks
+from riemcl.experiment.fit.fitting import Fitted, fit_on
+from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.inputs import window_length
+from riemcl.inference.sliding import probabilities_at
+from riemcl.model.context import REACH
+from riemcl.model.decoding import logarithms
+from riemcl.model.parts import answers_of
+from riemcl.training.validation import validation_folds
+
+# Where recordings have one label each, bouts are taken to last between these numbers of steps.
+_SPLICED_STEPS = (6, 40)
+
+
+@dataclass(frozen=True)
+class HeldOutSlide:
+    grid: Grid
+    probabilities: np.ndarray  # (N, classes)
+    truth: Bouts
+    groups: np.ndarray  # (N,)
+    signals: list[np.ndarray] | None  # of the passages, unless they were spliced
+
+
+def _held_out_scores(fitted: Fitted) -> np.ndarray | None:
+    """(labelled, classes): the solver's own or, if it has none, from a fit on either half of the data."""
+    if fitted.head_fit.held_out is not None:
+        return fitted.head_fit.held_out.double().cpu().numpy()
+    samples, targets, index = fitted.samples, fitted.targets, fitted.targets.labelled
+    rng = fitted.job.rng("context halves")
+    halves = validation_folds(targets.values[index], samples[index].units(), rng, 2)
+    if any(len(np.unique(targets.values[index[halves == half]])) < 2 for half in (0, 1)):
+        return None
+    scores = np.empty((len(index), len(fitted.model.classes)))
+    for half in (0, 1):
+        own = samples[index[halves == half]]
+        model = adapted_to_new_domains(fit_on(fitted, index[halves != half], targets), own)
+        scores[halves == half] = logarithms(answers_of(model, own))
+    return scores
+
+
+def _near_labels(fitted: Fitted, length: int) -> tuple[list[Passage], list[Bouts]]:
+    """The training part's own signal within reach of a label, and its labels. Others' rows are left out."""
+    samples, classes = fitted.samples, list(map(str, fitted.model.classes))
+    passages, labels, reach = [], [], REACH * hop_of(length) + length
+    for whole in whole_tracks(samples):
+        bouts = labelled_rows(samples, whole, fitted.targets.values, classes)
+        firsts, ends, codes = bouts.known()
+        if not len(codes):
+            continue
+        near = Bouts.apart(firsts - reach, ends + reach, 0 * codes)
+        for first, end, _ in zip(*near.only_where(own_rows(samples, whole)).known(), strict=True):
+            if end - first >= length:
+                passages.append(replace(whole, first=int(first), end=int(end)))
+                labels.append(bouts.within(first, end))
+    return passages, labels
+
+
+def _overlaps(fitted: Fitted, passages: list[Passage], grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """For each window, the labelled samples on its either side (N, 2), and their shares of it (N, 2)."""
+    samples, labelled = fitted.samples, fitted.targets.labelled
+    assert samples.places is not None
+    middles = np.full(len(samples), np.inf)
+    for passage, origin in zip(passages, grid.firsts, strict=True):
+        own = samples.places["start"][passage.members] + samples.lengths[passage.members] / 2
+        inside = (passage.first <= own) & (own < passage.end)
+        middles[passage.members[inside]] = own[inside] - passage.first + origin
+    order = middles[labelled].argsort()
+    here = grid.starts[:, None] + grid.length / 2
+    sides = middles[labelled[order]].searchsorted(here, "right") + np.array([-1, 0])
+    nearest = order[sides.clip(0, len(order) - 1)]
+    slack = abs(samples.lengths[labelled[nearest]] - grid.length) / 2
+    distances = (abs(middles[labelled[nearest]] - here) - slack).clip(1e-9, grid.length)
+    distances[(sides < 0) | (sides == len(order))] = grid.length
+    apart = distances.sum(1, keepdims=True).clip(max=grid.length)
+    return nearest, 1 - distances / apart
+
+
+def _spliced(slide: HeldOutSlide, rng: np.random.Generator) -> HeldOutSlide:
+    """Short pieces of all passages in a random order, as one."""
+    grid = slide.grid
+    cuts = np.exp(rng.uniform(*np.log(_SPLICED_STEPS), len(grid))).astype(int).cumsum()
+    pieces = np.split(np.arange(len(grid)), cuts[cuts < len(grid)])
+    order = np.concatenate([pieces[piece] for piece in rng.permutation(len(pieces))])
+    order = order[slide.groups[order].argsort(kind="stable")]
+    joined = Grid.over([(len(grid) - 1) * grid.hop + grid.length], grid.length)
+    codes = slide.truth.at(grid.starts[order] + grid.length // 2)
+    truth = joined.bouts(codes, joined.starts + (grid.length - grid.hop) // 2)
+    return HeldOutSlide(joined, slide.probabilities[order], truth, slide.groups[order], None)
+
+
+def held_out_slide(fitted: Fitted) -> HeldOutSlide | None:
+    """None where the labels are too few to hold some out.
+
+    A window takes the held-out scores of the labelled samples that it overlaps. For the rest of it,
+    which no label has taught the model, the model answers itself.
+    """
+    samples, length = fitted.samples, window_length(fitted.model)
+    passages, labels = _near_labels(fitted, length)
+    if not passages or (held_out := _held_out_scores(fitted)) is None:
+        return None
+    grid = Grid.over([len(passage) for passage in passages], length)
+    nearest, shares = _overlaps(fitted, passages, grid)
+    scores = (shares[:, :, None] * held_out[nearest]).sum(1)
+    rest = 1 - shares.sum(1)
+    wanted = np.flatnonzero(rest > 1e-6)
+    own = probabilities_at(fitted.model, samples, passages, grid, wanted)
+    scores[wanted] += rest[wanted, None] * np.nan_to_num(logarithms(own))
+    groups = np.zeros(len(samples)) if samples.groups is None else samples.groups
+    groups = groups[[passage.members[0] for passage in passages]][grid.passages]
+    signals = [passage.values for passage in passages]
+    slide = HeldOutSlide(grid, softmax(scores, 1), grid.joined(labels), groups, signals)
+    changing = sum(len(np.unique(bouts.known()[2])) > 1 for bouts in labels)
+    return slide if 4 * changing >= len(passages) else _spliced(slide, fitted.job.rng("splices"))

@@ -1,0 +1,126 @@
+"""Slides a fold's model over its test recordings, and scores the events with and without context."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from riemcl.data.bouts import Bouts
+from riemcl.data.grid import Grid
+from riemcl.data.passages import Passage, is_continuous, labelled_rows, whole_tracks
+from riemcl.data.samples import Samples
+from riemcl.evaluation.events import Tally
+from riemcl.evaluation.folds import Fold
+from riemcl.evaluation.results import FoldEvents, Timeline
+from riemcl.inference.continuous import rate_of
+from riemcl.inference.events import context_of, times_at
+from riemcl.inference.sliding import Slid, slide
+from riemcl.model.context import Context
+from riemcl.model.decoding import decoded
+from riemcl.model.parts import ModelParts
+
+_MOST_TIMELINES, _MOST_DRAWN_BOUTS = 3, 1000
+
+
+def tested_part(samples: Samples, fold: Fold) -> Samples:
+    """The test samples, with the unlabelled ones between them that did not train."""
+    assert samples.places is not None
+    tracks = samples.places["track"]
+    is_tested = ~samples.labelled & np.isin(tracks, tracks[fold.test])
+    is_tested[fold.train], is_tested[fold.test] = False, True
+    return samples[np.flatnonzero(is_tested)]
+
+
+def class_names(model: ModelParts, samples: Samples) -> list[str]:
+    """The model's, and then those that it cannot find."""
+    stated = {str(label) for track in samples.tracks for label in track.labels.values()}
+    others = (stated | set(map(str, samples.classes))) - {"", str(samples.no_label)}
+    return list(dict.fromkeys([*map(str, model.classes), *sorted(others)]))
+
+
+def true_bouts(samples: Samples, passages: Sequence[Passage], classes: list[str]) -> list[Bouts]:
+    codes = samples.codes(np.array(classes))
+    return [labelled_rows(samples, passage, codes, classes) for passage in passages]
+
+
+def _on_clock(
+    bouts: Bouts, grid: Grid, number: int, passage: Passage, rate: Any
+) -> list[list[Any]]:
+    firsts, ends, codes = bouts.within(grid.firsts[number], grid.ends[number]).known()
+    times = times_at(passage, np.c_[firsts, ends] - grid.firsts[number], rate)
+    return [[*span, code] for span, code in zip(times.tolist(), codes.tolist(), strict=True)]
+
+
+def _timelines(
+    slid: Slid, truths: list[Bouts], lines: dict[str, Bouts], rate: Any
+) -> list[Timeline]:
+    """Of the passages with the most bouts, each cut where one of its lines has too many to draw."""
+    timelines: dict[str, Timeline] = {}
+    for number in np.argsort([-len(own.known()[2]) for own in truths], kind="stable"):
+        passage = slid.passages[number]
+        if passage.track.source in timelines:
+            continue
+        drawn = {k: _on_clock(own, slid.grid, number, passage, rate) for k, own in lines.items()}
+        until = min(
+            [own[_MOST_DRAWN_BOUTS][0] for own in drawn.values() if own[_MOST_DRAWN_BOUTS:]]
+            or [np.inf]
+        )
+        drawn = {
+            name: [[start, min(end, until), code] for start, end, code in own if start < until]
+            for name, own in drawn.items()
+        }
+        timelines[passage.track.source] = {"recording": passage.track.source, "bouts": drawn}
+        if len(timelines) == _MOST_TIMELINES:
+            break
+    return list(timelines.values())
+
+
+def _tallies_by_unit(
+    slid: Slid, units: np.ndarray, truths: list[Bouts], bouts: Bouts, classes: int
+) -> list[Any]:
+    grid, (names, unit) = slid.grid, np.unique(units, return_inverse=True)
+    counts = np.zeros((len(names), 6, classes), np.int64)
+    for number, (truth, first) in enumerate(zip(truths, grid.firsts, strict=True)):
+        own = Bouts(truth.edges - truth.edges[0] + first, truth.codes)
+        counts[unit[number]] += Tally.of(
+            own, bouts.within(first, grid.ends[number]), classes
+        ).counts()
+    return counts.tolist()
+
+
+def fold_events(model: ModelParts, samples: Samples, fold: Fold) -> FoldEvents | None:
+    """None unless the samples have classes, and were cut from continuous recordings.
+
+    Where a recording is partly in training, it is still slid over whole, so that the test part's
+    ends give no boundary away. Only the test part's rows are scored.
+    """
+    if not (len(model.classes) and is_continuous(samples)):
+        return None
+    test = tested_part(samples, fold)
+    if (slid := slide(model, test, whole_tracks(test))) is None:
+        return None
+    classes, rate = class_names(model, samples), rate_of(model, samples)
+    truths = true_bouts(test, slid.passages, classes)
+    if not len((truth := slid.grid.joined(truths)).known()[2]):
+        return None
+    methods = {
+        name: decoded(context, slid.grid, slid.probabilities, slid.signals)[0]
+        for name, context in (("model", context_of(model)), ("no_context", Context()))
+    }
+    units = np.array(
+        [
+            passage.track.source if test.groups is None else test.groups[passage.members[0]]
+            for passage in slid.passages
+        ]
+    )
+    return {
+        "classes": classes,
+        "rate": rate,
+        "has_context": context_of(model).around is not None,
+        "units": np.unique(units).tolist(),
+        "tallies": {
+            name: _tallies_by_unit(slid, units, truths, bouts, len(classes))
+            for name, bouts in methods.items()
+        },
+        "timelines": _timelines(slid, truths, {"true": truth} | methods, rate),
+    }

@@ -1,0 +1,73 @@
+"""What happened in a continuous recording, and when."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from riemcl.data.bouts import Bouts
+from riemcl.data.passages import Passage, whole_tracks
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, warn
+from riemcl.inference.continuous import rate_of
+from riemcl.inference.inputs import window_length
+from riemcl.inference.sliding import Slid, slide
+from riemcl.model.context import Context
+from riemcl.model.decoding import decoded
+from riemcl.model.parts import ModelParts
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def context_of(model: ModelParts) -> Context:
+    """One that leaves single windows as they are, where the model has learned none."""
+    return (model.context or Context()).for_classes(len(model.classes))
+
+
+def times_at(passage: Passage, rows: np.ndarray, rate: float | None) -> np.ndarray:
+    """On the recording's clock, of rows that count from the passage's first, up to its end."""
+    times, rows = passage.track.times, rows + passage.first
+    inside = rows.clip(max=len(times) - 1)
+    return np.round(times[inside] + (rows - inside) / (rate or 1), 6)
+
+
+def _mean_probabilities(slid: Slid, bouts: Bouts, probabilities: np.ndarray) -> np.ndarray:
+    """Of each event's class, over the windows whose middles lie nearest to its rows."""
+    firsts, ends, codes = bouts.known()
+    grid = slid.grid
+    takeovers = grid.starts + (grid.length - grid.hop) // 2
+    takeovers[grid.begins] = grid.firsts
+    low, high = takeovers.searchsorted(firsts, "right") - 1, takeovers.searchsorted(ends)
+    so_far = np.pad(probabilities.cumsum(0), ((1, 0), (0, 0)))
+    return (so_far[high, codes] - so_far[low, codes]) / (high - low)
+
+
+def events_of(model: ModelParts, samples: Samples) -> pd.DataFrame:
+    """Of all the tracks of these checked samples: `start`, `end`, `label`, `probability` and `recording`."""
+    import pandas as pd
+
+    slid, rate = slide(model, samples, whole_tracks(samples)), rate_of(model, samples)
+    windows = f"the model's window of {window_length(model)} time points"
+    if slid is None:
+        raise UserError(f"this recording has no stretch without a gap that is as long as {windows}")
+    if lost := sum(len(track.values) for track in samples.tracks) - sum(map(len, slid.passages)):
+        warn(
+            f"{lost} time points have no event: they are invalid, or too few between gaps for {windows}"
+        )
+    bouts, probabilities = decoded(context_of(model), slid.grid, slid.probabilities, slid.signals)
+    firsts, ends, codes = bouts.known()
+    passages, rows = slid.grid.passage_at(firsts), np.c_[firsts, ends]
+    parts = np.split(rows - slid.grid.firsts[passages, None], np.flatnonzero(np.diff(passages)) + 1)
+    times = np.concatenate(
+        [times_at(passage, own, rate) for passage, own in zip(slid.passages, parts, strict=True)]
+    )
+    columns = {
+        "start": times[:, 0],
+        "end": times[:, 1],
+        "label": model.classes[codes],
+        "probability": _mean_probabilities(slid, bouts, probabilities).clip(0, 1).round(4),
+        "recording": np.array([passage.track.source for passage in slid.passages])[passages],
+    }
+    return pd.DataFrame(columns)

@@ -1,0 +1,67 @@
+"""Slides a model over continuous signals, a bounded number of windows at a time."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from riemcl.data.grid import Grid
+from riemcl.data.passages import Passage
+from riemcl.data.samples import Samples, inspected
+from riemcl.inference.inputs import window_length
+from riemcl.interfaces.dataset import Data
+from riemcl.model.parts import ModelParts, answers_of
+
+_BATCH = 2**21  # values
+
+
+@dataclass(frozen=True)
+class Slid:
+    """The probabilities (N, classes) of a grid's windows, and its passages."""
+
+    grid: Grid
+    passages: Sequence[Passage]
+    probabilities: np.ndarray
+
+    @property
+    def signals(self) -> list[np.ndarray]:
+        return [passage.values for passage in self.passages]
+
+
+def probabilities_at(
+    model: ModelParts, samples: Samples, passages: Sequence[Passage], grid: Grid, wanted: np.ndarray
+) -> np.ndarray:
+    """(len(wanted), classes) for these of the grid's windows, with NaN where one is no valid sample."""
+    probabilities = np.full((len(wanted), len(model.classes)), np.nan)
+    count = max(_BATCH // (grid.length * model.shape[0]), 1)
+    domains = samples.domains[[passage.members[0] for passage in passages]]
+    for done in range(0, len(wanted), count):
+        own = grid.passages[wanted[done : done + count]]
+        starts = grid.starts[wanted[done : done + count]] - grid.firsts[own]
+        windows = [
+            passages[passage].values[start : start + grid.length]
+            for passage, start in zip(own, starts, strict=True)
+        ]
+        data = Data(np.stack(windows), "time_channels", domains=domains[own], sfreq=samples.sfreq)
+        batch, facts = inspected(data)
+        if len(valid := np.setdiff1d(batch.rows, list(facts.faults))):
+            probabilities[done + valid] = answers_of(model, batch[valid])
+    return probabilities
+
+
+def slide(model: ModelParts, samples: Samples, passages: Sequence[Passage]) -> Slid | None:
+    """Over these passages of the samples' tracks. An invalid window is a gap. None if no window is left."""
+    length = window_length(model)
+    passages = [passage for passage in passages if len(passage) >= length]
+    grid = Grid.over([len(passage) for passage in passages], length)
+    probabilities = probabilities_at(model, samples, passages, grid, np.arange(len(grid)))
+    valid = np.flatnonzero(~np.isnan(probabilities[:, 0]))
+    if not len(valid):
+        return None
+    parts = []
+    for run in np.split(valid, np.flatnonzero((np.diff(valid) > 1) | grid.begins[valid[1:]]) + 1):
+        passage, origin = passages[grid.passages[run[0]]], grid.firsts[grid.passages[run[0]]]
+        first, end = (passage.first + grid.starts[run[[0, -1]]] - origin + [0, length]).tolist()
+        is_last = end + grid.hop > passage.end
+        parts.append(replace(passage, first=first, end=passage.end if is_last else end))
+    return Slid(Grid.over([len(part) for part in parts], length), parts, probabilities[valid])
