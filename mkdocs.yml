@@ -20,6 +20,6 @@ nav:
   - Your data: [data.md, eeg.md, input.md]
   - Models: [auto.md, images.md, labels.md, labelling.md, live.md]
   - Scores: [evaluation.md, baselines.md, report.md, benchmark.md, sweeps.md]
-  - Using riemcl: [configs.md, python.md, nn.md, plugins.md]
+  - Using riemcl: [configs.md, python.md, export.md, nn.md, plugins.md]
   - Look-up: [options.md, reference.md, glossary.md]
   - Background: [methods.md, results.md, performance.md, architecture.md]

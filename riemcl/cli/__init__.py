@@ -217,6 +217,21 @@ def embed(
 
 
 @app.command()
+def export(
+    model: ModelFolder,
+    out: Annotated[Path, typer.Option(help="A new .onnx file.")],
+    domain: Annotated[str | None, typer.Option(help="The session that it answers for.")] = None,
+    length: Annotated[
+        int | None, typer.Option(help="Time points in a window. The default is that of training.")
+    ] = None,
+) -> None:
+    """Write a model as one ONNX file, and check it in onnxruntime."""
+    from riemcl.cli import exporting
+
+    exporting.export(model, out, domain, length)
+
+
+@app.command()
 def audit(
     config: Config,
     out: Annotated[Path, typer.Option(help="A new CSV file.")],

@@ -13,11 +13,16 @@ from riemcl.errors import UserError
 from riemcl.inference.adapting import adapted_to
 from riemcl.inference.distance import distances_of
 from riemcl.inference.explaining import Explanation, explain
-from riemcl.inference.inputs import Domain, accept, require_known_domains
+from riemcl.inference.export.exporting import Exported, export_model
+from riemcl.inference.inputs import Domain, accept, require_known_domains, window_length
 from riemcl.inference.stream import Stream
 from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
+from riemcl.model.prepared import quick_answers
 from riemcl.stored.model import read_model, save_model
 from riemcl.stored.pickles import from_pickle, state_for_pickle
+
+# A call with more is a batch, which would not repay the tracing of a graph.
+_FEW_SAMPLES = 4
 
 
 class Model(ModelParts):
@@ -36,13 +41,13 @@ class Model(ModelParts):
 
     def predict(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X` or, under regression, its number."""
-        return self.task.decide(answers_of(self, self._checked(X, domain)))
+        return self.task.decide(self._answers(X, domain))
 
     def predict_proba(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, in the order of `classes`."""
         if self.config.task == "regression":
             raise UserError("this model predicts numbers, which have no probabilities: use predict")
-        return answers_of(self, self._checked(X, domain))
+        return self._answers(X, domain)
 
     def embed(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The features (N, d) of `X`: the encoder's, or all branches' side by side."""
@@ -101,12 +106,33 @@ class Model(ModelParts):
             domain: The session, as for `predict`.
         """
         return Stream(
-            self, lambda X: answers_of(self, self._checked(X, domain)), step, window, follow
+            self, lambda X: quick_answers(self, self._checked(X, domain)), step, window, follow
         )
 
     def save(self, folder: str | Path) -> None:
         """Writes JSON and safetensors into `folder`, which must be new or empty."""
         save_model(self, Path(folder))
+
+    def export(
+        self, path: str | Path, *, domain: str | int | None = None, length: int | None = None
+    ) -> Exported:
+        """Writes one ONNX file from raw samples to answers, once onnxruntime agrees with the model.
+
+        Args:
+            path: A new .onnx file.
+            domain: The session that it answers for, as for `predict`.
+            length: The time points of its windows. The default is that of the median training sample.
+
+        Returns:
+            Its `path`, the `shape` of a sample, its `size` in bytes, the largest `difference` from the
+            model, and the `seconds` that one sample takes.
+        """
+        return export_model(self, Path(path), domain, length)
+
+    def _answers(self, X: Any, domain: Domain) -> np.ndarray:
+        samples = self._checked(X, domain)
+        is_live = len(samples) <= _FEW_SAMPLES and samples.lengths[0] == window_length(self)
+        return (quick_answers if is_live else answers_of)(self, samples)
 
     def _checked(self, X: Any, domain: Domain, y: Any = None) -> Samples:
         samples = accept(self, X, y, domain)

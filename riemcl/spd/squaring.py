@@ -24,6 +24,8 @@ DECAY = 12
 # Past this ratio of a matrix's norm to the floor, float32 no longer resolves the floor.
 RANGE = 1e6
 _VANISHED = 1e-5
+# Or once the next powers' eigenvalues add up to less than this.
+NEGLIGIBLE = 2e-5
 _CACHED_NUMBERS = 60_000
 # Up to here, calling an operation costs more than its work, and NumPy's calls cost a third.
 # Its BLAS starts no threads at this size, which would spin beside torch's.
@@ -77,6 +79,9 @@ def series_of_few(X: np.ndarray, floor: float, identity: np.ndarray) -> np.ndarr
     np.subtract(identity, X / scale, out=powers[0])
     for step, (power, square) in enumerate(pairwise(powers)):
         np.matmul(power, power, out=square)
+        if step >= len(powers) // 2 + 1 and np.vdot(square, square) < NEGLIGIBLE:
+            powers = powers[: step + 2]
+            break
         if tiny := tiny_for(step + 1, X.itemsize):
             square += tiny
     weights = np.full(len(powers), math.log(2), X.dtype)

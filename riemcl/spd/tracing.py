@@ -39,6 +39,12 @@ def whole_step(function: Step) -> Step:
 
 
 @whole_step
+def rarely(is_needed: Tensor, value: Tensor, usual: Tensor) -> Tensor:
+    """`value`, which equals `usual` for the samples without `is_needed` (B,). A graph then skips its work."""
+    return value
+
+
+@whole_step
 def _linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Tensor:
     return function(signals)
 

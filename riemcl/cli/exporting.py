@@ -1,0 +1,16 @@
+"""`riemcl export`."""
+
+from pathlib import Path
+
+from riemcl.cli.display import terminal
+from riemcl.inference.model import load
+
+
+def export(folder: Path, out: Path, domain: str | None, length: int | None) -> None:
+    with terminal():
+        exported = load(folder, "cpu").export(out, domain=domain, length=length)
+    print(f"Input: float32, batch × {' × '.join(map(str, exported.shape))}")
+    print(f"Largest difference from the model: {exported.difference:.1e}")
+    print(f"Size: {exported.size / 1e6:.2f} MB")
+    print(f"One window in onnxruntime: {exported.seconds * 1e3:.2f} ms")
+    print(out)

@@ -1,0 +1,91 @@
+"""Which element of which node each number in a tensor's memory is.
+
+A tensor's tags have its shape and lie in memory as it does. So a view needs no tracing, a write in
+place shows in every alias, and an operation that only moves numbers is traced by moving their tags.
+A tag is 0 for a number that does not depend on the input.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.graph.nodes import Graph, Node, Untraceable
+
+# A tag is its node's number times this, plus the element's. float64 holds it, and every move takes float64.
+_ELEMENTS = 2**32
+
+
+def numpy_type(dtype: torch.dtype) -> np.dtype:
+    return np.dtype(str(dtype).removeprefix("torch."))
+
+
+def as_reals(tensor: Tensor) -> Tensor:
+    return torch.view_as_real(tensor) if tensor.is_complex() else tensor
+
+
+def memory_order(tensor: Tensor) -> list[int]:
+    """Its axes longer than 1, the slowest first."""
+    axes = [axis for axis, length in enumerate(tensor.shape) if length != 1]
+    return sorted(axes, key=lambda axis: -tensor.stride(axis))
+
+
+def _without_repeats(array: np.ndarray, axes: Sequence[int]) -> np.ndarray:
+    """With a length of 1 along those of the axes where it is only broadcast."""
+    is_cut = [axis in axes and not step for axis, step in enumerate(array.strides)]
+    return array[tuple(slice(1 if cut else None) for cut in is_cut)] if array.ndim else array
+
+
+class Memory:
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self._nodes: list[Node] = []
+        # A storage is kept alive, or another tensor could come to lie at its address.
+        self._tags: dict[int, tuple[Tensor, torch.UntypedStorage]] = {}
+
+    def tags(self, tensor: Tensor, *, to_write: bool = False) -> Tensor:
+        storage = tensor.untyped_storage()
+        dtype = torch.complex128 if tensor.is_complex() else torch.float64
+        if storage.data_ptr() not in self._tags:
+            if not to_write:
+                return torch.zeros((), dtype=dtype).expand(tensor.shape)
+            count = storage.nbytes() // as_reals(tensor).element_size()
+            tags = torch.zeros(count + count % 2, dtype=torch.float64)
+            self._tags[storage.data_ptr()] = tags, storage
+        tags = self._tags[storage.data_ptr()][0].view(dtype)
+        return tags.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+    def varies(self, tensor: Tensor) -> bool:
+        """Whether any of its numbers depends on the input."""
+        if tensor.untyped_storage().data_ptr() not in self._tags:
+            return False
+        return bool(self.tags(tensor).numpy().any())
+
+    def node_of(self, tensor: Tensor, broadcast: Sequence[int] = ()) -> Node:
+        """A node of its shape, but with a length of 1 where it repeats along the axes `broadcast`."""
+        if tensor.is_conj() or tensor.is_neg():
+            raise Untraceable("it takes a complex conjugate")
+        values = _without_repeats(tensor.detach().numpy(), broadcast)
+        if not self.varies(tensor):
+            return self.graph.constant(values)
+        tags = _without_repeats(self.tags(tensor).numpy(), broadcast).astype(np.int64)
+        first, last = int(tags.min()) // _ELEMENTS, int(tags.max()) // _ELEMENTS
+        if first == last:
+            return self.graph.take([self._nodes[first - 1]], tags - first * _ELEMENTS)
+        numbers, index = np.divmod(tags, _ELEMENTS)
+        sources: list[Node] = []
+        for number in np.flatnonzero(np.bincount(numbers.ravel())):
+            own, start = numbers == number, sum(source.size for source in sources)
+            sources.append(self._nodes[number - 1] if number else self.graph.constant(values[own]))
+            index[own] = start + (index[own] if number else np.arange(own.sum()))
+        return self.graph.take(sources, index)
+
+    def assign(self, tensor: Tensor, node: Node) -> None:
+        """Notes that `tensor` holds the node's elements, in their order."""
+        self._nodes.append(node)
+        tags = np.arange(node.size, dtype=float) + len(self._nodes) * _ELEMENTS
+        self.tags(tensor, to_write=True).numpy()[...] = tags.reshape(tensor.shape)
+
+    def retag(self, tensor: Tensor, tags: Tensor) -> None:
+        self.tags(tensor, to_write=True).copy_(tags.clone())

@@ -1,0 +1,81 @@
+"""Any other operation of torch, through torch's own exporter."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+
+import numpy as np
+import onnx.compose
+import onnxruntime
+import torch
+from torch import Tensor
+
+from riemcl.graph.nodes import Node, Untraceable
+from riemcl.graph.onnx.wires import OPSET, Wire
+from riemcl.graph.tracing import Foreign
+
+
+class _Call(torch.nn.Module):
+    def __init__(self, function: Foreign) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *tensors: Tensor) -> Tensor:
+        return self.function(*tensors)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            redirect_stdout(io.StringIO()),
+            redirect_stderr(io.StringIO()),
+        ):
+            yield
+    finally:
+        logging.disable(level)
+
+
+def _exported(node: Node, is_single: bool) -> onnx.GraphProto:
+    """The operation on one sample. It raises if torch cannot write it, or onnxruntime cannot run it."""
+    function = node.detail.in_single_precision() if is_single else node.detail
+    examples = [
+        torch.from_numpy(np.ones(one.shape, _narrowed(one.dtype, is_single))) for one in node.inputs
+    ]
+    with _quietly():
+        program = torch.onnx.export(
+            _Call(function).eval(), tuple(examples), dynamo=True, opset_version=OPSET
+        )
+    assert program is not None
+    model, options = program.model_proto, onnxruntime.SessionOptions()
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    return model.graph
+
+
+def _narrowed(dtype: np.dtype, is_single: bool) -> np.dtype:
+    return np.dtype(np.float32) if is_single and dtype == np.float64 else dtype
+
+
+def foreign(node: Node, inputs: Sequence[Wire]) -> Wire:
+    """A Scan over the batch. Many of onnxruntime's operators take float32 alone."""
+    sheet, failure = inputs[0].sheet, None
+    for is_single in (False, True) if any(one.dtype == np.float64 for one in inputs) else (False,):
+        try:
+            body = onnx.compose.add_prefix_graph(
+                _exported(node, is_single), f"{sheet.wire(bool).name}_"
+            )
+        except Exception as error:  # the two libraries have no common class for these
+            failure = error
+            continue
+        cast = [one.cast(_narrowed(one.dtype, is_single)) for one in inputs]
+        dtype = _narrowed(node.dtype, is_single)
+        return sheet.node("Scan", cast, dtype, body=body, num_scan_inputs=len(cast)).cast(
+            node.dtype
+        )
+    raise Untraceable(f"ONNX has no form of `{node.detail.operation}`") from failure

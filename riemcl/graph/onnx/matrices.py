@@ -1,0 +1,196 @@
+"""Functions of symmetric matrices (N, K, n, n) from products alone, since ONNX has no decompositions.
+
+Loops run until every matrix has converged, so the cost follows the condition number.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from itertools import zip_longest
+
+import numpy as np
+
+from riemcl.graph.nodes import Untraceable
+from riemcl.graph.onnx.wires import Wire
+from riemcl.spd import squaring
+from riemcl.spd.scalars import Clamp, Exp, Log, Power, ScalarFunction
+
+_DEGREE = 11
+_SQUARINGS = 56  # past these, float64 has no digit of the smallest eigenvalue
+_SIGN_STEPS = 100
+_EXP_SQUARINGS = 10
+_LEAST = 1e-300
+# Of multiplications in a squaring. With fewer, a step too many costs less than entering a loop.
+_MUCH_WORK = 100_000
+
+
+def _total(X: Wire) -> Wire:
+    return X.along("ReduceSum", [-2, -1])
+
+
+def _norm(X: Wire, least: float = _LEAST) -> Wire:
+    return _total(X * X).op("Sqrt").op("Max", least)
+
+
+def _polynomial(Y: Wire, terms: Sequence[float], identity: np.ndarray) -> tuple[Wire, Wire]:
+    """Σ terms[k]·Yᵏ in few products (Paterson and Stockmeyer 1973), and Y²."""
+    square = Y @ Y
+    powers, fourth, result = [Y, square, square @ Y], square @ square, None
+    for start in reversed(range(0, len(terms), 4)):
+        constant, *factors = terms[start : start + 4]
+        part = Y * factors[0] + constant * identity
+        for power, factor in zip(powers[1:], factors[1:], strict=True):
+            part = part + power * factor
+        result = part if result is None else result @ fourth + part
+    assert result is not None
+    return result, square
+
+
+@cache
+def _log1p_terms() -> list[float]:
+    """Of a polynomial within 1e-9 of log(1 + y) on [0, 1], and 0 at 0."""
+    fit = np.polynomial.Chebyshev.interpolate(lambda y: np.log1p(y) / y, _DEGREE - 1, (0, 1))
+    return [0.0, *fit.convert(kind=np.polynomial.Polynomial).coef]
+
+
+def _log(X: Wire, identity: np.ndarray) -> Wire:
+    """With Y = I − X/s, log X = log s − Σₖ log(I + Y^(2ᵏ))."""
+
+    def step(_: Wire, power: Wire, logs: Wire) -> list[Wire]:
+        term, square = _polynomial(power, _log1p_terms(), identity)
+        # The small constant keeps vanishing powers out of the denormal range, which is slow.
+        return [square.exceeds(1e-11).any(), square + 1e-30, logs - term]
+
+    scale = _norm(X)
+    start = (X / (scale * -1)) + identity
+    return X.sheet.loop(_SQUARINGS, step, start, scale.op("Log") * identity)[1]
+
+
+def _exp(X: Wire, identity: np.ndarray) -> Wire:
+    terms = [1 / math.factorial(order) for order in range(_DEGREE + 1)]
+    result = _polynomial(X * 2.0**-_EXP_SQUARINGS, terms, identity)[0]
+    for _ in range(_EXP_SQUARINGS):
+        result = result @ result
+    return result
+
+
+def _clamped(X: Wire, level: Wire | float, identity: np.ndarray) -> Wire:
+    """max(X, level) = level + (D + |D|)/2 with D = X − level. Newton and Schulz's iteration finds D's sign."""
+
+    def step(_: Wire, sign: Wire) -> list[Wire]:
+        missing = (sign @ sign) * -0.5 + 0.5 * identity
+        # Rounding would grow the part that is not symmetric.
+        moved = sign + sign @ missing
+        moved = (moved + moved.op("Transpose", perm=[0, 1, 3, 2])) * 0.5
+        return [missing.exceeds(1e-10).any(), moved]
+
+    D = X - (level * identity)
+    (sign,) = X.sheet.loop(_SIGN_STEPS, step, D / _norm(D))
+    # The projector on both sides keeps the large eigenvalues' rounding out of the raised ones.
+    above = sign * 0.5 + 0.5 * identity
+    return above @ D @ above + level * identity
+
+
+def _of_eigenvalues(X: Wire, f: ScalarFunction | None, identity: np.ndarray) -> Wire:
+    match f:
+        case None:
+            return X
+        case Clamp():
+            return _of_eigenvalues(_clamped(X, f.threshold, identity), f.then, identity)
+        case Log():
+            return _log(X, identity)
+        case Exp():
+            return _exp(X, identity)
+        case Power():
+            return _exp(_log(X, identity) * f.exponent, identity)
+    raise Untraceable(f"ONNX has no eigenvalues to apply {type(f).__name__} to")
+
+
+def spectral(X: Wire, floor: Wire | None, f: ScalarFunction, size: int) -> Wire:
+    """f(X), worked out in float64."""
+    exact, identity = X.cast(np.float64), np.eye(size)
+    if floor and X.dtype == np.float32 and not isinstance(f, Clamp):  # where rounding can reach it
+        exact = _clamped(exact, floor.cast(np.float64), identity)
+    return _of_eigenvalues(exact, f, identity).cast(X.dtype)
+
+
+def extreme_eigenvalue(X: Wire, is_largest: bool, size: int) -> Wire:
+    """(N, K). A high power of I ± X/s leaves only the projector on that eigenvalue's vectors."""
+
+    def step(_: Wire, power: Wire) -> list[Wire | None]:
+        square = power @ power
+        return [None, square / _norm(square) + 1e-100]
+
+    exact = X.cast(np.float64)
+    start = exact / (_norm(exact) * (2 if is_largest else -2)) + np.eye(size)
+    (power,) = X.sheet.loop(_SQUARINGS, step, start)
+    return (
+        (_total(power * exact) / _total(power * np.eye(size)))
+        .along("Squeeze", [-2, -1])
+        .cast(X.dtype)
+    )
+
+
+def cholesky(X: Wire, size: int) -> Wire:
+    """The lower factor, a column at a time. A pivot that rounding took to zero is held at that error."""
+
+    def step(at: Wire, rest: Wire, factor: Wire) -> list[Wire | None]:
+        def picked(values: Wire, axis: int) -> Wire:
+            return values.op("Gather", at.along("Unsqueeze", [0]), axis=axis)
+
+        column = picked(rest, -1) * picked(X.sheet.constant(np.tri(size)), -1)
+        pivot = picked(column, -2).op("Max", picked(picked(exact, -1), -2) * 1e-16)
+        column = column / pivot.op("Sqrt")
+        after = rest - column @ column.op("Transpose", perm=[0, 1, 3, 2])
+        return [None, after, factor + column * picked(X.sheet.constant(np.eye(size)), 0)]
+
+    exact = X.cast(np.float64)
+    return X.sheet.loop(size, step, exact, exact * 0)[1].cast(X.dtype)
+
+
+def log_by_squaring(X: Wire, floor: float, identity: np.ndarray) -> Wire:
+    """`spd.log_by_squaring`, of matrices that are padded with zeros where `identity` (K, n, n) has none.
+
+    The steps that matrices near the training mean need are written out. Others take a branch with a loop.
+    """
+    limit, size = squaring.RANGE * floor, identity.shape[-1]
+
+    def squared(power: Wire, count: int) -> Wire:
+        tiny = squaring.tiny_for(count, X.dtype.itemsize)
+        power = power + tiny if tiny else power
+        return power @ power
+
+    def squares(values: Wire) -> Wire:
+        return values.op("ReduceSumSquare", keepdims=0)
+
+    def is_unfinished(next_trace: Wire) -> Wire:
+        return next_trace.op("Less", squaring.NEGLIGIBLE, dtype=bool).op("Not")  # or NaN
+
+    def step(_: Wire, power: Wire, total: Wire) -> list[Wire]:
+        power = squared(power, 4)
+        return [is_unfinished(squares(power)), power, total + power]
+
+    def finished() -> Wire:
+        most = squaring.steps_for(limit, floor) - len(powers)
+        longer = X.sheet.loop(most, step, powers[-1], total)[1]
+        is_wild = scale.exceeds(limit)
+
+        def decomposed() -> Wire:
+            logs = spectral(is_wild.where(X, 0), None, Clamp(floor, Log()), size)
+            return is_wild.where(logs * (-1 / math.log(2)), longer)
+
+        return X.sheet.choice(is_wild.any(), decomposed, longer)
+
+    scale = _norm(X, floor)
+    powers = [X * scale.op("Reciprocal").op("Neg") + identity]
+    usual = squaring.steps_for(math.sqrt(size), floor) + (
+        -1 if identity.size * size > _MUCH_WORK else 1
+    )
+    for count in range(max(usual, len(squaring.CORRECTIONS)) - 1):
+        powers.append(squared(powers[-1], count))
+    # The sum is in units of −ln 2, in which most powers have a weight of 1.
+    total = ((scale.op("Log") - squaring.CONSTANT) * (-1 / math.log(2))) * identity
+    for power, correction in zip_longest(powers, squaring.CORRECTIONS):
+        total = total + (power * (1 + correction / math.log(2)) if correction else power)
+    doubt = squares(powers[-1]) + squares(scale) * (squaring.NEGLIGIBLE / limit**2)
+    return X.sheet.choice(is_unfinished(doubt), finished, total) * -math.log(2)

@@ -1,0 +1,143 @@
+"""Writes ONNX nodes as arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
+
+OPSET, IR_VERSION = 18, 8
+
+
+def element_type(dtype: DTypeLike) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def described(
+    name: str, dtype: DTypeLike, shape: Sequence[int | str] | None = None
+) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, element_type(dtype), shape)
+
+
+@dataclass(frozen=True)
+class Wire:
+    """A named value. A number or an array beside it becomes a constant of its type."""
+
+    sheet: Sheet
+    name: str
+    dtype: np.dtype
+
+    def op(self, op: str, *others: Any, dtype: DTypeLike = None, **attributes: Any) -> Wire:
+        wires = [
+            one if isinstance(one, Wire) else self.sheet.constant(one, self.dtype) for one in others
+        ]
+        return self.sheet.node(op, [self, *wires], dtype or self.dtype, **attributes)
+
+    def along(self, op: str, *lists: Any, **attributes: Any) -> Wire:
+        """An operator whose further inputs are integers, such as axes."""
+        return self.op(op, *(self.sheet.constant(one, np.int64) for one in lists), **attributes)
+
+    def cast(self, dtype: DTypeLike) -> Wire:
+        return self if self.dtype == dtype else self.op("Cast", dtype=dtype, to=element_type(dtype))
+
+    def __add__(self, other: Any) -> Wire:
+        return self.op("Add", other)
+
+    def __sub__(self, other: Any) -> Wire:
+        return self.op("Sub", other)
+
+    def __mul__(self, other: Any) -> Wire:
+        return self.op("Mul", other)
+
+    def __truediv__(self, other: Any) -> Wire:
+        return self.op("Div", other)
+
+    def __matmul__(self, other: Any) -> Wire:
+        return self.op("MatMul", other)
+
+    def exceeds(self, limit: float) -> Wire:
+        return self.op("Greater", limit, dtype=bool)
+
+    def any(self) -> Wire:
+        return self.cast(np.float32).op("ReduceMax", keepdims=0).cast(bool)
+
+    def where(self, yes: Wire, no: Any) -> Wire:
+        no = no if isinstance(no, Wire) else self.sheet.constant(no, yes.dtype)
+        return self.op("Where", yes, no, dtype=yes.dtype)
+
+
+class Sheet:
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+        self._known: dict[tuple[Any, ...], Wire] = {}
+        self._numbers = count()
+
+    def wire(self, dtype: DTypeLike) -> Wire:
+        return Wire(self, f"v{next(self._numbers)}", np.dtype(dtype))
+
+    def constant(self, value: Any, dtype: DTypeLike = None) -> Wire:
+        array = np.asarray(value, dtype)
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._known:
+            self._known[key] = self.wire(array.dtype)
+            self.constants.append(numpy_helper.from_array(array, self._known[key].name))
+        return self._known[key]
+
+    def node(self, op: str, inputs: Sequence[Wire], dtype: DTypeLike, **attributes: Any) -> Wire:
+        return self.nodes_of(op, inputs, [dtype], **attributes)[0]
+
+    def nodes_of(
+        self, op: str, inputs: Sequence[Wire], dtypes: Sequence[DTypeLike], **attributes: Any
+    ) -> list[Wire]:
+        outputs = [self.wire(dtype) for dtype in dtypes]
+        names = [one.name for one in inputs], [one.name for one in outputs]
+        self.nodes.append(helper.make_node(op, *names, **attributes))
+        return outputs
+
+    def inner(
+        self,
+        body: Callable[..., Sequence[Wire]],
+        dtypes: Sequence[DTypeLike] = (),
+        scalars: int = 0,
+    ) -> GraphProto:
+        """The graph of a loop's body or a branch, whose first inputs are `scalars`."""
+        outer, self.nodes = self.nodes, []
+        inputs = [self.wire(dtype) for dtype in dtypes]
+        made = body(*inputs)
+        own = {name for node in self.nodes for name in node.output}
+        outputs = [one if one.name in own else one.op("Identity") for one in made]
+        nodes, self.nodes = self.nodes, outer
+        return helper.make_graph(
+            nodes,
+            self.wire(bool).name,
+            [
+                described(one.name, one.dtype, [] if at < scalars else None)
+                for at, one in enumerate(inputs)
+            ],
+            [described(one.name, one.dtype) for one in outputs],
+        )
+
+    def loop(self, most: int, body: Callable[..., Sequence[Any]], *state: Wire) -> list[Wire]:
+        """`body(step, *state)` gives whether to go on, or None for always, and the next state."""
+
+        def wrapped(step: Wire, going: Wire, *state: Wire) -> list[Wire]:
+            goes_on, *after = body(step, *state)
+            return [goes_on or going, *after]
+
+        dtypes = [one.dtype for one in state]
+        graph = self.inner(wrapped, [np.int64, bool, *dtypes], scalars=2)
+        return self.nodes_of(
+            "Loop", [self.constant(most, np.int64), self.constant(True), *state], dtypes, body=graph
+        )
+
+    def choice(self, condition: Wire, yes: Callable[[], Wire], no: Wire) -> Wire:
+        branches = self.inner(lambda: [yes()]), self.inner(lambda: [no])
+        return self.node(
+            "If", [condition], no.dtype, then_branch=branches[0], else_branch=branches[1]
+        )

@@ -1,0 +1,206 @@
+"""torch's common operations in terms of those that a graph takes. One that gives None does not apply."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+Axes = Sequence[int] | None
+# A longer Fourier transform is no longer quick, or small, as a matrix.
+_LONGEST_FOURIER = 1024
+
+
+def _summed(
+    start: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1
+) -> Tensor:
+    product = left @ right * alpha
+    return product + start * beta if beta else product
+
+
+def _mean(x: Tensor, dim: Axes = None, keepdim: bool = False, **options: Any) -> Tensor:
+    total = x.sum(dim, keepdim, **options)
+    return total / (x.numel() // total.numel())
+
+
+def _variance(
+    x: Tensor, dim: Axes = None, *, correction: float | None = None, keepdim: bool = False
+) -> Tensor:
+    total = (x - x.mean(dim, True)).square().sum(dim, keepdim)
+    return total / (x.numel() // total.numel() - (1 if correction is None else correction))
+
+
+def _norm(
+    x: Tensor, order: float = 2, dim: Axes = None, keepdim: bool = False, *, dtype: Any = None
+) -> Tensor | None:
+    if order not in (1, 2):
+        return None
+    return (x.to(dtype or x.dtype).abs() ** order).sum(dim, keepdim) ** (1 / order)
+
+
+def _power(x: Any, exponent: Any) -> Tensor | None:
+    if isinstance(exponent, Tensor) or exponent not in (0.5, 1, 2):
+        return None
+    return x.sqrt() if exponent == 0.5 else x * x if exponent == 2 else x.clone()
+
+
+def _clamp(x: Tensor, low: Any = None, high: Any = None) -> Tensor:
+    x = x if low is None else torch.maximum(x, torch.as_tensor(low, dtype=x.dtype))
+    return x if high is None else torch.minimum(x, torch.as_tensor(high, dtype=x.dtype))
+
+
+def _finite(x: Tensor, nan: Any = None, high: Any = None, low: Any = None) -> Tensor:
+    most = torch.finfo(x.dtype).max
+    x = x.where(x == x, nan or 0.0).where(x != math.inf, most if high is None else high)
+    return x.where(x != -math.inf, -most if low is None else low)
+
+
+def _convolution(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: list[int],
+    padding: list[int],
+    dilation: list[int],
+    transposed: bool,
+    _: list[int],
+    groups: int,
+) -> Tensor | None:
+    if transposed:
+        return None
+    rank = weight.ndim - 2
+    stride, padding, dilation = ((one * rank)[:rank] for one in (stride, padding, dilation))
+    x = pad(x, [side for width in padding[::-1] for side in (width, width)])
+    for axis, (taps, step, gap) in enumerate(zip(weight.shape[2:], stride, dilation, strict=True)):
+        x = x.unfold(2 + axis, (taps - 1) * gap + 1, step)[..., ::gap]
+    places = x.shape[2 : 2 + rank]
+    windows = x.flatten(2, 1 + rank).movedim(2, -1).reshape(len(x), groups, -1, math.prod(places))
+    result = (weight.flatten(1).unflatten(0, (groups, -1)) @ windows).flatten(1, 2)
+    return (result if bias is None else result + bias[:, None]).unflatten(2, places)
+
+
+def _fourier(transform: Any) -> Callable[..., Tensor | None]:
+    """The transform as a product with its own responses to impulses."""
+
+    def rewrite(x: Tensor, dim: list[int], *options: Any) -> Tensor | None:
+        if len(dim) > 1 or x.shape[dim[0]] > _LONGEST_FOURIER:
+            return None
+        rows = x.movedim(dim[0], -1)
+        reals = torch.view_as_real(rows).flatten(-2) if x.is_complex() else rows
+        impulses = torch.eye(reals.shape[-1], dtype=torch.float64)
+        responses = transform(
+            impulses.view(torch.complex128) if x.is_complex() else impulses, [1], *options
+        )
+        result = reals @ responses.contiguous().view(torch.float64).to(reals.dtype)
+        if responses.is_complex():
+            result = torch.view_as_complex(result.unflatten(-1, (-1, 2)))
+        return result.movedim(-1, dim[0])
+
+    return rewrite
+
+
+def _layer_norm(
+    x: Tensor, shape: list[int], weight: Tensor | None, bias: Tensor | None, eps: float
+) -> tuple[Tensor, ...]:
+    axes = list(range(-len(shape), 0))
+    mean, gain = x.mean(axes, True), (x.var(axes, correction=0, keepdim=True) + eps).rsqrt()
+    result = (x - mean) * gain * (1 if weight is None else weight) + (0 if bias is None else bias)
+    return result, mean, gain
+
+
+def _of_one_type(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def rewrite(parts: list[Tensor], *axis: int) -> Tensor:
+        dtype = reduce(torch.promote_types, (part.dtype for part in parts))
+        return join([part.to(dtype) for part in parts], *axis)
+
+    return rewrite
+
+
+def _are_masks(*tensors: Any) -> bool:
+    return all(isinstance(one, Tensor) and one.dtype == torch.bool for one in tensors)
+
+
+_aten = torch.ops.aten
+_FOURIER = {name: _fourier(getattr(_aten, name)) for name in ("_fft_r2c", "_fft_c2r", "_fft_c2c")}
+
+REWRITES: dict[str, Callable[..., Any]] = {
+    "add": lambda x, y, alpha=1: None if alpha == 1 else x + y * alpha,
+    "sub": lambda x, y, alpha=1: None if alpha == 1 else x - y * alpha,
+    "rsub": lambda x, y, alpha=1: x * -alpha + y,
+    "addcmul": lambda x, y, z, value=1: x + y * z * value,
+    "lerp": lambda x, y, share: x + (y - x) * share,
+    "pow": _power,
+    "reciprocal": lambda x: torch.div(x.new_ones(()), x),
+    "rsqrt": lambda x: x.sqrt().reciprocal(),
+    "log1p": lambda x: (x.double() + 1).log().to(x.dtype),
+    "log2": lambda x: x.log() / math.log(2),
+    "log10": lambda x: x.log() / math.log(10),
+    "hypot": lambda x, y: (x * x + y * y).sqrt(),
+    "sigmoid": lambda x: (x / 2).tanh() / 2 + 0.5,
+    "silu": lambda x: x * x.sigmoid(),
+    "relu": lambda x: _clamp(x, 0),
+    "leaky_relu": lambda x, slope=0.01: x.where(x > 0, x * slope),
+    "clamp": _clamp,
+    "clamp_min": _clamp,
+    "clamp_max": lambda x, high: _clamp(x, None, high),
+    "masked_fill": lambda x, mask, value: torch.where(mask, value, x),
+    "fill": lambda x, value: torch.as_tensor(value, dtype=x.dtype).expand(x.shape),
+    "ne": lambda x, y: (x == y).logical_not(),
+    "isnan": lambda x: x != x,
+    "nan_to_num": _finite,
+    "bitwise_not": lambda x: x.logical_not() if _are_masks(x) else None,
+    "bitwise_and": lambda x, y: x.logical_and(y) if _are_masks(x, y) else None,
+    "bitwise_or": lambda x, y: x.logical_or(y) if _are_masks(x, y) else None,
+    "mul": lambda x, y: x.logical_and(y) if _are_masks(x, y) else None,
+    "any": lambda x, dim=(), keepdim=False: (x != 0).float().amax(dim, keepdim) > 0,
+    "all": lambda x, dim=(), keepdim=False: (x != 0).float().amin(dim, keepdim) > 0,
+    "max": lambda x, *axis: None if axis else x.amax(),
+    "min": lambda x, *axis: None if axis else x.amin(),
+    "mean": _mean,
+    "var": _variance,
+    "std": lambda *args, **options: _variance(*args, **options).sqrt(),
+    "linalg_vector_norm": _norm,
+    "addmm": _summed,
+    "baddbmm": _summed,
+    "mv": lambda matrix, vector: (matrix @ vector[:, None])[:, 0],
+    "dot": lambda x, y: (x * y).sum(),
+    "cat": _of_one_type(torch.cat),
+    "stack": _of_one_type(torch.stack),
+    "convolution": _convolution,
+    "native_layer_norm": _layer_norm,
+    **_FOURIER,
+}
+
+
+def _parts(z: Any) -> tuple[Any, Any]:
+    return (z.real, z.imag) if not isinstance(z, Tensor) or z.is_complex() else (z, 0)
+
+
+def _complex(real: Tensor, imaginary: Any) -> Tensor:
+    parts = torch.broadcast_tensors(real, torch.as_tensor(imaginary, dtype=real.dtype))
+    return torch.view_as_complex(torch.stack(parts, -1))
+
+
+def _complex_product(x: Any, y: Any) -> Tensor:
+    (a, b), (c, d) = _parts(x), _parts(y)
+    if not isinstance(d, Tensor) and d == 0:
+        return _complex(a * c, b * c)
+    return _complex(a * c - b * d, a * d + b * c)
+
+
+def _complex_sum(x: Any, y: Any, alpha: float = 1) -> Tensor:
+    (a, b), (c, d) = _parts(x), _parts(y)
+    return _complex(a + c * alpha, b + d * alpha)
+
+
+COMPLEX_REWRITES: dict[str, Callable[..., Any]] = {
+    "complex": _complex,
+    "abs": lambda z: z.real.hypot(z.imag),
+    "add": _complex_sum,
+    "sub": lambda x, y, alpha=1: _complex_sum(x, y, -alpha),
+    "mul": _complex_product,
+    **_FOURIER,
+}

@@ -1,0 +1,118 @@
+"""From a model to a checked ONNX file."""
+
+import json
+import warnings
+from dataclasses import dataclass
+from functools import partial
+from importlib.metadata import version
+from importlib.util import find_spec
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from riemcl.errors import DataWarning, UserError
+from riemcl.graph.nodes import Untraceable
+from riemcl.inference.export.raw_input import conditioned_windows
+from riemcl.inference.inputs import accept, require_known_domains, window_length
+from riemcl.model.parts import ModelParts, answers_of, main_branch, shares_of
+from riemcl.model.prepared import graph_of
+from riemcl.storage import refuse_existing, write_atomically
+from riemcl.stored.model import read_model, save_model
+
+_LARGEST_WINDOW = 2**21  # values
+
+
+@dataclass(frozen=True)
+class Exported:
+    """What the check of an exported file found.
+
+    Attributes:
+        path: The file.
+        shape: Of one sample of its input.
+        size: In bytes.
+        difference: The largest from the model: in probability, or in spreads of the training targets.
+        seconds: That one sample takes in onnxruntime, on one thread.
+    """
+
+    path: Path
+    shape: tuple[int, ...]
+    size: int
+    difference: float
+    seconds: float
+
+
+def _length(model: ModelParts, length: int | None) -> int:
+    if model.layout == "spd":
+        if length is not None:
+            raise UserError("length is for windows, but this model takes matrices")
+        return model.shape[0]
+    length = window_length(model) if length is None else length
+    most, least = _LARGEST_WINDOW // int(np.prod(model.shape)), 1 if model.layout == "frames" else 2
+    if not isinstance(length, Integral) or not least <= length <= most:
+        raise UserError(f"length must be from {least} to {most:,} time points; got {length!r}")
+    return int(length)
+
+
+def _on_cpu(model: ModelParts) -> ModelParts:
+    if model.device.type == "cpu":
+        return model
+    with TemporaryDirectory() as folder:
+        save_model(model, Path(folder))
+        return read_model(Path(folder), "cpu")
+
+
+def _metadata(model: ModelParts, length: int, domain: str) -> dict[str, str]:
+    facts = {
+        "classes": model.classes.tolist(),
+        "channels": model.channels,
+        "sfreq": main_branch(model).sizes.sfreq,
+        "window": None if model.layout == "spd" else length,
+        "layout": model.layout,
+        "units": model.conditioning and model.conditioning.units,
+        "domain": domain or None,
+    }
+    return {key: json.dumps(value) for key, value in facts.items()}
+
+
+def export_model(
+    model: ModelParts, path: Path, domain: str | int | None, length: int | None
+) -> Exported:
+    if path.suffix.lower() != ".onnx":
+        raise UserError(f"an export is an .onnx file, not {path}")
+    refuse_existing(path)
+    shares_of(model)
+    if missing := [name for name in ("onnx", "onnxruntime", "onnxscript") if not find_spec(name)]:
+        raise UserError(
+            f'an export needs {missing[0]}. In your clone of riemcl, run: pip install ".[export]"'
+        )
+    from onnx.helper import set_model_props
+
+    from riemcl.graph.onnx.writing import LONGEST_FILTER, as_onnx
+    from riemcl.inference.export.checking import checked, trial_windows
+
+    model, length = _on_cpu(model), _length(model, length)
+    windows = trial_windows(model, length)
+    example = windows["noisy"][0]
+    samples = accept(model, example[None], None, domain, any_unit=True)
+    require_known_domains(model, samples)
+    domain = str(samples.domains[0])
+
+    def answer(X: np.ndarray) -> np.ndarray:
+        with warnings.catch_warnings(action="ignore", category=DataWarning):
+            return answers_of(model, accept(model, X, None, domain, any_unit=True))
+
+    before = partial(conditioned_windows, model.conditioning, model.layout == "spd")
+    output = "prediction" if model.config.task == "regression" else "probabilities"
+    try:
+        graph = graph_of(model, example, domain, LONGEST_FILTER, before)
+        proto = as_onnx(graph, example.shape, "X", output)
+    except Untraceable as error:
+        raise UserError(f"{error.origin} cannot be exported: {error}") from error
+    proto.producer_version = version("riemcl")
+    set_model_props(proto, _metadata(model, length, domain))
+    content = proto.SerializeToString()
+    difference, seconds = checked(model, content, windows, answer)
+    write_atomically(path, content)
+    return Exported(path, example.shape, len(content), difference, seconds)

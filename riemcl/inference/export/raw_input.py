@@ -1,0 +1,30 @@
+"""A model's conditioning of raw windows, as torch code that can be traced."""
+
+import torch
+from torch import Tensor
+
+from riemcl import spd
+from riemcl.data.conditioning import Conditioning
+from riemcl.spd.tracing import rarely
+
+
+def _treated(conditioning: Conditioning, x: Tensor) -> Tensor:
+    if filtering := conditioning.filtering:
+        rows = (x - x[:, :1]).mT  # so that a constant gives exact zeros
+        x = spd.linear_in_time(lambda s: torch.tensor(filtering(s.numpy().mT).mT.copy()), rows).mT
+    return x if conditioning.projector is None else x @ conditioning.projector
+
+
+def conditioned_windows(conditioning: Conditioning | None, is_matrix: bool, x: Tensor) -> Tensor:
+    """Signals (B, T, C) or matrices (B, C, C), as `accept` hands them to the branches."""
+    if conditioning is None:
+        return x
+    if is_matrix:
+        spreads, finish = x.diagonal(dim1=1, dim2=2).clamp_min(0).sqrt(), conditioning.matrices
+    else:
+        spreads, finish = (x - x[:, :1]).std(1, correction=0), conditioning.signals
+        if conditioning.filtering or conditioning.projector is not None:
+            x = _treated(conditioning, x)
+            spreads = torch.where(spreads > 0, x.std(1, correction=0), spreads)
+    dead = conditioning.dead(spreads)
+    return rarely(dead.any(1), finish(x, dead), finish(x, torch.zeros_like(dead)))

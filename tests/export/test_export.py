@@ -1,0 +1,223 @@
+"""Exported files and single windows answer as a batch through the model's plain path does."""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+
+import riemcl
+from riemcl.model import prepared
+from riemcl.plugins.registry import registry
+
+ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.filterwarnings("ignore::riemcl.DataWarning")
+
+
+def stored(name):
+    return riemcl.load(ROOT / "tests/stored" / name.replace("/", "/models/"), "cpu")
+
+
+def in_onnx(X, path="m.onnx"):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options).run(None, {"X": np.float32(X)})[0]
+
+
+def metadata(path="m.onnx"):
+    return {entry.key: json.loads(entry.value) for entry in onnx.load(path).metadata_props}
+
+
+def strained(X):
+    """Usual, quiet, loud and nearly singular windows (N, C, T), and one with a flat channel."""
+    flat = X[:1] * (np.arange(X.shape[1]) > 0)[:, None]
+    odd = [X[:1] / 300, X[:1] * 300, X[:1, :1] + X[:1] / 1e3, flat]
+    return np.concatenate([X[:6], *odd]).astype(np.float32)
+
+
+def assert_exports(model, X, **domain):
+    answer = model.predict if model.config.task == "regression" else model.predict_proba
+    expected = answer(X, **domain)
+    assert np.ptp(expected, axis=0).max() > 0.01
+    assert model.export("m.onnx", **domain).difference < 1e-3
+    np.testing.assert_allclose(in_onnx(X), expected, atol=2e-4)
+    alone = np.concatenate([answer(one[None], **domain) for one in X])
+    np.testing.assert_allclose(alone, expected, atol=2e-4)
+    assert all(prepared._prepared[model].programs.values())
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"format_1/{name}" for name in ("covariance", "delay_embedding", "precomputed")),
+        *(f"format_2/{name}" for name in ("matrices", "regression")),
+        pytest.param("format_2/signals", marks=pytest.mark.slow),
+    ],
+)
+def test_models_of_earlier_releases_export(name):
+    model = stored(name)
+    X = strained(20 * np.random.default_rng(0).standard_normal((6, 4, 48)))
+    X = (X.astype(float) @ X.mT).astype(np.float32)[:-1] if model.layout == "spd" else X
+    assert_exports(model, X, domain="1")
+
+
+def fitted(X, y, config, **arrays):
+    np.savez("data.npz", X=X, y=y, **arrays)
+    data = {"name": "arrays", "path": "data.npz", "layout": "channels_time"} | config.get(
+        "data", {}
+    )
+    riemcl.fit(config | {"data": data}, out="fit")
+    return riemcl.load("fit", "cpu")
+
+
+@pytest.mark.parametrize(
+    ("encoder", "metric"),
+    [
+        ({"name": "spdnet", "dims": [6, 5, 4], "threshold": 0.2}, {"name": "lem", "beta": 0.5}),
+        ({"name": "spdnet", "batch_norm": True}, "power_euclidean"),
+        ({"name": "spdnet"}, "aim"),
+        (
+            {"name": "tsmnet", "kernel": 5, "spatial_filters": 5, "output_size": 4},
+            {"name": "lcm", "theta": 1.5},
+        ),
+    ],
+)
+def test_networks_export_under_their_heads(signals, encoder, metric):
+    train = {"epochs": 3, "optimizer": {"lr": 0.05}, "head": {"name": "spd_mlr", "metric": metric}}
+    model = fitted(*signals, {"encoder": encoder, "pretrain": None, "train": train})
+    assert_exports(model, strained(signals[0]))
+
+
+@pytest.mark.slow
+def test_auto_exports_with_a_sessions_correction_and_the_channels_units(signals):
+    X, y = signals
+    X = X * np.array([1, 1, 1, 1e6, 1e6, 1e6])[:, None]
+    model = fitted(
+        X[:24], y[:24], {"branches": "auto", "explain": False}, domains=np.arange(24) // 12
+    )
+    adapted = model.adapt(X[24:42] * 1.5, y[24:42])
+    assert_exports(adapted, strained(X[42:])[:8])
+    assert metadata()["domain"] == "new"
+
+
+@pytest.mark.slow
+def test_the_readers_filter_is_in_the_file(signals):
+    mne = pytest.importorskip("mne")
+    X, y = signals
+    names = ["C3", "C4", "Cz", "Pz", "O1", "O2"]
+    events = np.c_[np.arange(48) * 50, 0 * y, y + 1]
+    mne.EpochsArray(X, mne.create_info(names, 64, "eeg"), events, verbose=0).save(
+        "a-epo.fif", verbose=0
+    )
+    config = {"data": {"path": "a-epo.fif", "band": [8, 20]}, "branches": "light"}
+    riemcl.fit(config, out="fit")
+    assert_exports(riemcl.load("fit", "cpu"), strained(X + 30))
+    facts = metadata()
+    assert (facts["channels"], facts["sfreq"], facts["window"]) == (names, 64, 40)
+
+
+def test_the_command_writes_standard_operators_that_the_manuals_program_runs(
+    cli, monkeypatch, capsys
+):
+    folder, program = (
+        ROOT / "tests/stored/format_2/models/recentred",
+        ROOT / "examples/onnx/predict.py",
+    )
+    code, printed, _ = cli("export", folder, "--out", "m.onnx", "--domain", "2", "--length", 30)
+    assert code == 0 and all(word in printed for word in ("3 × 30", "difference", "MB", "ms"))
+    onnx.checker.check_model("m.onnx", full_check=True)
+    assert [one.domain for one in onnx.load("m.onnx").opset_import] == [""]
+
+    X = 20 * np.random.default_rng(0).standard_normal((9, 3, 30))
+    np.savez("new.npz", X=X)
+    monkeypatch.setattr(sys, "argv", ["predict.py", "m.onnx", "new.npz"])
+    runpy.run_path(str(program))
+    found = [int(line.split()[0]) for line in capsys.readouterr().out.splitlines()]
+    assert found == riemcl.load(folder).predict(X, "2").tolist()
+    assert program.read_text("utf-8") in (ROOT / "docs/export.md").read_text("utf-8")
+
+    clean = in_onnx(X)
+    X[1, 0, 3], X[2, 2, 0] = np.nan, np.inf
+    answers = in_onnx(X)
+    assert np.isnan(answers[1:3]).all()
+    np.testing.assert_allclose(answers[3:], clean[3:], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "message"),
+    [
+        ("format_1/pretrained_only", ["--out", "m.onnx"], "only pretrained"),
+        ("format_1/tsmnet", ["--out", "m.onnx"], "needs to be told the domain"),
+        ("format_1/covariance", ["--out", "m.pt"], r".onnx file"),
+        ("format_1/covariance", ["--out", "m.onnx", "--length", "1"], "length must be"),
+        ("format_1/covariance", ["--out", "kept.onnx"], "already exists"),
+    ],
+)
+def test_a_refusal_leaves_no_file(cli, name, options, message):
+    Path("kept.onnx").write_text("mine")
+    code, _, errors = cli("export", ROOT / "tests/stored" / name.replace("/", "/models/"), *options)
+    assert code == 2 and message in errors
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("kept.onnx", "mine")]
+
+
+class Squashed(riemcl.Descriptor):
+    def prepare(self, x):
+        return torch.cat([x.tanh(), x.diff(dim=1, prepend=x[:, :1]).abs()], -1)
+
+
+class Clipped(riemcl.Descriptor):
+    def prepare(self, x):
+        return torch.from_numpy(x.numpy().clip(-1, 1))
+
+
+class Sneaky(riemcl.Descriptor):
+    def prepare(self, x):
+        return x.flip(2) if riemcl.spd.is_traced() else x
+
+
+@pytest.fixture
+def with_stranger(signals):
+    def fit(descriptor):
+        registry().add("descriptor", "mine", descriptor)
+        return fitted(*signals, {"branches": {"a": {"descriptor": "mine", "encoder": "tangent"}}})
+
+    yield fit
+    registry.cache_clear()
+
+
+def test_a_strangers_torch_code_exports(with_stranger, signals):
+    assert_exports(with_stranger(Squashed), strained(signals[0]))
+
+
+def test_a_strangers_numpy_code_is_refused_by_name_and_still_predicts(with_stranger, signals):
+    model, X = with_stranger(Clipped), signals[0]
+    with pytest.raises(riemcl.UserError, match=r"the descriptor mine cannot be exported"):
+        model.export("m.onnx")
+    assert not Path("m.onnx").exists()
+    np.testing.assert_allclose(model.predict_proba(X[:1]), model.predict_proba(X)[:1])
+
+
+def test_a_graph_that_differs_is_not_kept(with_stranger):
+    with pytest.raises(riemcl.UserError, match="differs from the model"):
+        with_stranger(Sneaky).export("m.onnx")
+    assert not Path("m.onnx").exists()
+
+
+def test_single_windows_follow_a_changed_weight():
+    model, X = (
+        stored("format_1/covariance"),
+        np.random.default_rng(0).standard_normal((9, 4, 48)) * 20,
+    )
+    model.predict_proba(X)
+    assert model not in prepared._prepared
+    before = model.predict_proba(X[:1])
+    with torch.no_grad():
+        for weight in model.head.parameters():
+            weight.mul_(-1)
+    np.testing.assert_allclose(model.predict_proba(X[:1]), model.predict_proba(X)[:1])
+    assert not np.allclose(model.predict_proba(X[:1]), before)
