@@ -183,6 +183,12 @@ def predict(
     timeline: Annotated[
         Path | None, typer.Option(help="A new PNG file that shows the windows along time.")
     ] = None,
+    events: Annotated[
+        Path | None,
+        typer.Option(
+            help="A new file for a continuous recording's events: .csv, or .tsv for BIDS."
+        ),
+    ] = None,
     device: Device = "auto",
 ) -> None:
     """Write the prediction for each sample, or each window of a long signal, as CSV."""
@@ -198,6 +204,7 @@ def predict(
         step=step,
         whole=whole,
         timeline=timeline,
+        events=events,
     )
 
 

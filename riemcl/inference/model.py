@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -11,7 +11,9 @@ import torch
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.inference.adapting import adapted_to
+from riemcl.inference.continuous import read_continuous
 from riemcl.inference.distance import distances_of
+from riemcl.inference.events import events_of
 from riemcl.inference.explaining import Explanation, explain
 from riemcl.inference.export.exporting import Exported, export_model
 from riemcl.inference.inputs import Domain, accept, require_known_domains, window_length
@@ -23,6 +25,9 @@ from riemcl.stored.pickles import from_pickle, state_for_pickle
 
 # A call with more is a batch, which would not repay the tracing of a graph.
 _FEW_SAMPLES = 4
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Model(ModelParts):
@@ -87,6 +92,21 @@ class Model(ModelParts):
         """
         return explain(self, self._checked(X, domain, y))
 
+    def segment(self, X: Any, domain: str | int | None = None) -> pd.DataFrame:
+        """The events of a continuous recording, from windows at half their length's step, in context.
+
+        Args:
+            X: (T, C) with the training data's channels, order, unit and rate, in which a run of NaN
+                rows is a gap; or a data frame that is a long table, or a path.
+            domain: Its session.
+
+        Returns:
+            A row for each event, with `start` and `end` in seconds (or rows, without a rate), `label`
+            and `probability`. Where `X` holds several recordings, `recording` names each event's.
+        """
+        events = events_of(self, self._checked(read_continuous(self, X), domain))
+        return events if events.recording.nunique() > 1 else events.drop(columns="recording")
+
     def stream(
         self,
         step: float | None = None,
@@ -94,6 +114,7 @@ class Model(ModelParts):
         window: float | None = None,
         follow: float | None = None,
         domain: str | int | None = None,
+        context: bool = False,
     ) -> Stream:
         """For a live signal: `push(chunk)` takes (T, C) and answers for the windows that it completed.
 
@@ -104,9 +125,15 @@ class Model(ModelParts):
             window: A window's length. The default is that of the median training sample.
             follow: The half-life of a running mean that takes slow drift out of the channels' gains.
             domain: The session, as for `predict`.
+            context: Lets the windows before each one inform it, as the model learned to.
         """
         return Stream(
-            self, lambda X: quick_answers(self, self._checked(X, domain)), step, window, follow
+            self,
+            lambda X: quick_answers(self, self._checked(X, domain)),
+            step,
+            window,
+            follow,
+            context,
         )
 
     def save(self, folder: str | Path) -> None:

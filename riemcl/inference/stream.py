@@ -40,7 +40,7 @@ class Stream:
         step: float | None,
         window: float | None,
         follow: float | None,
-        context: bool = False,
+        context: bool,
     ) -> None:
         if model.layout not in ("channels_time", "time_channels"):
             raise UserError(f"a stream needs a model of signals, but this one takes {model.layout}")
