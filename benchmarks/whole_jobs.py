@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from harness import blas_share, median_and_range
 import riemcl
 
 ARCHIVE = ("epilepsy", "handwriting", "libras", "natops", "racket_sports", "scp1")
+_WINDOWS = 20
 Work = Callable[[], object]
 
 
@@ -103,30 +105,50 @@ def _eeg_trial(data: Path) -> Iterator[Race]:
     model = riemcl.SPDClassifier(config, sfreq=128).fit(X, y).model_
     ours, theirs = partial(model.predict_proba, X[:1]), lambda: peer.predict_proba(filtered(X[:1]))
     yield _warm(
-        Race("one EEG trial through a filter bank", "SciPy and pyRiemann", ours, theirs, calls=100)
+        Race(
+            "one EEG trial through a filter bank",
+            "SciPy and pyRiemann",
+            ours,
+            theirs,
+            calls=100,
+            profiled=False,
+        )
     )
 
 
 def _window(data: Path) -> Iterator[Race]:
+    import onnxruntime
+
     X, y, new, _ = _split(data, "epilepsy")
-    model, peer = (
-        riemcl.SPDClassifier().fit(X, y).model_,
-        _rocket("MultiRocketHydraClassifier").fit(X, y),
-    )
+    model = riemcl.SPDClassifier().fit(X, y).model_
+    peers = {
+        name: _rocket(f"{name}Classifier").fit(X, y) for name in ("MultiRocketHydra", "MiniRocket")
+    }
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    with tempfile.TemporaryDirectory() as folder:
+        session = onnxruntime.InferenceSession(model.export(Path(folder, "a.onnx")).path, options)
     stream = model.stream(step=X.shape[2])
-    for title, ours in (
-        ("predict", partial(model.predict, new[:1])),
-        ("stream", partial(stream.push, new[0].T)),
+
+    def in_onnx(window: np.ndarray) -> object:
+        return session.run(None, {"X": window.astype(np.float32)})
+
+    def on_each(answer: Callable[[np.ndarray], object]) -> Work:
+        """The cost follows a window's condition number, so the calls go through windows of every class."""
+        windows = cycle(new[:: len(new) // _WINDOWS][:_WINDOWS, None])
+        return lambda: answer(next(windows))
+
+    for title, ours, peer in (
+        ("in onnxruntime", in_onnx, "MultiRocketHydra"),
+        ("in onnxruntime", in_onnx, "MiniRocket"),
+        ("by `predict`", model.predict, "MultiRocketHydra"),
+        ("by `stream`", lambda window: stream.push(window[0].T), "MultiRocketHydra"),
     ):
-        yield _warm(
-            Race(
-                f"one window through `auto`, by `{title}`",
-                "MultiRocketHydra",
-                ours,
-                partial(peer.predict, new[:1]),
-                calls=20,
-            )
+        title, sides = (
+            f"one window through `auto`, {title}",
+            map(on_each, (ours, peers[peer].predict)),
         )
+        yield _warm(Race(title, peer, *sides, calls=_WINDOWS, profiled=False))
 
 
 def _command(data: Path) -> Iterator[Race]:

@@ -54,7 +54,10 @@ def assert_exports(model, X, **domain):
 @pytest.mark.parametrize(
     "name",
     [
-        *(f"format_1/{name}" for name in ("covariance", "delay_embedding", "precomputed")),
+        *(
+            f"format_1/{name}"
+            for name in ("covariance", "delay_embedding", "filter_bank", "precomputed")
+        ),
         *(f"format_2/{name}" for name in ("matrices", "regression")),
         pytest.param("format_2/signals", marks=pytest.mark.slow),
     ],

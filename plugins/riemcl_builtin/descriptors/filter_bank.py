@@ -1,6 +1,5 @@
 import math
-from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from riemcl import Descriptor, Shrinkage
+from riemcl import Descriptor, Shrinkage, spd
 from riemcl_builtin._bounds import Amount, Hertz, PositiveAmount
 
 Band = tuple[float, float]
@@ -51,19 +50,17 @@ def _steady_state(sections: bytes) -> np.ndarray:
     return sosfilt_zi(np.frombuffer(sections).reshape(-1, 6))[:, None, None]
 
 
-def _zero_phase(filters: list[np.ndarray], signals: np.ndarray) -> Iterator[np.ndarray]:
-    """SciPy's `sosfiltfilt` of (B, C, T) by each filter, without solving for its steady state at every call."""
+def _zero_phase(sections: np.ndarray, skip: int, x: Tensor) -> Tensor:
+    """SciPy's `sosfiltfilt` of (B, C, T), without solving for its steady state at every call."""
     from scipy.signal import sosfilt
 
-    edge = 6 * len(filters[0]) + 3
+    signals, edge, steady = x.numpy(), 6 * len(sections) + 3, _steady_state(sections.tobytes())
     before = 2 * signals[..., :1] - signals[..., edge:0:-1]
     after = 2 * signals[..., -1:] - signals[..., -2 : -edge - 2 : -1]
     extended = np.concatenate([before, signals, after], -1)
-    for sections in filters:
-        steady = _steady_state(sections.tobytes())
-        forth = sosfilt(sections, extended, zi=steady * extended[..., :1])[0]
-        back = sosfilt(sections, forth[..., ::-1], zi=steady * forth[..., -1:])[0]
-        yield back[..., ::-1][..., edge:-edge]
+    forth = sosfilt(sections, extended, zi=steady * extended[..., :1])[0]
+    back = sosfilt(sections, forth[..., ::-1], zi=steady * forth[..., -1:])[0]
+    return torch.from_numpy(back[..., ::-1][..., edge + skip : -edge].copy())
 
 
 class FilterBank(Descriptor):
@@ -108,9 +105,10 @@ class FilterBank(Descriptor):
         needed = max(self.skip + 2, 6 * len(self.filters[0]) + 4)
         if x.shape[1] < needed:
             raise ValueError(f"filter_bank needs {needed} time points, but there are {x.shape[1]}")
-        signals = x.mT.cpu().contiguous().numpy()
-        bands = np.stack([band[..., self.skip :] for band in _zero_phase(self.filters, signals)], 1)
-        return self._limited(torch.from_numpy(bands).to(x)).flatten(1, 2).mT.contiguous()
+        signals = x.mT.cpu().contiguous()
+        filters = (partial(_zero_phase, sections, self.skip) for sections in self.filters)
+        bands = torch.stack([spd.linear_in_time(one, signals) for one in filters], 1)
+        return self._limited(bands.to(x)).flatten(1, 2).mT.contiguous()
 
     def _limited(self, bands: Tensor) -> Tensor:
         """Bands (B, K, C, T), with those outside the core too weak to drown the others in the ridge."""
