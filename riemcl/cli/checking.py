@@ -33,6 +33,15 @@ def _counts(values: np.ndarray) -> str:
     return f"{len(counts)}: {listing((f'{name} ({count})' for name, count in sorted(counts.items())), 20)}"
 
 
+def _labels(samples: Samples) -> dict[str, str]:
+    known = samples.labels[samples.labelled]
+    if samples.has_numbers and len(known):
+        return {
+            "targets": f"from {known.min():g} to {known.max():g}, with a mean of {known.mean():g}"
+        }
+    return {"classes": _counts(known) if len(known) else "none"}
+
+
 def _ranks(samples: Samples, plan: BranchPlan) -> list[int]:
     """Before the ridge, on the shortest and longest samples and a few between."""
     unfitted = try_descriptor(plan.descriptor, samples).preprocessing
@@ -121,7 +130,7 @@ def print_check(source: str, overrides: Sequence[str], sheet: Path | None) -> No
         raise UserError(f"--sheet draws images, but the data is {samples.layout}")
     facts = {
         "samples": f"{samples.describe_axes()}; {samples.labelled.sum()} labelled",
-        "classes": _counts(samples.labels[samples.labelled]) if samples.labelled.any() else "none",
+        **_labels(samples),
         "groups": "none" if samples.groups is None else _counts(samples.groups),
         "domains": "none" if (samples.domains == "").all() else _counts(samples.domains),
         **samples.notes,

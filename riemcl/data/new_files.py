@@ -84,7 +84,8 @@ def _data_for(reader: str, trained: Trained, source: Path) -> Spec:
         }
         if "layout" not in signature.names:  # such files hold more than the signal
             known["channels"] = trained.channels and list(trained.channels)
-        if "events" not in signature.names:  # `predict` cuts it to the length of training
+        # `predict` cuts a table, or any signal without events, to the length of training.
+        if "time" in signature.names or "events" not in signature.names:
             known["window"] = "whole"
         if "path" not in _signature(trained.data["name"]).names:
             # A public dataset's options, such as its events and its filter, hold for files too.

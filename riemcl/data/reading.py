@@ -103,13 +103,13 @@ def with_reader_of(data: Spec, held: Any) -> Spec:
 
 
 def read_samples(
-    data: Spec, task: str = "classification", held: Any = None, *, may_lack_channels: bool = False
+    data: Spec, task: str | None = None, held: Any = None, *, may_lack_channels: bool = False
 ) -> Samples:
     own, shared = split_data(resolve_data(with_reader(data) if isinstance(data, dict) else data))
     if shared.source and own.get("path") and not Path(own["path"]).exists():
         raise UserError(f"data.path: {own['path']} does not exist. {shared.source}")
     dataset = build("dataset", own, "data")
     dataset.held, dataset.may_lack_channels = held, may_lack_channels
-    return check_data(
-        dataset.read(), skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq, task=task
-    )
+    read = dataset.read()
+    task = task or read.task or "classification"
+    return check_data(read, skip_invalid=shared.invalid == "skip", sfreq=shared.sfreq, task=task)

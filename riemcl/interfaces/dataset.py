@@ -55,6 +55,7 @@ class Data:
         notes: Lines for `riemcl check`, by their heading.
         tracks: The continuous signals that windows were cut from. Context and events need them.
         units: The unit of each channel, such as "uV", or "". The default is what its name says, as in "C3 (uV)".
+        task: What the files declare their labels to be. It holds where a config names no task.
     """
 
     recordings: Sequence[np.ndarray] | np.ndarray
@@ -73,6 +74,7 @@ class Data:
     notes: dict[str, str] = field(default_factory=dict)
     tracks: Sequence[Track] = ()
     units: Sequence[str] | None = None
+    task: Literal["classification", "regression"] | None = None
 
 
 @plugin_kind("dataset", supplied=frozenset())

@@ -4,7 +4,8 @@ import pytest
 
 from riemcl import DataWarning, UserError
 from riemcl_builtin.datasets import LongTables
-from riemcl_builtin.datasets.tables.sheet import Sheet, read_head
+from riemcl_builtin.datasets.tables.head import read_head
+from riemcl_builtin.datasets.tables.sheet import Sheet
 
 pytestmark = pytest.mark.filterwarnings("error::riemcl.DataWarning")
 

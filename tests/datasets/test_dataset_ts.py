@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from riemcl import UserError
+from riemcl.data.reading import read_samples, with_reader
 from riemcl_builtin.datasets import TsFiles
 
 HEAD = "# a note\n@problemName P\n@classLabel true Up -1\n@data\n"
@@ -50,3 +51,94 @@ def test_racket_sports_equals_its_arrays():
     np.testing.assert_allclose(data.recordings, arrays["X"], rtol=1e-6)
     assert data.is_train == arrays["is_train"].tolist()
     assert len(set(zip(data.labels, arrays["y"].tolist(), strict=True))) == 4
+
+
+def test_holes_are_filled_and_measured_values_stay(tmp_path):
+    line = "?,1,2,NaN,?,8,9,10,11,12,13:Up\n"
+    (tmp_path / "a.ts").write_text("@equalLength true\n" + HEAD + line)
+    assert TsFiles(path=tmp_path).read().recordings[0].tolist() == [[1, 1, 2, 4, 6, *range(8, 14)]]
+
+
+@pytest.mark.parametrize("y", [None, ["sit down", "stand up", "sit down"]])
+def test_files_as_aeon_writes_them(tmp_path, y):
+    write = pytest.importorskip("aeon.datasets").save_to_ts_file
+    X = np.random.default_rng(0).normal(size=(3, 2, 9))
+    labels = {"y": np.array(y), "label_type": "classification"} if y else {}
+    write(X, path=str(tmp_path), problem_name="a", **labels)
+    data = TsFiles(path=tmp_path).read()
+    np.testing.assert_allclose(data.recordings, X)
+    assert data.labels == y
+
+
+@pytest.mark.slow
+def test_declared_targets_are_regressed(tmp_path, cli):
+    X = np.random.default_rng(0).normal(size=(10, 20)).round(2)
+    lines = [f"{','.join(map(str, x))}:{20.0 + k}\n" for k, x in enumerate(X)]
+    for part, own in (("TRAIN", lines[::2]), ("TEST", lines[1::2])):
+        (tmp_path / f"P_{part}.ts").write_text("@targetlabel true\n@data\n" + "".join(own))
+    code, out, _ = cli("check", "light", f"data.path={tmp_path}")
+    assert code == 0 and "targets   from 20 to 29" in out and "classes" not in out
+    assert len(read_samples({"path": str(tmp_path)}, "classification").classes) == 10
+
+
+SERIES = np.random.default_rng(0).normal(size=(4, 2, 8)).round(3)
+
+
+def spelt(values, mark=","):
+    return mark.join(map(str, values))
+
+
+def ucr_rows(mark, classes=("-1", "1")):
+    rows = [[classes[k % 2], *x[0, : 8 - k], *["NaN"] * k] for k, x in enumerate(SERIES)]
+    return [spelt(row, mark) + "\n" for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("suffix", "lines"),
+    [
+        ("tsv", ucr_rows("\t")),
+        ("csv", ucr_rows(",")),
+        ("txt", ["  " + line for line in ucr_rows("  ", ("-1.0000000e+00", "1.0000000e+00"))]),
+    ],
+)
+def test_the_ucr_archive_has_a_series_in_each_row(tmp_path, suffix, lines):
+    (tmp_path / f"P_TRAIN.{suffix}").write_text("".join(lines[:3]))
+    (tmp_path / f"P_TEST.{suffix}").write_text(lines[3])
+    (tmp_path / "README.txt").write_text("notes")
+    samples = read_samples({"path": str(tmp_path)})
+    assert [x.tolist() for x in samples.recordings] == [
+        x[:1, : 8 - k].tolist() for k, x in enumerate(SERIES)
+    ]
+    assert samples.labels.tolist() == ["-1.0", "1"] * 2
+    assert samples.is_train.tolist() == [True, True, True, False]
+
+
+def test_a_long_table_may_be_named_for_its_split(tmp_path):
+    (tmp_path / "P_TRAIN.csv").write_text("label,a,b,c,d,e,f\n" + "1,2,5,4,3,6,7\n" * 30)
+    assert with_reader({"path": str(tmp_path)})["name"] == "csv"
+
+
+ATTRIBUTES = "".join(f"@attribute att{k} numeric\n" for k in range(8))
+
+
+def test_arff_files_of_both_archives(tmp_path):
+    classes, labels = "@attribute target {walk,'sit down'}\n@data\n", ["walk", "'sit down'"] * 2
+    flat = [f"{spelt(x[0])},{label}\n" for x, label in zip(SERIES, labels, strict=True)]
+    (tmp_path / "PDimension1_TRAIN.arff").write_text(
+        f"% a\n@relation P\n{ATTRIBUTES}{classes}{''.join(flat)}"
+    )
+    np.testing.assert_array_equal(TsFiles(path=tmp_path).read().recordings, SERIES[:, :1])
+    head = f"@relation P\n@attribute all relational\n{ATTRIBUTES}@end all\n{classes}"
+    lines = [f"'{spelt(x[0])}\\n{spelt(x[1])}',{y}\n" for x, y in zip(SERIES, labels, strict=True)]
+    (tmp_path / "P_TRAIN.arff").write_text(head + "".join(lines[:3]))
+    (tmp_path / "P_TEST.arff").write_text(head + lines[3])
+    samples = read_samples({"path": str(tmp_path)})
+    np.testing.assert_array_equal(samples.recordings, SERIES)
+    assert (samples.labels.tolist(), samples.is_train.sum()) == (["walk", "sit down"] * 2, 3)
+
+
+def test_an_arff_file_of_time_points_is_not_taken_for_series(tmp_path):
+    names = "".join(f"@attribute {name} numeric\n" for name in ("AF3", "F7", "F3", "O1"))
+    (tmp_path / "a.arff").write_text(names + "@attribute eyes {0,1}\n@data\n1,2,3,4,0\n")
+    with pytest.raises(UserError, match="save it as CSV"):
+        TsFiles(path=tmp_path).read()

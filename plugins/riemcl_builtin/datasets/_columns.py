@@ -8,10 +8,12 @@ from riemcl import UserError
 from riemcl_builtin.datasets._files import compose_accents
 from riemcl_builtin.datasets._roles import EMPTY_CELLS
 
-_CLOCK_OR_MARKER = re.compile(
-    r"(time_?stamps?|time|index|counter|sample|frame|row|packet|markers?|triggers?|events?|stim)"
+_CLOCK = re.compile(
+    r"(time_?stamps?|time|index|counter|sample|frame|row|packet)"
     r"(_?(s|ms|id|no|number|index|count|counter|channel))?"
-    r"|marker_?0"
+)
+_MARKER = re.compile(
+    r"(markers?|triggers?|events?|stim)(_?(0|id|no|number|index|count|code|channel|value))?"
 )
 
 
@@ -70,7 +72,11 @@ def plain_name(name: str) -> str:
 
 
 def says_clock_or_marker(name: str) -> bool:
-    return bool(_CLOCK_OR_MARKER.fullmatch(plain_name(name)))
+    return bool(_CLOCK.fullmatch(plain_name(name))) or says_marker(name)
+
+
+def says_marker(name: str) -> bool:
+    return bool(_MARKER.fullmatch(plain_name(name)))
 
 
 def looks_like_counter(values: np.ndarray) -> bool:

@@ -29,7 +29,7 @@ class Source:
         """The ways in which a pattern or a table may refer to it."""
         if self.first_frame:
             return self.name, f"{self.name}/{self.first_frame}"
-        return re.sub(r"\.[^./]+(\.gz)?$", "", self.name), self.name
+        return re.sub(r"\.[^./]+(\.(gz|bz2|xz|zip))?$", "", self.name), self.name
 
     def sample_name(self, index: int | None) -> str:
         return self.name if index is None else f"{self.name}#{index}"

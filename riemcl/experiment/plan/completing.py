@@ -230,7 +230,8 @@ def prepare(settings: Settings, held: Any = None, *, runs_here: bool = True) -> 
         device_of(given.device)
     data = resolve_data(with_reader(given.data))
     with collected_warnings() as warnings:
-        samples = read_samples(data, given.task, held)
+        samples = read_samples(data, settings.get("task"), held)
+        settings = settings | {"task": "regression" if samples.has_numbers else given.task}
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
         _advise_on_recentring(experiment.config, samples)
     return replace(experiment, warnings=tuple(warnings))

@@ -1,32 +1,37 @@
-"""A time column: its seconds, its rate and its gaps."""
+"""A time column as numbers, and their unit."""
 
 import re
 import warnings
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riemcl import UserError, warn
 from riemcl_builtin.datasets._columns import plain_name
+from riemcl_builtin.datasets._csv import to_number
+from riemcl_builtin.datasets.tables.formats import Unit
+from riemcl_builtin.datasets.tables.head import Head
 from riemcl_builtin.datasets.tables.sheet import Sheet
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Unit = Literal["s", "ms", "us", "ns", "days", "rows"]
-
-SECONDS_IN = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86400.0}
-_UNIT_WORDS = {
+SECONDS_IN: dict[Unit, float] = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "days": 86400.0}
+_UNIT_WORDS: dict[Unit, str] = {
     "s": "s|secs?|seconds?",
     "ms": "ms|msec|millis(econds)?",
     "us": "[uµ]s|micros(econds)?",
     "ns": "ns|nanos(econds)?",
 }
-_TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?([.,][0-9]+)?")
+_UNIX_TIMES = (1e9, 4e9)  # seconds: the years 2001 to 2096
+_TIME_OF_DAY = re.compile(r"(-?[0-9]+ days?,? \+?)?[0-9]{1,2}:[0-9]{2}(:[0-9]{2})?([.,][0-9]+)?")
 
 
-def read_times(sheet: Sheet, name: str, date_format: str | None) -> tuple[np.ndarray, Unit | None]:
-    """The column as numbers, NaN where it is empty, and their unit where the text tells it."""
+def read_times(sheet: Sheet, name: str, date_format: str | None) -> tuple[np.ndarray, float | None]:
+    """The column as numbers, with NaN where it is empty.
+
+    Where it holds text, they are seconds, and the second value is their origin. Otherwise that is None.
+    """
     if sheet.head.is_numeric(name) and not date_format and not _has_dotted_date(sheet, name):
         return sheet.numbers(name), None
     cells = sheet.column(name).astype("string").str.strip()
@@ -36,11 +41,11 @@ def read_times(sheet: Sheet, name: str, date_format: str | None) -> tuple[np.nda
     if re.search(r":[0-9]{2},[0-9]", first) and not date_format:
         cells = cells.str.replace(r"(:[0-9]{2}),", r"\1.", regex=True)
     if _TIME_OF_DAY.fullmatch(first) and not date_format:
-        readings = [_seconds_of_day(cells)]
+        readings = [(_seconds_of_day(cells), 0.0)]
     else:
         formats = [date_format] if date_format else _date_formats(cells.dropna().iloc[0])
         readings = [_seconds_of_dates(cells, spelling) for spelling in formats]
-    unread = [np.isnan(reading) & cells.notna().to_numpy() for reading in readings]
+    unread = [np.isnan(seconds) & cells.notna().to_numpy() for seconds, _ in readings]
     whole = [reading for reading, bad in zip(readings, unread, strict=True) if not bad.any()]
     if not whole:
         position = max(int(bad.argmax()) for bad in unread)
@@ -49,12 +54,12 @@ def read_times(sheet: Sheet, name: str, date_format: str | None) -> tuple[np.nda
             f"'{name}' holds {cells.iloc[position][:40]!r}, which is not a time like the others. "
             "Mend it, or give data.time_format, such as '%d/%m/%Y %H:%M:%S.%f'.",
         )
-    if not np.allclose(whole[0], whole[-1], rtol=0, atol=1e-6, equal_nan=True):
+    if not np.allclose(whole[0][0], whole[-1][0], rtol=0, atol=1e-6, equal_nan=True):
         raise UserError(
             f"{sheet.head.path}: dates such as '{first}' may have the day or the month first. "
             f"Set data.time_format to '{formats[0]}' or '{formats[-1]}'."
         )
-    return whole[0], "s"
+    return whole[0]
 
 
 def _has_dotted_date(sheet: Sheet, name: str) -> bool:
@@ -64,21 +69,25 @@ def _has_dotted_date(sheet: Sheet, name: str) -> bool:
 def _date_formats(example: str) -> list[str]:
     from pandas.tseries.api import guess_datetime_format
 
-    if re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}(?!.*[AP]M)", example):
+    if re.fullmatch(r"[0-9]{4}-[0-9]{2}-[0-9]{2}[0-9T :.Z+-]*", example):
         return ["ISO8601"]
+    # pandas finds a 12-hour format only where the hour reads the same on a 24-hour clock.
+    example = re.sub(r"[0-9]{1,2}(:[0-9:.]+ ?)[AP]M", r"11\1AM", example, flags=re.IGNORECASE)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # that the day cannot come first, or last
         guesses = [guess_datetime_format(example, dayfirst=first) for first in (True, False)]
     usual = [guess for guess in guesses if guess and not re.match(r"%Y\W?%d", guess)]
-    return list(dict.fromkeys(usual)) or ["ISO8601"]
+    return list(dict.fromkeys(usual)) or ["mixed"]
 
 
-def _seconds_of_dates(cells: "pd.Series", spelling: str) -> np.ndarray:
-    """From the first date on."""
+def _seconds_of_dates(cells: "pd.Series", spelling: str) -> tuple[np.ndarray, float]:
+    """From the first date on, and that date's own."""
     import pandas as pd
 
     try:
-        dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about a zone's name, which is the same in all rows
+            dates = pd.to_datetime(cells, format=spelling, errors="coerce", utc=True)
     except (ValueError, re.error) as error:
         raise UserError(f"data.time_format: {error}") from error
     rest = dates.isna() & cells.notna()
@@ -89,8 +98,9 @@ def _seconds_of_dates(cells: "pd.Series", spelling: str) -> np.ndarray:
         again = pd.to_datetime(cells[rest], format=other, errors="coerce", utc=True)
         dates = dates.dt.as_unit("ns").fillna(again.dt.as_unit("ns"))
     if not dates.notna().any():
-        return np.full(len(dates), np.nan)
-    return (dates - dates.dropna().iloc[0]).dt.total_seconds().to_numpy(dtype=float)
+        return np.full(len(dates), np.nan), 0.0
+    first = dates.dropna().iloc[0]
+    return (dates - first).dt.total_seconds().to_numpy(dtype=float), first.timestamp()
 
 
 def _seconds_of_day(cells: "pd.Series") -> np.ndarray:
@@ -104,59 +114,58 @@ def _seconds_of_day(cells: "pd.Series") -> np.ndarray:
     return seconds + 86400 * midnights
 
 
+def calendar_start(head: Head, name: str) -> float | None:
+    """The first row's time in seconds since 1970, if the column tells the day."""
+    import pandas as pd
+
+    first = next(iter(head.cells(name)), "")
+    if (number := to_number(first)) is not None:
+        unit = _unix_unit(number)
+        return unit and number * SECONDS_IN[unit]
+    if not re.search(r"[0-9]{4}.*:", first):
+        return None
+    return _seconds_of_dates(pd.Series([first]), _date_formats(first)[0])[1] or None
+
+
+def _unix_unit(value: float) -> Unit | None:
+    low, high = _UNIX_TIMES
+    units: tuple[Unit, ...] = ("s", "ms", "us", "ns")
+    return next((unit for unit in units if low < value * SECONDS_IN[unit] < high), None)
+
+
 def unit_at(rate: float, step: float) -> Unit | None:
     """The unit in which rows at `rate` are `step` apart, if there is one."""
-    fitting = [unit for unit, size in SECONDS_IN.items() if abs(step * size * rate - 1) < 0.05]
-    return fitting[0] if fitting else None  # type: ignore[return-value]
+    return next((u for u, size in SECONDS_IN.items() if abs(step * size * rate - 1) < 0.05), None)
 
 
-def unit_of(name: str, typical: float, step: float, where: object) -> Unit:
-    """The unit of a column of numbers near `typical` that rise by `step`."""
+def evident_unit(name: str, typical: float, step: float) -> Unit | None:
+    """Of a column of numbers near `typical` that rise by `step`, where its name or its values tell it."""
     for unit, words in _UNIT_WORDS.items():
         if re.search(rf"(^|_)({words})(_|$)", plain_name(name)):
-            return unit  # type: ignore[return-value]
-    for unit in ("s", "ms", "us", "ns"):
-        since_1970 = 1e9 < typical * SECONDS_IN[unit] < 4e9
-        if since_1970 and step * SECONDS_IN[unit] <= 86400:
-            return unit  # type: ignore[return-value]
+            return unit
+    if since_1970 := _unix_unit(typical):
+        # A device's time since it was turned on passes these values too, in a finer unit.
+        seconds = step * SECONDS_IN[since_1970]
+        in_a_day = 86400 / seconds
+        is_a_timetable = (
+            abs(seconds / 15 - round(seconds / 15)) < 1e-3
+            and abs(in_a_day - round(in_a_day)) < 1e-3 * in_a_day
+        )
+        return since_1970 if seconds < 2.5 or (is_a_timetable and seconds <= 86400) else None
     if 2e4 < typical < 8e4 and step < 5e-5:  # a spreadsheet's dates count days from 1900
         return "days"
-    if step < 0.99:
-        return "s"
+    return "s" if step < 0.99 else None
+
+
+def guessed_unit(name: str, typical: float, step: float, where: object) -> Unit:
     if step <= 1.01:
-        return "rows"
-    if step <= 1000:
-        warn(
-            f"The column '{name}' rises by {step:.3g} a row, and is read as milliseconds. "
-            "If it holds something else, set data.time_unit."
+        return "rows" if step > 0.99 else "s"
+    if step > 1000 or _unix_unit(typical):
+        raise UserError(
+            f"{where}: '{name}' rises by {step:.6g} a row. Set data.time_unit to s, ms, us or ns."
         )
-        return "ms"
-    raise UserError(
-        f"{where}: '{name}' rises by {step:.6g} a row. Set data.time_unit to s, ms, us or ns."
+    warn(
+        f"The column '{name}' rises by {step:.3g} a row, and is read as milliseconds. "
+        "If it holds something else, set data.time_unit."
     )
-
-
-def find_gaps(times: np.ndarray, joined: np.ndarray) -> tuple[np.ndarray, float | None]:
-    """Where time jumps from one row to the next, and the mean step between the other rows.
-
-    `joined` says which neighbours belong to one recording. A lost row is a gap on a regular clock.
-    A clock that also runs early, as when packets are stamped on arrival, is given more room.
-    """
-    steps = np.diff(times)
-    inner = steps[joined]
-    forward = inner[inner > 0]
-    if not len(forward):
-        return np.zeros(len(steps), bool), None
-    usual = np.median(forward)
-    if np.mean(np.abs(inner) < usual / 2) < 1e-3:
-        gaps = (steps > 1.75 * usual) | (steps < 0)
-    else:
-        room = max(6 * usual, 3 * np.quantile(forward, 0.95, method="lower"))
-        gaps = np.abs(steps) > room
-    step = float(steps[joined & ~gaps].mean())
-    return gaps, step if step > 0 else None
-
-
-def round_rate(rate: float) -> float:
-    """Devices run at whole rates, and their clocks a little off."""
-    return float(round(rate)) if abs(rate - round(rate)) < 2e-3 * rate else float(f"{rate:.5g}")
+    return "ms"

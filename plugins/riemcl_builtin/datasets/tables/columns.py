@@ -2,13 +2,21 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import numpy as np
 
 from riemcl import UserError, listing
-from riemcl_builtin.datasets._columns import looks_like_counter, plain_name, says_clock_or_marker
-from riemcl_builtin.datasets.tables.sheet import Head, Sheet
+from riemcl_builtin.datasets._columns import (
+    looks_like_counter,
+    plain_name,
+    says_clock_or_marker,
+    says_marker,
+)
+from riemcl_builtin.datasets.tables.head import Head
+from riemcl_builtin.datasets.tables.sheet import Sheet
 
 # In order of preference. A name may go on with _id, _name, _no or _label.
 _USUAL = {
@@ -23,17 +31,53 @@ _TIME = re.compile(
     r"(_(in_)?(s|secs?|seconds|ms|millis(econds)?|[uµ]s|ns|nanos|utc|unix|elapsed|formatted))?"
     r"|\w+_(time|timestamps?)"
 )
-# Where a device writes its signal beside much else: OpenBCI's GUI, and Mind Monitor for Muse.
-_DEVICE_SIGNALS = re.compile(r"EXG Channel [0-9]+|RAW_(TP9|AF7|AF8|TP10)")
-# Why a column is no channel, where it may be a tag instead.
+_CLOCK_WORD = re.compile(r"(^|_)(time|(time_?)?stamps?|clock|date|seconds|utc|unix|epoch)(_|$)")
+_DATE_OR_TIME = re.compile(r"[0-9]{1,2}:[0-9]{2}|[0-9]([./-])[0-9]{1,2}\1[0-9]")
+SENSOR_WORDS = (
+    r"[a-z]*(?:accel|gyro|magnet|gravity|orientation|barom|rotation|quaternion)[a-z]*"
+    r"|(?<![a-z])(?:acc|gyr|mag|imu|emg|ecg|eeg|eog|ppg|eda|gsr|bvp|resp|temp(?:erature)?|pressure"
+    r"|location|gps|compass|proximity)(?![a-z])"
+)
+# A sensor with fewer rows than the fastest by this factor, such as GPS, holds too little of a window.
+SLOWEST = 32
+
+# Why a column is no channel: those that may be tags instead, and those that need no warning.
 MAY_BE_TAGS = ("text", "constant", "codes that seldom change", "constant in each stretch")
+MARKER = "a marker"
+EXPECTED = ("empty", "not the device's signal")
+
+
+@dataclass(frozen=True)
+class Sensor:
+    """Rows with a clock of their own: a whole table, or a part. `name` goes before its channels' names.
+
+    `others` are columns that part recordings beside the `roles`, and `columns` the rest.
+    """
+
+    name: str
+    file_stem: str
+    sheet: Sheet
+    roles: dict[str, str]
+    others: list[str]
+    columns: list[str]
+
+    def channel(self, column: str) -> str:
+        return f"{self.name} {column}" if self.name else column
+
+    def with_role(self, role: str, column: str) -> "Sensor":
+        if column not in self.sheet.head.names:
+            return self
+        others = [name for name in self.others if name != column]
+        return replace(self, roles=self.roles | {role: column}, others=others)
 
 
 def find_column(head: Head, wanted: str) -> str | None:
-    """The column of this name, else the only one that differs in case or punctuation."""
+    """The column of this name, else the only one that differs in case or punctuation, else by position."""
     if wanted in head.names:
         return wanted
     alike = [name for name in head.names if plain_name(name) == plain_name(wanted)]
+    if not alike and head.format.names and wanted.isdecimal():
+        alike = head.names[int(wanted) - 1 : int(wanted)]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -63,14 +107,18 @@ def roles_in(
     taken = {*roles.values(), *(find_column(head, name) for name in channels)}
     for role, wanted in given.items():
         free = [name for name in head.names if name not in taken]
-        if role not in roles and wanted is not False and (found := _usual(head, role, free)):
+        if role not in roles and wanted is not False and (found := usual_column(head, role, free)):
             roles[role] = found
             taken.add(found)
     return roles
 
 
-def _usual(head: Head, role: str, names: list[str]) -> str | None:
+def usual_column(head: Head, role: str, names: list[str]) -> str | None:
+    if role == "marker":
+        return next(filter(says_marker, names), None)
     if role == "time":
+        if head.format.time in names:
+            return head.format.time
         clocks = [name for name in names if _TIME.fullmatch(plain_name(name))]
         # The finest: a `date` often stands beside the time of day.
         return max(clocks, key=lambda name: len(set(head.cells(name))), default=None)
@@ -85,66 +133,112 @@ def other_tags(head: Head, roles: Mapping[str, str], channels: Collection[str]) 
     """Further columns such as `run` beside `trial`, whose changes also part recordings."""
     taken = {*roles.values(), *(find_column(head, name) for name in channels)}
     free = [name for name in head.names if name not in taken]
-    return [name for name in free if _usual(head, "recording", [name])]
+    return [name for name in free if usual_column(head, "recording", [name])]
+
+
+def _find_channel(sensors: Sequence[Sensor], wanted: str) -> list[tuple[int, str]]:
+    """Sensors' numbers, each with a column. A bare `x` is that of every sensor."""
+    own = [(k, one, column) for k, one in enumerate(sensors) for column in one.columns]
+    plain = plain_name(wanted)
+    for spelling, target in (
+        (lambda one, column: one.channel(column), wanted),
+        (lambda one, column: plain_name(one.channel(column)), plain),
+        (lambda one, column: plain_name(f"{one.file_stem} {column}"), plain),
+    ):
+        found = [(k, column) for k, one, column in own if spelling(one, column) == target]
+        if len(found) == 1:
+            return found
+    bare = [(k, find_column(one.sheet.head, wanted)) for k, one in enumerate(sensors)]
+    return [(k, column) for k, column in bare if column and (sensors[k].name or not k)]
+
+
+def places_of(sensors: Sequence[Sensor], channels: Sequence[str]) -> list[tuple[int, str]]:
+    """Each channel's sensor, by its number, and its column."""
+    found = [_find_channel(sensors, name) for name in channels]
+    if missing := [name for name, own in zip(channels, found, strict=True) if not own]:
+        known = [one.channel(column) for one in sensors if one.name for column in one.columns]
+        head = sensors[0].sheet.head
+        raise lacks(replace(head, names=known or head.names), "channels", missing)
+    places = [place for own in found for place in own]
+    if len(set(places)) < len(places):
+        raise UserError(f"data.channels names a column twice: {listing(channels, 20)}.")
+    return places
 
 
 def choose_channels(
-    sheets: Sequence[Sheet], taken: Collection[str]
+    tables: Sequence[Sequence[Sensor]], wanted: list[str] | None
 ) -> tuple[list[str], dict[str, str]]:
-    """The columns that hold a signal, and for each of the others why it does not."""
-    head = sheets[0].head
-    free = [name for name in head.names if name not in taken]
-    if signals := [name for name in free if _DEVICE_SIGNALS.fullmatch(name)]:
-        return signals, {name: "not EEG" for name in free if name not in signals}
-    left_out = reasons(sheets, free)
+    """The columns that hold a signal, unless some are `wanted`, and for each other why it does not."""
+    first = tables[0]
+    free = [one.channel(column) for one in first for column in one.columns]
+    if wanted:
+        places = places_of(first, wanted)
+        chosen = [first[index].channel(column) for index, column in places]
+        left_out = {}
+        for name in set(free) - set(chosen):
+            with suppress(UserError):  # what is wrong with an unwanted column does not matter
+                left_out[name] = _why_not_a_channel(tables, name)
+        return (wanted if len(chosen) == len(wanted) else chosen), left_out
+    left_out = {name: why for name in free if (why := _why_not_a_channel(tables, name))}
     channels = [name for name in free if name not in left_out]
     if not channels:
         raise UserError(
-            f"No column of {head.path} looks like a signal: {describe(left_out) or 'none is left'}. "
-            "Name the channels in data.channels."
+            f"No column of {first[0].sheet.head.path} looks like a signal: "
+            f"{describe(left_out) or 'none is left'}. Name the channels in data.channels."
         )
     return channels, left_out
-
-
-def reasons(sheets: Sequence[Sheet], names: Sequence[str]) -> dict[str, str]:
-    """Those of the columns that hold no signal, each with the reason."""
-    return {name: why for name in names if (why := _why_not_a_channel(sheets, name))}
 
 
 def describe(left_out: Mapping[str, str]) -> str:
     return listing((f"{name} ({reason})" for name, reason in left_out.items()), 12)
 
 
-def _why_not_a_channel(sheets: Sequence[Sheet], name: str) -> str:
+def _why_not_a_channel(tables: Sequence[Sequence[Sensor]], name: str) -> str:
     """Empty for a channel. One file with a signal in it is enough."""
     reason = "not in every file"
-    columns = [find_column(sheet.head, name) for sheet in sheets]
-    if None in columns and says_clock_or_marker(name):
+    places = [_find_channel(sensors, name) for sensors in tables]
+    if not all(places) and (says_clock_or_marker(name) or any(one.name for one in tables[0])):
         return reason
-    for sheet, column in zip(sheets, columns, strict=True):
-        if column and not (reason := _why_not_here(sheet, column)):
-            break
+    for sensors, found in zip(tables, places, strict=True):
+        for index, column in found[:1]:
+            sheet = sensors[index].sheet
+            reason = _why_not_here(sheet, column)
+            if not reason and len(sheet) * SLOWEST < max(len(one.sheet) for one in sensors):
+                reason = "far slower than the rest"
+            if not reason:
+                return ""
     return reason
 
 
 def _why_not_here(sheet: Sheet, name: str) -> str:
-    if sheet.column(name).notna().mean() < 0.5:
-        return "empty" if sheet.column(name).isna().all() else "mostly empty"
+    known, column = sheet.head.format, sheet.column(name)
+    if column.isna().all():
+        return "empty"
+    if says_marker(name):
+        return MARKER
+    if known.channels or (known.ignore and known.ignore.fullmatch(name)):
+        return "" if known.channels and known.channels.fullmatch(name) else EXPECTED[1]
     if says_clock_or_marker(name) or _TIME.fullmatch(plain_name(name)):
-        return "a clock, counter or marker"
-    if not sheet.head.is_numeric(name) or sheet.column(name).dtype.kind == "b":
-        return "text"
+        return "a clock or counter"
+    if column.notna().mean() < 0.5:
+        return "mostly empty"
+    if not sheet.head.is_numeric(name) or column.dtype.kind == "b":
+        return "a clock" if _DATE_OR_TIME.search(str(column.dropna().iloc[0])) else "text"
     values = sheet.numbers(name)
     values = values[~np.isnan(values)]
     if looks_like_counter(values):
         return "a counter"
-    changes = np.count_nonzero(np.diff(values))
+    steps = np.diff(values)
+    changes = np.count_nonzero(steps)
     if not changes:
         return "constant"
+    is_timelike = _CLOCK_WORD.search(plain_name(name)) or values.min() > 1e9
+    if is_timelike and np.mean(steps < 0) < 0.1:
+        return "a clock"
     if changes < len(values) / 20 and (values == values.round()).all():
         return "codes that seldom change"
     # Such as a wearer's weight, by which a model would know the wearer.
     is_steady = changes < len(values) / 8 and len(values) == len(sheet)
-    if is_steady and sheet.tag_changes()[np.diff(values) != 0].all():
+    if is_steady and sheet.tag_changes()[steps != 0].all():
         return "constant in each stretch"
     return ""

@@ -1,6 +1,5 @@
 """Long tables: CSV files with a row for each time point, as wearables export them."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -11,27 +10,27 @@ import numpy as np
 from pydantic import Field
 
 from riemcl import Data, Dataset, UserError, listing, warn
-from riemcl_builtin.datasets._csv import spend_unpacked
-from riemcl_builtin.datasets._files import Source, find_files, with_suffix
-from riemcl_builtin.datasets._guards import MemoryBudget, reading
-from riemcl_builtin.datasets._options import Channels, Tables
-from riemcl_builtin.datasets._roles import Tags
+from riemcl_builtin.datasets._files import Source, with_suffix
+from riemcl_builtin.datasets._guards import MemoryBudget
+from riemcl_builtin.datasets._options import Band, Channels, Events, Tables
 from riemcl_builtin.datasets._table import as_paths, is_label_table
 from riemcl_builtin.datasets._tagging import Tagger, tagged_data
-from riemcl_builtin.datasets.tables import columns
-from riemcl_builtin.datasets.tables.clock import Unit
-from riemcl_builtin.datasets.tables.grouping import neighbours_together, subject_column
-from riemcl_builtin.datasets.tables.sheet import Head, Sheet, read_head
-from riemcl_builtin.datasets.tables.stretches import Rows, Stretch, Timing
+from riemcl_builtin.datasets.eeg.cutting import Baseline, Cutter, Time
+from riemcl_builtin.datasets.tables import columns, folders
+from riemcl_builtin.datasets.tables.content import Choices, Content, read_content
+from riemcl_builtin.datasets.tables.folders import Table
+from riemcl_builtin.datasets.tables.formats import FormatOption, Unit
+from riemcl_builtin.datasets.tables.grouping import neighbours_together
+from riemcl_builtin.datasets.tables.head import read_head
+from riemcl_builtin.datasets.tables.markers import band_passed, trials_at_markers
+from riemcl_builtin.datasets.tables.rows import Timing
+from riemcl_builtin.datasets.tables.stretches import at_one_rate
+from riemcl_builtin.datasets.tables.tracks import labelled_as
 from riemcl_builtin.datasets.tables.windows import Windows, default_window
 
 Column = str | Literal[False] | None
 Duration = Annotated[float, Field(gt=0, le=1e9)]
 Rate = Annotated[float, Field(gt=0, le=1e9)]
-
-_SUFFIXES = (".csv", ".tsv", ".txt")
-_ADVICE = "Give a CSV file with a row for each time point, or a folder of them."
-_SAME_RATE = 0.02
 
 
 class LongTables(Dataset):
@@ -44,6 +43,11 @@ class LongTables(Dataset):
     Missing values are bridged for up to `bridge`. `time_unit` and `time_format` say how to read the time,
     and `resample` is a rate in Hz. `pattern` and `table` tag whole files, and `table` also single windows,
     such as FILE#0. `optional` lists named columns that a file may lack, as a model's new files lack labels.
+
+    `sensors` is the column that names each row's sensor, or says whether the files of a folder are the
+    sensors of one recording. `format` names a known format, or gives the facts of another. With `tmax`,
+    samples are trials at the `marker` column's events, and `events`, `tmin`, `baseline` and `band` are
+    as for `mne`; these need the `eeg` extra.
     """
 
     def __init__(
@@ -66,65 +70,78 @@ class LongTables(Dataset):
         pattern: str | None = None,
         table: Tables = None,
         optional: list[str] | None = None,
+        sensors: bool | str | None = None,
+        format: FormatOption = None,
+        marker: str | None = None,
+        events: Events | None = None,
+        tmin: Time | None = None,
+        tmax: Time | None = None,
+        baseline: Baseline | None = None,
+        band: Band | None = None,
     ) -> None:
         self.path = Path(path)
-        self.roles = {
-            "time": time,
-            "label": label,
-            "group": group,
-            "domain": domain,
-            "recording": recording,
-            "split": None,
-        }
-        self.channels = channels
-        self.window = window
-        self.step = step
-        self.resample = resample
-        self.timing = Timing(sfreq, resample, time_unit, time_format, bridge)
-        self.pattern = pattern
-        self.tables = as_paths(table)
-        self.optional = optional
+        roles = {"time": time, "label": label, "group": group, "domain": domain}
+        roles |= {"recording": recording, "split": None}
+        if marker or events or baseline or tmin is not None or tmax is not None:
+            roles["marker"] = marker
+        timing = Timing(sfreq, resample, time_unit, time_format, bridge)
+        self.choices = Choices(roles, channels, sensors, optional, timing)
+        self.window, self.step, self.resample = window, step, resample
+        self.pattern, self.tables, self.format = pattern, as_paths(table), format
+        self.events, self.tmin, self.tmax = events, tmin, tmax
+        self.baseline, self.band = baseline, band
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
-        tables = with_suffix(files, _SUFFIXES)
-        for file in _without_notes(tables)[:3]:
+        tables = with_suffix(files, folders.SUFFIXES)
+        likely = sorted(tables, key=folders.is_unlikely)
+        for file in likely[:5]:
             with suppress(UserError):
                 if not is_label_table(file):
                     head = read_head(file)
                     # More rows than columns, or it may be a matrix.
-                    fit = 0.85 if len(head.rows) > len(head.names) else 0.1
-                    return fit * len(tables) / len(files)
+                    is_long = len(head.rows) > len(head.names) or folders.has_clock(head)
+                    share = sum(
+                        one <= folders.is_unlikely(file) for one in map(folders.is_unlikely, tables)
+                    )
+                    return (0.85 if is_long else 0.1) * share / (len(files) - len(tables) + share)
         return 0.01 if tables else 0
 
     @classmethod
     def takes(cls, held: Any) -> bool:
         return hasattr(held, "columns") and hasattr(held, "to_csv")
 
+    @property
+    def _is_training(self) -> bool:
+        return self.choices.optional is None
+
     def read(self) -> Data:
-        text = None if self.held is None else _as_csv(self.held)
-        sources = self._find() if text is None else [Source(self.path, self.path.name)]
-        tagger = Tagger(sources, self.pattern, self.tables)
-        notes: dict[str, str] = {}
-        heads = [read_head(source.path, text) for source in sources]
-        roles = [
-            columns.roles_in(h, self.roles, self.channels or (), self.optional or ()) for h in heads
-        ]
-        file_tags = [tagger.tags(source) for source in sources]
-        channels, left_out, stretches = self._stretches(heads, roles, file_tags, notes)
-        notes["columns"] = (
-            ", ".join(f"{role} is '{name}'" for role, name in roles[0].items()) or "none"
+        tables, passed_over = self._find()
+        tagger = Tagger([table.source for table in tables], self.pattern, self.tables)
+        file_tags = [tagger.tags(table.source) for table in tables]
+        content = read_content(tables, self.choices, file_tags, are_listed=bool(self.tables))
+        quietly = bool(self.resample and not self.choices.optional)
+        rate, stretches = at_one_rate(content.stretches, self.resample, quietly=quietly)
+        content, notes = replace(content, stretches=stretches), content.notes
+        notes["rate"] = f"{rate:g} Hz" if rate else "unknown: set data.sfreq or data.time"
+        if passed_over:
+            notes["notes"] = f"{listing(source.name for source in passed_over)}: passed over"
+        settled: dict[str, Any] = {k: name for k, name in content.roles.items() if k != "split"}
+        settled["optional"] = sorted({*settled.values(), *(self.choices.optional or ())})
+        settled |= {"channels": content.channels} | (
+            {"resample": rate} if rate else {"time_unit": "rows"}
         )
-        rate, stretches = self._at_one_rate(stretches)
-        windows = self._cut(sources, tagger, stretches, rate, notes)
+        at_markers = "marker" in content.roles or "marker" in self.choices.roles
+        cut = self._trials if at_markers else self._windows
+        windows = cut(tables, tagger, content, rate, settled)
+        tracks = labelled_as(windows.tracks, [tags.get("label", "") for tags in windows.tags])
+        tagger.warn_of_missing_samples(windows.names)
+        for name, tags in zip(windows.names, windows.tags, strict=True):
+            tags |= tagger.listed(name)
+        if self._is_training:
+            _refuse_lost_classes(windows, rate)
+            _ask_for_labels(windows, content.left_out)
         grouped_by = neighbours_together(windows.tags, windows.sources, windows.pieces)
-        if self.optional is None:
-            _ask_for_labels(windows, left_out)
-        settled: dict[str, Any] = {role: name for role, name in roles[0].items() if role != "split"}
-        settled["optional"] = sorted({*settled.values(), *(self.optional or ())})
-        settled["channels"] = channels
-        settled["window"] = windows.length / (rate or 1) if windows.length else "whole"
-        settled |= {"resample": rate} if rate else {"time_unit": "rows"}
         data = tagged_data(
             windows.recordings, "time_channels", windows.names, windows.tags, settled, rate
         )
@@ -132,131 +149,33 @@ class LongTables(Dataset):
             notes["held out"] = (
                 f"a whole {grouped_by} at a time, since no column names several subjects"
             )
+        if grouped_by and not at_markers:
             # Such a group often has one class, so recentring it would erase that class.
             data = replace(data, domains=data.domains or [""] * len(windows.names))
-        data, spans = replace(data, tracks=windows.tracks), np.round(windows.spans, 6)
-        return replace(data, channels=channels, sources=windows.sources, spans=spans, notes=notes)
+        data = replace(data, sources=windows.sources, spans=np.round(windows.spans, 6))
+        return replace(data, channels=content.channels, notes=notes, tracks=tracks)
 
-    def _find(self) -> list[Source]:
-        found = find_files(self.path, _SUFFIXES, _ADVICE)
-        if self.path.is_file():
-            return found
-        tables = set(_without_notes([source.path for source in found]))
-        listed = [table.resolve() for table in self.tables]
-        sources = [
-            source
-            for source in found
-            if source.path in tables
-            and source.path.resolve() not in listed
-            and not is_label_table(source.path)
-        ]
-        if not sources:
-            raise UserError(f"data.path: found only a table of labels at {self.path}. {_ADVICE}")
-        return sources
-
-    def _stretches(
-        self,
-        heads: list[Head],
-        roles: list[dict[str, str]],
-        file_tags: list[Tags],
-        notes: dict[str, str],
-    ) -> tuple[list[str], dict[str, str], list[list[Stretch]]]:
-        """The channels, the columns left out with the reason, and each file's stretches."""
-        budget = MemoryBudget("Save the windows as .npy files in a folder: those are mapped.")
-        for head in heads:
-            if head.text is None:
-                spend_unpacked(budget, head.path)
-        others = [
-            []
-            if self.roles["recording"] is False
-            else columns.other_tags(head, own, self.channels or ())
-            for head, own in zip(heads, roles, strict=True)
-        ]
-        sheets = [_sheet(*parts) for parts in zip(heads, roles, others, strict=True)]
-        channels = self.channels
-        left_out: dict[str, str] = {}
-        if channels is None:
-            channels, left_out = columns.choose_channels(sheets, [*roles[0].values(), *others[0]])
-        if subjects := self._subjects(sheets, roles, others[0], file_tags, left_out):
-            warn(
-                f"The column '{subjects}' is taken to name the subjects, who are held out whole. "
-                "If it does not, set data.group to another column, or to false."
+    def _find(self) -> tuple[list[Table], list[Source]]:
+        if self.held is not None:
+            head = read_head(self.path, _as_csv(self.held), self.format)
+            return [Table(Source(self.path, self.path.name), {"": head})], []
+        tables, notes = folders.find_tables(self.path, self.tables, self.format)
+        if any(self.choices.may_part(table.heads[""]) for table in tables):
+            tables = folders.with_sensors_together(
+                tables, notes, always=self.choices.sensors is True
             )
-            left_out.pop(subjects, None)
-            roles[:] = [own | {"group": subjects} for own in roles]
-            others = [[name for name in own if name != subjects] for own in others]
-        notes["channels"] = f"{len(channels)}: {listing(channels, 20)}"
-        if left_out:
-            notes["left out"] = columns.describe(left_out)
-        if doubtful := {
-            name: why for name, why in left_out.items() if why not in ("not EEG", "empty")
-        }:
-            warn(
-                f"These columns are not channels: {columns.describe(doubtful)}. Choose others with data.channels."
-            )
-        tally: Counter[str] = Counter()
-        stretches = []
-        for own, other in zip(roles, others, strict=True):
-            sheet = sheets.pop(0)  # so that its memory is freed
-            rows = Rows(sheet, own, other, _named(sheet.head, channels), self.timing, tally)
-            del sheet
-            stretches.append(rows.stretches())
-        if mended := "; ".join(f"{count} {what}" for what, count in tally.items() if count):
-            notes["rows"] = mended
-            if any(count for what, count in tally.items() if "gaps" not in what):
-                warn(f"In {self.path.name}, {mended}.")
-        if not any(stretches):
-            raise UserError(f"{self.path} has no two complete rows together. {mended}")
-        return channels, left_out, stretches
+        return tables, notes
 
-    def _subjects(
+    def _windows(
         self,
-        sheets: list[Sheet],
-        roles: list[dict[str, str]],
-        others: list[str],
-        file_tags: list[Tags],
-        left_out: dict[str, str],
-    ) -> str | None:
-        is_told = any(own.keys() & {"group", "split"} for own in [*roles, *file_tags])
-        if is_told or self.roles["group"] is False or self.optional is not None:
-            return None
-        if self.channels:
-            used = {*roles[0].values(), *others, *_named(sheets[0].head, self.channels)}
-            left_out = columns.reasons(sheets, [n for n in sheets[0].head.names if n not in used])
-        candidates = [name for name, why in left_out.items() if why in columns.MAY_BE_TAGS]
-        candidates += [name for name in others if name.lower() == "id"]
-        labels = [own.get("label", "") for own in file_tags]
-        is_listed = self.tables and not any(labels) and "label" not in roles[0]
-        return subject_column(sheets, roles, None if is_listed else labels, candidates)
-
-    def _at_one_rate(self, files: list[list[Stretch]]) -> tuple[float | None, list[list[Stretch]]]:
-        rates = [stretches[0].rate for stretches in files if stretches]
-        known = sorted(rate for rate in rates if rate)
-        if not known:
-            return None, files
-        if len(known) < len(rates):
-            raise UserError(f"Only some files of {self.path} tell their rate. Set data.sfreq.")
-        lowest = [rate for rate in known if rate < known[0] * (1 + _SAME_RATE)]
-        rate = self.resample or lowest[len(lowest) // 2]
-        odd = {own for own in known if abs(own / rate - 1) > _SAME_RATE}
-        if odd and (self.optional or not self.resample):
-            warn(
-                f"Recordings at {listing(f'{own:g}' for own in sorted(odd))} Hz are resampled to {rate:g} Hz."
-            )
-        return rate, [
-            [one.resampled(rate) if one.rate in odd else one for one in file] for file in files
-        ]
-
-    def _cut(
-        self,
-        sources: list[Source],
+        tables: list[Table],
         tagger: Tagger,
-        files: list[list[Stretch]],
+        content: Content,
         rate: float | None,
-        notes: dict[str, str],
+        settled: dict[str, Any],
     ) -> Windows:
         unit, per_unit = ("s", rate) if rate else ("rows", 1.0)
-        stretches = [stretch for file in files for stretch in file]
+        stretches = [stretch for file in content.stretches for stretch in file]
         length = None
         if self.window is None:
             length = default_window(stretches, rate, may_be_whole=not self.step)
@@ -269,26 +188,56 @@ class LongTables(Dataset):
                 )
         step = max(round(self.step * per_unit), 1) if self.step else length or 1
         windows = Windows(length, step)
-        for source, file in zip(sources, files, strict=True):
-            windows.add_file(source.name, file, tagger.tags(source))
+        for table, file in zip(tables, content.stretches, strict=True):
+            name = table.source.name
+            own = band_passed(name, file, content.channels, rate, self.band) if self.band else file
+            windows.add_file(name, own, tagger.tags(table.source))
         if not windows.names:
             longest = max(len(stretch.values) for stretch in stretches) / per_unit
             raise UserError(
                 f"data.window is {self.window:g} {unit}, but the longest stretch of {self.path} "
                 f"without a gap or a change of label has {longest:g} {unit}."
             )
-        tagger.warn_of_missing_samples(windows.names)
-        for name, tags in zip(windows.names, windows.tags, strict=True):
-            tags |= tagger.listed(name)
-        if self.optional is None:
-            _refuse_lost_classes(windows, unit, per_unit)
-        notes["rate"] = f"{rate:g} Hz" if rate else "unknown: set data.sfreq or data.time"
-        notes["windows"] = f"each of the {len(stretches)} stretches is one sample"
+        settled["window"] = length / per_unit if length else "whole"
+        content.notes["windows"] = f"each of the {len(stretches)} stretches is one sample"
         if length:
-            notes["windows"] = (
+            content.notes["windows"] = (
                 f"{length / per_unit:g} {unit} every {step / per_unit:g} {unit}, from {len(stretches)} "
                 f"stretches, of which {len(windows.too_short)} are too short"
             )
+        return windows
+
+    def _trials(
+        self,
+        tables: list[Table],
+        tagger: Tagger,
+        content: Content,
+        rate: float | None,
+        settled: dict[str, Any],
+    ) -> Windows:
+        """At markers, a `window` is a trial's length."""
+        if self._is_training and "marker" not in content.roles:
+            raise UserError(
+                f"{self.path} has no column of markers, at which to cut trials. Name it in data.marker."
+            )
+        tmax = self.tmax
+        if tmax is None and isinstance(self.window, int | float):
+            tmax = (self.tmin or 0) + self.window
+        budget = MemoryBudget("Set data.resample, or fewer data.channels.")
+        cutter = Cutter(
+            budget, self.events, self.tmin, tmax, None, self.step, self.band, self.baseline, None
+        )
+        windows = Windows(None, 1)
+        for table, file in zip(tables, content.stretches, strict=True):
+            name, is_new = table.source.name, not self._is_training
+            trials = trials_at_markers(cutter, name, file, content.channels, rate, takes_any=is_new)
+            windows.add_trials(name, trials, tagger.tags(table.source))
+        if not windows.names:
+            raise cutter.no_trials(self.path)
+        cutter.warn_of_mistakes(refuse=self._is_training)
+        if len(cutter.trial_times) == 1:
+            settled["tmin"], settled["tmax"] = next(iter(cutter.trial_times))
+        content.notes.update(cutter.notes)
         return windows
 
 
@@ -299,37 +248,9 @@ def _as_csv(frame: Any) -> str:
     return str(frame.to_csv(index=any(name and name not in frame for name in frame.index.names)))
 
 
-def _without_notes(files: list[Path]) -> list[Path]:
-    """A .txt file beside CSV files is a README, unless OpenBCI's program wrote it."""
-    spreadsheets = [file for file in files if file.suffix.lower() != ".txt"]
-    exports = [file for file in files if file.suffix.lower() == ".txt" and _is_openbci(file)]
-    return exports or spreadsheets or files
-
-
-def _is_openbci(file: Path) -> bool:
-    with reading(file), file.open("rb") as stream:
-        return b"%OpenBCI" in stream.read(16)
-
-
-def _sheet(head: Head, roles: dict[str, str], other_tags: list[str]) -> Sheet:
-    sheet = Sheet(head, [*(name for role, name in roles.items() if role != "time"), *other_tags])
-    if "Elements" in head.names and "RAW_TP9" in head.names:
-        # Mind Monitor gives each blink a row of its own, between two time points.
-        sheet.drop_rows(sheet.column("RAW_TP9").isna().to_numpy())
-    return sheet
-
-
-def _named(head: Head, channels: list[str]) -> list[str]:
-    found = [columns.find_column(head, name) for name in channels]
-    if missing := [name for name, column in zip(channels, found, strict=True) if not column]:
-        raise columns.lacks(head, "channels", missing)
-    if len(set(found)) < len(found):
-        raise UserError(f"data.channels names a column twice: {listing(channels, 20)}.")
-    return [column for column in found if column]
-
-
-def _refuse_lost_classes(windows: Windows, unit: str, per_unit: float) -> None:
+def _refuse_lost_classes(windows: Windows, rate: float | None) -> None:
     """A class of one stretch could not be scored anyway, and may be a slip of the pen."""
+    unit, per_unit = ("s", rate) if rate else ("rows", 1.0)
     for name, lengths in windows.lost_classes().items():
         problem = (
             f"No stretch labelled {name!r} is as long as a window of {(windows.length or 0) / per_unit:g} "
@@ -341,8 +262,11 @@ def _refuse_lost_classes(windows: Windows, unit: str, per_unit: float) -> None:
 
 
 def _ask_for_labels(windows: Windows, left_out: dict[str, str]) -> None:
-    candidates = [
-        name for name, why in left_out.items() if why not in ("empty", "a counter", "not EEG")
-    ]
-    if candidates and not any("label" in tags for tags in windows.tags):
-        warn(f"No column is known to hold the labels: set data.label to {listing(candidates, 8)}.")
+    if any("label" in tags for tags in windows.tags):
+        return
+    if markers := [name for name, why in left_out.items() if why == columns.MARKER]:
+        warn(f"For trials at the markers of '{markers[0]}', set data.tmax to their end in seconds.")
+    if names := [
+        name for name, why in left_out.items() if why in (*columns.MAY_BE_TAGS, "mostly empty")
+    ]:
+        warn(f"No column is known to hold the labels: set data.label to {listing(names, 8)}.")

@@ -1,127 +1,22 @@
-"""One long table: finds its header in the first lines, and has pandas read the rest."""
+"""A whole long table, which pandas reads below its header."""
 
 import re
 import warnings
 from collections.abc import Collection
-from dataclasses import dataclass
-from pathlib import Path
+from copy import copy
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riemcl import UserError
-from riemcl_builtin.datasets._csv import (
-    Dialect,
-    Row,
-    delimited,
-    names_columns,
-    open_text,
-    to_number,
-)
+from riemcl_builtin.datasets._csv import open_text, to_number
 from riemcl_builtin.datasets._files import compose_accents
+from riemcl_builtin.datasets.tables.head import MISSING, Head
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_HEAD_LINES = 200
-_MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "?")
-_STATED_RATE = re.compile(r"sampl\w* rate\W+([1-9][0-9]*(?:\.[0-9]+)?) ?Hz", re.IGNORECASE)
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
-
-
-@dataclass(frozen=True)
-class Head:
-    """What the first lines of a table say. `rows` are its first rows of data."""
-
-    path: Path
-    dialect: Dialect
-    names: list[str]
-    rows: list[Row]
-    stated_rate: float | None
-    text: str | None  # that stands for the file
-
-    def cells(self, name: str) -> list[str]:
-        index = self.names.index(name)
-        return [row.cells[index] for row in self.rows if index < len(row.cells)]
-
-    def is_numeric(self, name: str) -> bool:
-        cells = [cell for cell in self.cells(name) if cell not in _MISSING]
-        # With a digit, so that a column of "1 234,5" or "(3)" is refused rather than passed over.
-        numbers = sum(
-            bool(re.fullmatch(r"[-+−(]?[0-9 \xa0\u202f.,']*[0-9][-)%]?", cell)) for cell in cells
-        )
-        return max(numbers, sum(to_number(cell) is not None for cell in cells)) >= len(cells) / 2
-
-    def decimal_mark(self) -> str | None:
-        numbers = [cell for row in self.rows for cell in row.cells if to_number(cell) is not None]
-        counts = {mark: sum(mark in cell for cell in numbers) for mark in ".,"}
-        return max(counts, key=counts.__getitem__) if any(counts.values()) else None
-
-
-def read_head(path: Path, text: str | None = None) -> Head:
-    with delimited(path, _HEAD_LINES, text) as (lines, dialect):
-        rows = list(lines)
-    with_numbers = [row for row in rows if _has_number(row)]
-    if not with_numbers:
-        raise UserError(f"{path} holds no rows of numbers.")
-    width = int(np.median([_filled(row) for row in with_numbers[-50:]]) + 0.5)
-    header = _header(rows, width)
-    if header:
-        body = [row for row in with_numbers if row.line > header.line]
-    else:
-        body = [row for row in with_numbers if not row.cells[0].startswith(("#", "%"))]
-    if not body:
-        raise UserError(f"{path} holds no rows of numbers below its header.")
-    above = " ".join(cell for row in rows if row.line < body[0].line for cell in row.cells)
-    names = _names(header, body) if header else _unnamed(body, "OpenBCI" in above)
-    rate = _STATED_RATE.search(above)
-    return Head(path, dialect, names, body, float(rate[1]) if rate else None, text)
-
-
-def _has_number(row: Row) -> bool:
-    return any(to_number(cell) is not None for cell in row.cells)
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
-
-
-def _header(rows: list[Row], width: int) -> Row | None:
-    """The row with the most distinct words: titles, groups of columns and units have fewer."""
-    wide = [row for row in rows if _filled(row) >= max(width - 1, min(width, 2))]
-    first_data = next(row for row in wide if _filled(row) >= width and _has_number(row))
-    words = [row for row in wide if row.line < first_data.line and not _has_number(row)]
-    below = [row for row in wide if row.line > first_data.line]
-    if words:
-        return max(words, key=lambda row: len(set(row.cells) - {""}))
-    for row in wide[: wide.index(first_data) + 1]:
-        word_above_number = below and any(
-            to_number(cell) is None and to_number(under) is not None
-            for cell, under in zip(row.cells, below[0].cells, strict=False)
-        )
-        if names_columns(row, below) or (word_above_number and row is first_data):
-            return row
-    return None
-
-
-def _names(header: Row, body: list[Row]) -> list[str]:
-    names = [header.cells[0].lstrip("#% "), *header.cells[1:]]
-    if all(len(row.cells) == len(names) + 1 and row.cells[-1] for row in body):
-        names.insert(0, "")  # R writes no name above its row names
-    unique: list[str] = []
-    for position, name in enumerate(names, 1):
-        name = name or f"unnamed {position}"
-        unique.append(f"{name} ({position})" if name in unique else name)
-    return unique
-
-
-def _unnamed(body: list[Row], is_openbci: bool) -> list[str]:
-    names = [str(position) for position in range(1, len(body[0].cells) + 1)]
-    if is_openbci and len(names) >= 8:
-        # Before version 5: a counter, the channels of one of three boards, and three accelerations.
-        count = max(count for count in (4, 8, 16) if count + 4 <= len(names))
-        names[: count + 1] = ["Sample Index", *(f"EXG Channel {i}" for i in range(count))]
-    return names
 
 
 class Sheet:
@@ -144,8 +39,10 @@ class Sheet:
     def column(self, name: str) -> "pd.Series":
         return self._frame[name]
 
-    def drop_rows(self, unwanted: np.ndarray) -> None:
-        self._frame = self._frame[~unwanted]
+    def only(self, rows: np.ndarray) -> "Sheet":
+        part = copy(self)
+        part._frame = self._frame[rows]
+        return part
 
     def codes(self, name: str) -> tuple[np.ndarray, list[str]]:
         """Each row's position in the list of the column's values, which are trimmed texts."""
@@ -183,7 +80,7 @@ class Sheet:
         """A cell of a column that pandas could not read as numbers."""
         if not isinstance(cell, str):
             return float(cell)  # type: ignore[arg-type]
-        if cell.strip() in _MISSING:
+        if cell.strip() in MISSING:
             return np.nan
         number = to_number(cell)
         marks = {mark for mark in ".," if mark in cell}
@@ -230,7 +127,7 @@ def _read_frame(head: Head, as_text: Collection[str], decimal: str) -> "pd.DataF
                 dtype=dict.fromkeys([*texts, *beyond], object),
                 keep_default_na=False,  # None and NA may be classes
                 na_values={
-                    name: [""] if name in texts else _MISSING for name in [*head.names, *beyond]
+                    name: [""] if name in texts else MISSING for name in [*head.names, *beyond]
                 },
             )
     overlong = frame[beyond].notna().any(axis=1)

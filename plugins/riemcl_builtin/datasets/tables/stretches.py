@@ -1,38 +1,19 @@
-"""Parts a long table into stretches: rows of one recording and one label, with no gap."""
+"""A stretch: rows of one recording and one label, with no gap."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
 
-from riemcl import UserError, warn
-from riemcl_builtin.datasets._csv import to_number
-from riemcl_builtin.datasets._roles import Tags, tags_from
-from riemcl_builtin.datasets.tables.clock import (
-    SECONDS_IN,
-    Unit,
-    find_gaps,
-    read_times,
-    round_rate,
-    unit_at,
-    unit_of,
-)
-from riemcl_builtin.datasets.tables.sheet import Sheet
+from riemcl import UserError, listing, warn
+from riemcl_builtin.datasets._roles import Tags
 
-_MOST_STRETCHES = 1_000_000
+SAME_RATE = 0.02
+_IDLE_RATIO = 10
 
-
-@dataclass(frozen=True)
-class Timing:
-    """The options about time. `assumed_rate` serves a table that tells none."""
-
-    rate: float | None
-    assumed_rate: float | None
-    unit: Unit | None
-    date_format: str | None
-    bridge: float | None
+# Its time, its name and how long it lasts.
+Marker = tuple[float, str, float]
 
 
 @dataclass(frozen=True)
@@ -44,6 +25,27 @@ class Stretch:
     tags: Tags
     targets: np.ndarray | None  # (T,): a label that is a number of its own in each row
     follows: bool = False  # the stretch before it, without a gap
+    markers: Sequence[Marker] = ()
+
+    def source(self, file: str) -> str:
+        return f"{file}:{self.recording}" if self.recording else file
+
+    def rows(self, first: int, end: int, *, follows: bool) -> "Stretch":
+        targets = None if self.targets is None else self.targets[first:end]
+        values, times = self.values[first:end], self.times[first:end]
+        return replace(self, values=values, times=times, targets=targets, follows=follows)
+
+    def shifted(self, seconds: float) -> "Stretch":
+        if not seconds:
+            return self
+        markers = [(time + seconds, name, length) for time, name, length in self.markers]
+        return replace(self, times=self.times + seconds, markers=markers)
+
+    def marked(self, markers: Sequence[Marker]) -> "Stretch":
+        """With those of `markers` that fall on its rows."""
+        half = 0.5 / (self.rate or 1)
+        begin, end = self.times[0] - half, self.times[-1] + half
+        return replace(self, markers=[one for one in markers if begin <= one[0] < end])
 
     def resampled(self, rate: float) -> "Stretch":
         from scipy.signal import resample_poly
@@ -57,198 +59,30 @@ class Stretch:
         values = resample_poly(self.values - mean, *ratio.as_integer_ratio(), padtype="edge") + mean
         old, new = np.arange(len(self.times)), np.arange(len(values)) / float(ratio)
         targets = None if self.targets is None else np.interp(new, old, self.targets)
-        times = np.interp(new, old, self.times)
+        # Rows that are added after the last keep its pace.
+        times = np.interp(new, old, self.times) + np.maximum(new - old[-1], 0) / self.rate
         return replace(self, values=values, times=times, rate=rate, targets=targets)
 
 
-class Rows:
-    """A table's rows in the order of time, as arrays. `tally` counts what was mended or left out."""
-
-    def __init__(
-        self,
-        sheet: Sheet,
-        roles: Mapping[str, str],
-        other_tags: Sequence[str],
-        channels: Sequence[str],
-        timing: Timing,
-        tally: Counter[str],
-    ) -> None:
-        self._path, self._roles, self._timing, self._tally = sheet.head.path, roles, timing, tally
-        self._keys = [roles[role] for role in ("group", "domain", "recording") if role in roles]
-        tags = [name for role, name in roles.items() if role != "time"]
-        coded = {name: sheet.codes(name) for name in [*tags, *other_tags]}
-        self._codes = {name: codes for name, (codes, _) in coded.items()}
-        self._texts = {name: texts for name, (_, texts) in coded.items()}
-        self._keys += other_tags
-        self._drop_row_numbers()
-        self._values = np.empty((len(sheet), len(channels)))
-        for index, name in enumerate(channels):
-            self._values[:, index] = sheet.numbers(name)
-        self._times, self._unit = np.arange(len(sheet), dtype=float), timing.unit
-        if "time" in roles:
-            self._times, unit = read_times(sheet, roles["time"], timing.date_format)
-            self._unit = unit or timing.unit
-            self._put_in_order()
-        self._rate = timing.rate or sheet.head.stated_rate
-
-    def _drop_row_numbers(self) -> None:
-        """An `id` that is new in each row names no recording."""
-        for name in [name for name in self._keys if name.lower() == "id"]:
-            if len(self._texts[name]) > len(self._codes[name]) / 2:
-                self._keys.remove(name)
-
-    def _take(self, index: np.ndarray) -> None:
-        self._values, self._times = self._values[index], self._times[index]
-        self._codes = {name: codes[index] for name, codes in self._codes.items()}
-
-    def _same(self, names: Sequence[str]) -> np.ndarray:
-        """Whether each row and the next agree in these columns."""
-        same = np.ones(max(len(self._times) - 1, 0), bool)
-        for name in names:
-            same &= np.diff(self._codes[name]) == 0
-        return same
-
-    def _put_in_order(self) -> None:
-        """Sorts a table that has the newest row first, or its recordings interleaved."""
-        timeless = np.isnan(self._times)
-        if timeless.all():
-            raise UserError(f"data.time: '{self._roles['time']}' is empty in {self._path}.")
-        if timeless.any():
-            self._tally["rows without a time were left out"] += int(timeless.sum())
-            self._take(~timeless)
-        onward = self._same(self._keys) & (np.diff(self._times) >= 0)
-        if len(onward) and onward.mean() < 0.6:
-            keys = [self._codes[name] for name in reversed(self._keys)]
-            self._take(np.lexsort([self._times, *keys]))
-            self._tally["rows were sorted by recording and time"] += len(self._times)
-
-    def stretches(self) -> list[Stretch]:
-        targets = self._varying_targets()
-        joined = self._same(self._keys)
-        gaps = self._settle_clock(joined)
-        # A clock that starts again is another recording, although no column says so.
-        restarts = np.cumsum(np.append(False, joined & gaps & (np.diff(self._times) < 0)))
-        self._tally["gaps in time part the windows"] += int((joined & gaps).sum())
-        tags = {role: name for role, name in self._roles.items() if role in ("label", "split")}
-        if targets is not None:
-            del tags["label"]
-        unbroken = joined & ~gaps
-        joined = unbroken & self._same(list(tags.values()))
-        complete = self._bridge(joined)
-        joined &= complete[1:] & complete[:-1]
-        edges = np.flatnonzero(np.diff(np.concatenate([[0], joined, [0]])))
-        if len(edges) > 2 * _MOST_STRETCHES:
-            raise UserError(
-                f"{self._path} falls into over {_MOST_STRETCHES:,} pieces. "
-                "Check data.label, data.recording and data.time."
-            )
-        alone = np.flatnonzero(complete & ~np.append(joined, False) & ~np.append(False, joined))
-        if len(alone):
-            example = ", ".join(
-                f"{name} {self._text(name, alone[0])[:40]!r}" for name in self._codes
-            )
-            what = "rows unlike both their neighbours were left out"
-            self._tally[f"{what} (the first has {example})" if example else what] += len(alone)
-        follows = np.isin(edges[::2], edges[1::2] + 1) & unbroken[edges[::2] - 1]
-        return [
-            Stretch(
-                self._values[first : last + 1],
-                self._times[first : last + 1],
-                self._rate,
-                self._recording(first, int(restarts[first])),
-                self._tags(first, tags),
-                None if targets is None else targets[first : last + 1],
-                follows[number],
-            )
-            for number, (first, last) in enumerate(edges.reshape(-1, 2).tolist())
-        ]
-
-    def _text(self, name: str, row: int) -> str:
-        return self._texts[name][self._codes[name][row]]
-
-    def _recording(self, row: int, restarts: int) -> str:
-        parts = [self._text(name, row) for name in self._keys]
-        return "/".join([*parts, str(restarts + 1)] if restarts else parts)
-
-    def _tags(self, row: int, columns: Mapping[str, str]) -> Tags:
-        fields = [(role, self._text(name, row)) for role, name in columns.items()]
-        for role, field in (("group", "subject"), ("domain", "domain")):
-            if role in self._roles:
-                fields.append((field, self._text(self._roles[role], row)))
-        return tags_from(fields)
-
-    def _varying_targets(self) -> np.ndarray | None:
-        """The label column as numbers, if it is a measurement such as a joint's angle."""
-        name = self._roles.get("label")
-        if name is None or len(self._times) < 2 or self._same([name]).mean() > 0.5:
-            return None
-        numbers = [to_number(text) if text else np.nan for text in self._texts[name]]
-        if None in numbers or len(numbers) < 20:
-            raise UserError(
-                f"data.label: '{name}' changes in most rows of {self._path}, so no window has one "
-                "label. A long table has one row for each time point."
-            )
-        return np.array(numbers, dtype=float)[self._codes[name]]
-
-    def _settle_clock(self, joined: np.ndarray) -> np.ndarray:
-        """Finds the rate, turns the times into seconds, and gives the gaps."""
-        gaps, step = find_gaps(self._times, joined)
-        unit: Unit | None = "rows"
-        if "time" in self._roles and step:
-            typical = float(np.median(self._times))
-            unit = self._unit or self._unit_by_rate(step)
-            unit = unit or unit_of(self._roles["time"], typical, step, self._path)
-        if unit and unit != "rows":
-            assert step
-            self._times = self._times * SECONDS_IN[unit]
-            if unit == "days":
-                self._times -= self._times[0]
-            self._take_rate(round_rate(1 / (step * SECONDS_IN[unit])))
-            return gaps
-        if not self._rate and self._timing.assumed_rate:
-            self._rate = self._timing.assumed_rate
-            warn(
-                f"A table tells no rate, and is taken to have {self._rate:g} Hz. Set data.sfreq if not."
-            )
-        counted = self._times / step if step else np.arange(len(self._times), dtype=float)
-        self._times = counted / (self._rate or 1)
-        return gaps
-
-    def _unit_by_rate(self, step: float) -> Unit | None:
-        if abs(step - 1) < 0.01 and (self._rate or self._timing.assumed_rate):
-            return "rows"
-        return unit_at(self._rate, step) if self._rate else None
-
-    def _take_rate(self, measured: float) -> None:
-        """A rate that is given is the nominal one, unless the clock contradicts it."""
-        if self._rate and abs(measured / self._rate - 1) < 0.05:
-            return
-        if self._timing.rate and not self._timing.assumed_rate:
-            raise UserError(
-                f"data.sfreq is {self._rate:g} Hz, but '{self._roles['time']}' in {self._path} runs at "
-                f"{measured:g} Hz. Leave data.sfreq out, or set data.time_unit=rows if the clock is wrong."
-            )
-        self._rate = measured
-
-    def _bridge(self, joined: np.ndarray) -> np.ndarray:
-        """Fills short runs of missing values with a straight line. Gives the rows that are complete."""
-        if self._timing.bridge is None:
-            longest = max(round(0.1 * self._rate), 1) if self._rate else 5
-        else:
-            longest = round(self._timing.bridge * (self._rate or 1))
-        piece = np.cumsum(np.append(False, ~joined))
-        for column in np.flatnonzero(np.isnan(self._values).any(axis=0)):
-            values = self._values[:, column]
-            known, holes = np.flatnonzero(~np.isnan(values)), np.flatnonzero(np.isnan(values))
-            holes = holes[(holes > known.min(initial=len(values))) & (holes < known.max(initial=0))]
-            position = np.searchsorted(known, holes)
-            before, after = known[position - 1], known[position]
-            holes = holes[(after - before - 1 <= longest) & (piece[before] == piece[after])]
-            if len(holes):
-                values[holes] = np.interp(holes, known, values[known])
-            self._tally["missing values were bridged"] += len(holes)
-        complete = ~np.asarray(np.isnan(self._values).any(axis=1))
-        self._tally["rows with missing values were left out (see data.bridge)"] += int(
-            (~complete).sum()
-        )
-        return complete
+def at_one_rate(
+    files: list[list[Stretch]], wanted: float | None, *, quietly: bool
+) -> tuple[float | None, list[list[Stretch]]]:
+    """At the rate that is `wanted`, or else the lowest, unless that is a device's idling."""
+    stretches = [stretch for file in files for stretch in file]
+    rates = np.array([stretch.rate or 0 for stretch in stretches])
+    if not rates.any():
+        return None, files
+    if not rates.all():
+        raise UserError("Only some files of data.path tell their rate. Set data.sfreq.")
+    rows = [len(stretch.values) for stretch in stretches]
+    usual = np.quantile(rates, 0.5, weights=rows, method="inverted_cdf")
+    known = np.sort(rates[rates * _IDLE_RATIO >= usual])
+    lowest = known[known < known[0] * (1 + SAME_RATE)]
+    rate = wanted or float(lowest[len(lowest) // 2])
+    odd = {own for own in rates.tolist() if abs(own / rate - 1) > SAME_RATE}
+    if odd and not quietly:
+        names = listing(f"{own:g}" for own in sorted(odd))
+        warn(f"Recordings at {names} Hz are resampled to {rate:g} Hz.")
+    return rate, [
+        [one.resampled(rate) if one.rate in odd else one for one in file] for file in files
+    ]

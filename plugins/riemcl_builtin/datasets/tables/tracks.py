@@ -1,31 +1,45 @@
 """Joins a table's stretches again where only the label parted them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from riemcl import Track
-from riemcl_builtin.datasets._tagging import known_labels
+from riemcl_builtin.datasets._tagging import known_labels, spelt_alike
 from riemcl_builtin.datasets.tables.stretches import Stretch
 
 
-def tracks_of(stretches: Sequence[Stretch], sources: Sequence[str]) -> list[Track]:
-    """Of one file's stretches, each with the name of its recording."""
-    labels = known_labels([stretch.tags.get("label", "") for stretch in stretches])
+def unbroken_runs(stretches: Sequence[Stretch]) -> list[Sequence[Stretch]]:
     firsts = [index for index, stretch in enumerate(stretches) if not stretch.follows]
+    return [stretches[first:end] for first, end in pairwise([*firsts, len(stretches)])]
+
+
+def tracks_of(name: str, stretches: Sequence[Stretch]) -> list[Track]:
+    """Of the file `name`."""
     tracks = []
-    for first, end in zip(firsts, [*firsts[1:], len(stretches)], strict=False):
-        own = stretches[first:end]
+    for own in unbroken_runs(stretches):
         rows = np.cumsum([0, *(len(one.values) for one in own[:-1])]).tolist()
         tracks.append(
             Track(
-                sources[first],
+                own[0].source(name),
                 _joined([one.values for one in own]),
                 _joined([one.times for one in own]),
-                dict(zip(rows, labels[first:end], strict=True)),
+                {row: one.tags.get("label", "") for row, one in zip(rows, own, strict=True)},
             )
         )
     return tracks
+
+
+def labelled_as(tracks: Sequence[Track], given: Sequence[str]) -> list[Track]:
+    """With their labels spelt as those of the windows, which were `given` these."""
+    texts = [*given, *{label for track in tracks for label in track.labels.values()} - set(given)]
+    spelling = dict(zip(texts, spelt_alike("labels", known_labels(texts)), strict=True))
+    return [
+        replace(track, labels={row: spelling[label] for row, label in track.labels.items()})
+        for track in tracks
+    ]
 
 
 def _joined(parts: list[np.ndarray]) -> np.ndarray:

@@ -1,29 +1,39 @@
-"""The .ts files of aeon, sktime and the UEA and UCR archives."""
+"""The files of aeon, sktime and the UEA and UCR archives."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from riemcl import Data, Dataset, UserError, listing, warn
-from riemcl_builtin.datasets._csv import open_text
-from riemcl_builtin.datasets._files import Source, compose_accents, find_files, with_suffix
+from riemcl_builtin.datasets._csv import packed_too, read_rows, spend_unpacked, to_number
+from riemcl_builtin.datasets._files import Source, find_files, with_suffix
 from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Tables
 from riemcl_builtin.datasets._relabelling import relabelled
 from riemcl_builtin.datasets._table import as_paths
+from riemcl_builtin.datasets.tables.series_files import arff_cases, is_a_series, row_cases, ts_cases
 
-_ADVICE = "Give a .ts file, or the folder that holds NAME_TRAIN.ts and NAME_TEST.ts."
-_SPLIT = re.compile(r"_(train|test)\.ts$", re.IGNORECASE)
-_STAMPED_VALUE = re.compile(r"\([^()]*,([^(),]*)\)")
+_ADVICE = "Give a .ts, .arff or .tsv file, or the folder that holds NAME_TRAIN and NAME_TEST."
+# An archive gives a problem in several of these, and the first that is there is read.
+_PARSERS = {
+    ".ts": ts_cases,
+    ".arff": arff_cases,
+    ".tsv": row_cases,
+    ".csv": row_cases,
+    ".txt": row_cases,
+}
+_SPLIT = re.compile(r"(?:^|[_/-])(train|test)\.[^/]+$", re.IGNORECASE)
+_ONE_CHANNEL = re.compile(r"Dimension[0-9]+(?=_(TRAIN|TEST)\.)")
 
 
 class TsFiles(Dataset):
-    """A .ts file of aeon or sktime, or a folder in which NAME_TRAIN.ts and NAME_TEST.ts give the split.
+    """A file with a series on each line, or a folder in which NAME_TRAIN and NAME_TEST give the split.
 
-    Series may differ in length. Time stamps are passed over, and so is padding with missing values.
-    `table` (a CSV file, or several) gives labels to cases such as NAME_TRAIN.ts#0.
+    It is a .ts file of aeon or sktime, an .arff file, or a .tsv, .csv or .txt file with the class first,
+    as in the UCR archive. Series may differ in length. Holes are filled with straight lines; time stamps
+    are passed over, and so is padding with missing values. `table` (a CSV file, or several) gives labels
+    to cases such as NAME_TRAIN.ts#0.
     """
 
     def __init__(self, *, path: Path, table: Tables = None) -> None:
@@ -32,39 +42,63 @@ class TsFiles(Dataset):
 
     @classmethod
     def suits(cls, path: Path, files: Sequence[Path]) -> float:
-        return bool(with_suffix(files, (".ts",)))
+        if with_suffix(files, packed_too((".ts", ".arff"))):
+            return 1
+        plain = [one for one in with_suffix(files, packed_too(tuple(_PARSERS))) if _split(one.name)]
+        return 0.95 * (bool(plain) and _has_series_as_rows(plain[0]))
 
     def read(self) -> Data:
-        sources = self._find()
+        suffix, sources = self._find()
         budget = MemoryBudget("Save the series as .npy files in a folder: those are mapped.")
-        recordings, labels, names, is_train = [], [], [], []
+        cases, names, is_train = [], [], []
         for source in sources:
-            budget.spend(source.path.stat().st_size, source.path)
-            cases = list(_cases(source.path))
-            if not cases:
-                raise UserError(f"{source.path} holds no series below a line '@data'.")
-            recordings += [series for series, _ in cases]
-            labels += [label for _, label in cases]
-            names += [source.sample_name(index) for index in range(len(cases))]
-            is_train += [_split(source) == "train"] * len(cases)
-        notes = {}
+            spend_unpacked(budget, source.path)
+            if not (own := list(_PARSERS[suffix](source.path))):
+                place = " below a line '@data'" * (_PARSERS[suffix] is not row_cases)
+                raise UserError(f"{source.path} holds no series{place}.")
+            cases += own
+            names += [source.sample_name(index) for index in range(len(own))]
+            is_train += [_split(source.name) == "train"] * len(own)
+        labels, notes = [case.label for case in cases], {}
+        has_numbers = any(isinstance(label, float) for label in labels)
         if "-1" in labels:
             labels = ["-1.0" if label == "-1" else label for label in labels]
-            notes["labels"] = "the class -1 is named -1.0, since -1 means no label"
+            notes["labels"] = "the class -1 is named -1.0, since -1 may mean no label"
         data = Data(
-            recordings,
+            [case.series for case in cases],
             "channels_time",
             labels=None if all(label == "" for label in labels) else labels,
             names=names,
             is_train=is_train if len(set(is_train)) == 2 else None,
             notes=notes,
+            task="regression" if has_numbers else None,
         )
         return relabelled(data, self.tables)
 
-    def _find(self) -> list[Source]:
-        sources = find_files(self.path, (".ts",), _ADVICE)
+    def _find(self) -> tuple[str, list[Source]]:
+        found = find_files(self.path, packed_too(tuple(_PARSERS)), _ADVICE)
+        listed = [table.resolve() for table in self.tables]
+        kinds = {
+            suffix: [
+                one
+                for one in found
+                if one.name.lower().endswith(packed_too((suffix,)))
+                and one.path.resolve() not in listed
+            ]
+            for suffix in _PARSERS
+        }
+        for suffix in (".tsv", ".csv", ".txt"):  # beside a pair, the others are notes
+            if any(_split(one.name) for one in found):
+                kinds[suffix] = [one for one in kinds[suffix] if _split(one.name)]
+        suffix, sources = next(((suffix, own) for suffix, own in kinds.items() if own), ("", []))
+        if not sources:
+            raise UserError(f"data.path: found only a table of labels at {self.path}. {_ADVICE}")
+        whole = {source.name for source in sources if not _ONE_CHANNEL.search(source.name)}
+        sources = [
+            s for s in sources if s.name in whole or _ONE_CHANNEL.sub("", s.name) not in whole
+        ]
         problems = {_SPLIT.sub("", source.name).lower() for source in sources}
-        if len(problems) > 1 and any(map(_split, sources)):
+        if len(problems) > 1 and any(_split(source.name) for source in sources):
             raise UserError(
                 f"data.path: {self.path} holds several problems: {listing(sorted(problems))}. {_ADVICE}"
             )
@@ -73,61 +107,30 @@ class TsFiles(Dataset):
             warn(
                 f"{partner.name} is not read. To test on it, set data.path to the folder of both files."
             )
-        return sorted(sources, key=lambda source: _split(source) != "train")
+        return suffix, sorted(sources, key=lambda source: _split(source.name) != "train")
 
 
-def _split(source: Source) -> str | None:
-    found = _SPLIT.search(source.name)
+def _split(name: str) -> str | None:
+    found = _SPLIT.search(name)
     return found[1].lower() if found else None
 
 
-def _cases(path: Path) -> Iterator[tuple[np.ndarray, str | float]]:
-    """Each series as (C, T), with its class, its number, or ""."""
-    header: dict[str, list[str]] = {}
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            line = compose_accents(line.strip())
-            if not line or line[0] in "#%":
-                continue
-            try:
-                if "data" in header:
-                    yield _case(line, header)
-                elif line[0] == "@":
-                    key, *values = line[1:].split() or [""]
-                    header[key.lower()] = values
-                else:
-                    raise ValueError(f"expected a line that starts with @ or #, not {line[:30]!r}")
-            except ValueError as error:
-                raise UserError(f"{path}, line {number}: {error}.") from error
-
-
-def _case(line: str, header: dict[str, list[str]]) -> tuple[np.ndarray, str | float]:
-    def says(key: str) -> bool:
-        return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
-
-    if says("timestamps"):
-        line = _STAMPED_VALUE.sub(r"\1", line)
-    parts = line.split(":")
-    label: str | float = ""
-    if says("targetlabel"):
-        label = float(parts.pop().replace("?", "nan"))
-    elif says("classlabel"):
-        label = _declared(parts.pop().strip(), header["classlabel"][1:])
-    channels = [np.array(part.replace("?", "nan").split(","), dtype=float) for part in parts]
-    lengths = {len(channel) for channel in channels}
-    if len(lengths) != 1:
-        raise ValueError(
-            f"the channels of a series need one length, not {listing(sorted(lengths))}"
+def _has_series_as_rows(file: Path) -> bool:
+    """A long table may be named so too, but it has a header or a clock, and few columns."""
+    with suppress(UserError):
+        rows = [row.cells for row in read_rows(file, 200)]
+        series = [cells for cells in rows if is_a_series(cells)]
+        if not series:
+            return False
+        firsts = [to_number(cells[0]) for cells in series]
+        has_classes = len(set(firsts)) < len(firsts) or len(firsts) < 20
+        has_classes &= not any(first and first % 1 for first in firsts)
+        width = max(map(len, series))
+        is_bare = not any(
+            len(cells) >= width and all(cells) for cells in rows[: rows.index(series[0])]
         )
-    series = np.stack(channels)
-    measured = np.flatnonzero(~np.isnan(series).all(axis=0))
-    return series[:, measured[0] : measured[-1] + 1] if len(measured) else series, label
-
-
-def _declared(label: str, classes: list[str]) -> str:
-    if label in ("?", ""):
-        return ""
-    alike = [name for name in classes if name.lower() == label.lower()]
-    if classes and not alike:
-        raise ValueError(f"the class {label[:30]!r} is not among those of @classLabel")
-    return alike[0] if len(alike) == 1 else label
+        as_archived = re.search(r"_(TRAIN|TEST)\.", file.name)
+        return has_classes and (
+            width > max(len(rows), 64) or (is_bare and width > (5 if as_archived else 64))
+        )
+    return False

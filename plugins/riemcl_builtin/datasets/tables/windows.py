@@ -1,7 +1,7 @@
 """Cuts stretches into the samples of a dataset."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import median_low
 
@@ -58,20 +58,31 @@ class Windows:
     tracks: list[Track] = field(default_factory=list)
 
     def add_file(self, name: str, stretches: Sequence[Stretch], tags: Tags) -> None:
-        sources = [f"{name}:{one.recording}" if one.recording else name for one in stretches]
-        self.tracks += tracks_of(stretches, sources)
+        self.tracks += tracks_of(name, stretches)
         rows = np.array([len(stretch.values) for stretch in stretches], dtype=int)
         self.too_short += [one for one in stretches if len(one.values) < (self.length or 0)]
         windows = place_windows(np.c_[0 * rows, rows], self.length or rows, self.step).tolist()
         for index, (number, start, end) in enumerate(windows):
-            stretch = stretches[number]
-            time = float(stretch.times[start])
-            self.recordings.append(stretch.values[start:end])
-            self.names.append(f"{name}#{index}")
-            self.tags.append(tags | stretch.tags | _mean_target(stretch, slice(start, end)))
-            self.sources.append(sources[number])
-            self.spans.append((time, time + (end - start) / (stretch.rate or 1)))
-            self.pieces.append(f"{name}:part {number + 1}")
+            stretch, piece = stretches[number], f"{name}:part {number + 1}"
+            self._add(name, index, stretch, slice(start, end), tags, piece)
+
+    def add_trials(self, name: str, trials: Iterable[tuple[int, Stretch]], tags: Tags) -> None:
+        """A label that the whole file has outranks its markers, which then only place the trials."""
+        for number, trial in trials:
+            self._add(name, number, trial, slice(0, len(trial.values)), tags, trial.source(name))
+            self.tags[-1] |= {"label": tags["label"]} if tags.get("label") else {}
+
+    def _add(
+        self, name: str, number: int, stretch: Stretch, rows: slice, tags: Tags, piece: str
+    ) -> None:
+        times = stretch.times
+        end = times[rows.stop] if rows.stop < len(times) else times[-1] + 1 / (stretch.rate or 1)
+        self.recordings.append(stretch.values[rows])
+        self.names.append(f"{name}#{number}")
+        self.tags.append(tags | stretch.tags | _mean_target(stretch, rows))
+        self.sources.append(stretch.source(name))
+        self.spans.append((float(times[rows.start]), float(end)))
+        self.pieces.append(piece)
 
     def lost_classes(self) -> dict[str, list[int]]:
         """The lengths of the stretches of each class that no window has."""

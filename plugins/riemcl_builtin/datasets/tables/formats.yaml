@@ -1,0 +1,45 @@
+# What is particular to a device's export. The facts are those of `Format` in formats.py.
+# Of several that recognise a file, the first holds.
+actigraph:
+  recognise: Created By ActiGraph
+  rate: at ([\d.]+) Hz
+deeplabcut:
+  recognise: ^bodyparts,.*\ncoords,
+  ignore: .* likelihood
+empatica_e4:
+  recognise: &two_rows ^(?P<start>1\d{9}(\.\d+)?)([, ](?P=start))*,?\n(?P<rate>\d{1,4}(\.\d+)?)([, ](?P=rate))*,?$
+  rate: *two_rows
+  start: *two_rows
+  skip: 2
+  notes: (IBI|tags)\.csv
+mind_monitor:
+  recognise: RAW_TP9
+  channels: RAW_(TP9|AF7|AF8|TP10)
+  event_rows: true
+openbci:
+  recognise: EXG Channel 0
+  channels: &exg EXG Channel \d+
+  notes: &brainflow BrainFlow-RAW.*
+# Before version 5 there is no header. The count of cells tells the board.
+openbci_old_16:
+  recognise: (?s)%OpenBCI.*\n([^,\n]*,){19}
+  channels: *exg
+  notes: *brainflow
+  names: [Sample Index, EXG Channel 0, EXG Channel 1, EXG Channel 2, EXG Channel 3, EXG Channel 4, EXG Channel 5,
+          EXG Channel 6, EXG Channel 7, EXG Channel 8, EXG Channel 9, EXG Channel 10, EXG Channel 11, EXG Channel 12,
+          EXG Channel 13, EXG Channel 14, EXG Channel 15]
+openbci_old_8:
+  recognise: (?s)%OpenBCI.*\n([^,\n]*,){11}
+  channels: *exg
+  notes: *brainflow
+  names: [Sample Index, EXG Channel 0, EXG Channel 1, EXG Channel 2, EXG Channel 3, EXG Channel 4, EXG Channel 5,
+          EXG Channel 6, EXG Channel 7]
+openbci_old_4:
+  recognise: (?s)%OpenBCI.*\n([^,\n]*,){7}
+  channels: *exg
+  notes: *brainflow
+  names: [Sample Index, EXG Channel 0, EXG Channel 1, EXG Channel 2, EXG Channel 3]
+xsens_dot:
+  recognise: \A(?!//)(.*\n)*.*SampleTimeFine
+  time: SampleTimeFine
+  time_unit: us

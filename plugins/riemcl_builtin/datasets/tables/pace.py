@@ -1,0 +1,160 @@
+"""Where a clock pauses, and how fast its rows follow each other in between."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_FEWEST_ROWS = 32  # that tell a rate of their own
+_RATE_RATIO = 1.15  # within which pieces of a table share their rate
+_CATCH_UP = 256  # rows within which a late clock is on time again
+_LONGEST_STALL = 2  # seconds
+_USUAL_RATES = np.outer([10, 13, 15, 16, 25, 55, 125], 2 ** np.arange(8)).ravel()
+
+
+@dataclass(frozen=True)
+class Pace:
+    """Of some rows at one rate. `step` is None where time never moves on."""
+
+    rows: np.ndarray | slice
+    step: float | None
+    is_even: bool
+
+    def rate(self, seconds: float) -> float:
+        """In Hz, where one unit of the clock lasts `seconds`.
+
+        Devices run at whole rates, and their clocks a little off.
+        """
+        assert self.step
+        rate = 1 / (self.step * seconds)
+        usual = _USUAL_RATES[np.abs(_USUAL_RATES - rate).argmin()]
+        if not self.is_even and abs(rate / usual - 1) < 0.01:
+            return float(usual)
+        return float(round(rate)) if abs(rate - round(rate)) < 2e-3 * rate else float(f"{rate:.5g}")
+
+
+def rough_step(times: np.ndarray, joined: np.ndarray) -> float | None:
+    """The mean step, with pauses cut short."""
+    inner = np.diff(times)[joined]
+    if not (inner > 0).any():
+        return None
+    longest = _long_step(inner)
+    step = float(inner.clip(-longest, longest).mean())
+    return step if step > 0 else None
+
+
+def _long_step(steps: np.ndarray) -> float:
+    return float(np.quantile(steps[steps > 0], 0.95, method="lower"))
+
+
+def find_paces(
+    times: np.ndarray, joined: np.ndarray, second: float
+) -> tuple[np.ndarray, np.ndarray, list[Pace]]:
+    """The times (T,) at which the rows were measured, the gaps (T − 1,), and each rate, the commonest first.
+
+    `joined` says which neighbours belong to one recording. `second` is a second in the clock's unit.
+    """
+    steps = np.diff(times)
+    if not (steps[joined] > 0).any():
+        return times, np.zeros(len(steps), bool), [Pace(slice(None), None, True)]
+    long_step = _long_step(steps[joined])
+    gaps = np.abs(steps) > max(20 * long_step, _LONGEST_STALL * second)
+    gaps |= (steps < 0) & (times[1:] == times[0])
+    joined = joined & ~gaps
+    kinds = _kinds_of_rate(times, joined, long_step)
+    times, paces = times.copy(), []
+    for rows in kinds:
+        ahead = np.append(joined, False)[rows][:-1]
+        times[rows], own_gaps, step, is_even = _at_one_rate(times[rows], ahead, second)
+        gaps[np.arange(len(times))[rows][:-1][own_gaps & ahead]] = True
+        paces.append(Pace(rows, step, is_even))
+    return times, gaps, paces
+
+
+def _kinds_of_rate(times: np.ndarray, joined: np.ndarray, slack: float) -> list[np.ndarray | slice]:
+    """The rows of the pieces that share a rate."""
+    edges = np.r_[0, np.flatnonzero(~joined) + 1, len(times)]
+    counts, durations = np.diff(edges), times[edges[1:] - 1] - times[edges[:-1]]
+    tells = (counts >= _FEWEST_ROWS) & (durations > 0)
+    if tells.sum() < 2:
+        return [slice(None)]
+    steps = durations[tells] / (counts[tells] - 1)
+    usual = np.quantile(steps, 0.5, weights=counts[tells], method="inverted_cdf")
+    is_off = np.abs(steps - usual) * (counts[tells] - 1) > 1.5 * slack
+    kinds = np.zeros(len(counts), int)
+    kinds[tells] = is_off * np.round(np.log(steps / usual) / np.log(_RATE_RATIO))
+    if not kinds.any():
+        return [slice(None)]
+    of_rows = kinds.repeat(counts)
+    return [np.flatnonzero(of_rows == kind) for kind in sorted(set(kinds), key=abs)]
+
+
+def _at_one_rate(
+    times: np.ndarray, joined: np.ndarray, second: float
+) -> tuple[np.ndarray, np.ndarray, float | None, bool]:
+    """The times, the gaps, the step, and whether the clock is even. On an even one, a lost row is a gap."""
+    steps = np.diff(times)
+    inner = steps[joined]
+    if not (inner > 0).any():
+        return times, steps < 0, None, True
+    usual = np.median(inner[inner > 0])
+    if _is_even(inner, usual, second):
+        gaps = (steps > 1.75 * usual) | (steps < 0)
+        return times, gaps, float(steps[joined & ~gaps].mean()), True
+    step = float(inner[np.abs(inner) <= max(6 * usual, 3 * _long_step(inner))].mean())
+    if step < inner.mean() / 10:  # only the steps between bursts take time
+        step = float(inner.mean())
+    burst = round(len(inner) / max((inner > step / 2).sum(), 1))
+    for _ in range(2):
+        gaps = _lasting_shifts(steps, joined, step, burst)
+        measured, step = _steady_times(times, joined & ~gaps)
+    return measured, gaps, step if step > 0 else None, False
+
+
+def _is_even(steps: np.ndarray, usual: float, second: float) -> bool:
+    """Not where rows also come early, in bursts, or on a clock too coarse for them."""
+    if np.mean((steps < usual / 2) & (steps > -20 * usual)) >= 1e-3:
+        return False
+    late = steps[steps > 1.75 * usual]
+    if len(late) < 3:
+        return True
+    in_bursts = late.sum() > 0.9 * np.abs(steps).sum() and np.median(late) <= second
+    is_coarse = len(late) > len(steps) / 20 and np.median(late) < 3 * usual
+    return not (in_bursts or is_coarse)
+
+
+def _lasting_shifts(steps: np.ndarray, joined: np.ndarray, step: float, burst: int) -> np.ndarray:
+    """A packet that is stamped on arrival may be late, but only after a pause are all that follow late too."""
+    import pandas as pd
+
+    lateness = np.cumsum(np.r_[0, np.where(joined, steps - step, 0)])
+    size = min(max(64, 2 * burst), len(lateness))
+    blocks = lateness[: len(lateness) // size * size].reshape(-1, size)
+    room = np.quantile(np.ptp(blocks, axis=1), 0.5, method="lower") + 2 * step
+    # So that no recording bears on its neighbours.
+    apart = np.cumsum(np.r_[0, ~joined]) * np.ptp(lateness)
+    reach, gaps = max(_CATCH_UP, 4 * burst), np.zeros(len(steps), bool)
+    for shifted in (apart + lateness, apart - lateness):
+        before = pd.Series(shifted).rolling(reach, min_periods=1).max().to_numpy()
+        after = pd.Series(shifted[::-1]).rolling(reach, min_periods=1).min().to_numpy()[::-1]
+        gaps |= after[1:] - before[:-1] > room
+    return gaps
+
+
+def _steady_times(times: np.ndarray, joined: np.ndarray) -> tuple[np.ndarray, float]:
+    """A straight line through each unbroken piece, bent to follow a slow drift; and their one slope."""
+    from scipy.ndimage import uniform_filter1d
+
+    piece, ticks = np.cumsum(np.r_[0, ~joined]), np.r_[False, joined & (np.diff(times) != 0)]
+    # Of rows that share a stamp, only the first was measured at that time.
+    tick_counts = np.bincount(piece, ticks)
+    is_shared = ticks.sum() < joined.sum() / 2 and tick_counts.max() > 1
+    weights = ticks | (tick_counts == 0)[piece] if is_shared else np.ones(len(times), bool)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return values - (np.bincount(piece, values * weights) / np.bincount(piece, weights))[piece]
+
+    rows, offsets = centred(np.arange(len(times), dtype=float)), centred(times - times[0])
+    telling = weights & (tick_counts > 0)[piece]
+    step = float((rows * offsets)[telling].sum() / max((rows**2)[telling].sum(), 1e-9))
+    jitter = offsets - step * rows
+    return times - jitter + (0 if is_shared else uniform_filter1d(jitter, 4 * _CATCH_UP)), step

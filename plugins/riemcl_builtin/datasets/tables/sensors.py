@@ -1,0 +1,164 @@
+"""Sensors with rows of their own: parts a table into them, and joins their signals by time."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riemcl import UserError
+from riemcl_builtin.datasets._columns import plain_name, says_clock_or_marker
+from riemcl_builtin.datasets.tables.clock import read_times
+from riemcl_builtin.datasets.tables.columns import SENSOR_WORDS, SLOWEST, Sensor
+from riemcl_builtin.datasets.tables.stretches import SAME_RATE, Stretch
+
+_MOST_SENSORS = 40
+_SENSOR_COLUMN = re.compile(r"(sensor|stream|modality|source|type)(_?(type|name|id))?")
+
+
+def sensor_column(whole: Sensor, date_format: str | None) -> str | None:
+    """A column whose values take turns, or are named like sensors, and cover the same time."""
+    sheet = whole.sheet
+    for name in whole.columns if "time" in whole.roles else ():
+        is_named = _SENSOR_COLUMN.fullmatch(plain_name(name))
+        if says_clock_or_marker(name) or (sheet.head.is_numeric(name) and not is_named):
+            continue
+        if not 2 <= sheet.column(name).nunique() <= _MOST_SENSORS:
+            continue
+        codes, texts = sheet.codes(name)
+        changes = np.diff(codes) != 0
+        if (codes == texts.index("")).any() or not (changes & ~sheet.tag_changes()).any():
+            continue
+        is_named = is_named or any(re.search(SENSOR_WORDS, text, re.IGNORECASE) for text in texts)
+        if not is_named and changes.mean() < 0.3:
+            continue
+        times = read_times(sheet, whole.roles["time"], date_format)[0]
+        first, second = (times[codes == code] for code in np.argsort(-np.bincount(codes))[:2])
+        if np.mean((second >= np.nanmin(first)) & (second <= np.nanmax(first))) > 0.5:
+            return name
+    return None
+
+
+def parted_by(whole: Sensor, column: str) -> list[Sensor]:
+    codes, texts = whole.sheet.codes(column)
+    if len(texts) > _MOST_SENSORS + 1:
+        raise UserError(f"data.sensors: '{column}' has over {_MOST_SENSORS} values.")
+    return [
+        replace(
+            whole,
+            name=f"{whole.name} {text}".strip(),
+            sheet=whole.sheet.only(codes == code),
+            columns=[name for name in whole.columns if name != column],
+        )
+        for code, text in enumerate(texts)
+        if text
+    ]
+
+
+def parted_by_empty_cells(whole: Sensor, wanted: Collection[str]) -> list[Sensor]:
+    """Where columns are filled in turn, those that are filled together are one sensor."""
+    sheet, known = whole.sheet, whole.sheet.head.format.channels
+    signals = [
+        name
+        for name in (whole.columns if "time" in whole.roles else ())
+        if not says_clock_or_marker(name) and (not known or known.fullmatch(name))
+    ]
+    filled = {name: sheet.column(name).notna().to_numpy() for name in signals}
+    filled = {
+        name: rows
+        for name, rows in filled.items()
+        if (rows.mean() * SLOWEST >= 1 or name in wanted) and sheet.head.is_numeric(name)
+    }
+    if not any(rows.mean() < 0.7 and _takes_turns(rows) for rows in filled.values()):
+        return [whole]
+    kinds: list[list[str]] = []
+    for name, rows in filled.items():
+        alike = (
+            own
+            for own in kinds
+            if (filled[own[0]] & rows).sum() > 0.9 * (filled[own[0]] | rows).sum()
+        )
+        if own := next(alike, None):
+            own.append(name)
+        elif rows.mean() > 0.7 or _takes_turns(rows):
+            kinds.append([name])
+    parted = {name for own in kinds for name in own}
+    return [
+        *(
+            replace(whole, sheet=sheet.only(np.any([filled[n] for n in own], 0)), columns=own)
+            for own in kinds
+        ),
+        # It keeps the rows with markers, and tells why the other columns are no channels.
+        replace(whole, columns=[name for name in whole.columns if name not in parted]),
+    ]
+
+
+def _takes_turns(filled: np.ndarray) -> bool:
+    """Not a column that is empty for a long time, as when a sensor came loose."""
+    return np.count_nonzero(np.diff(filled)) > max(8, filled.sum() / 32)
+
+
+def joined_by_time(sensors: Sequence[list[Stretch]]) -> list[Stretch]:
+    """All sensors' channels, side by side at the highest rate, for the time that all of them cover.
+
+    The rows and tags are those of the fastest sensor that has labels.
+    """
+    if len(sensors) == 1 or not all(sensors):
+        return sensors[0] if all(sensors) else []
+    rates = [own[0].rate or 0 for own in sensors]
+    has_labels = [
+        any(one.tags.get("label") or one.targets is not None for one in own) for own in sensors
+    ]
+    leader = max(
+        range(len(sensors)), key=lambda k: (has_labels[k], round(rates[k] / (max(rates) or 1), 1))
+    )
+    others = [_by_recording(own) for own in sensors]
+    joined = []
+    for stretch in sensors[leader]:
+        if rates[leader] and rates[leader] * (1 + SAME_RATE) < max(rates):
+            stretch = stretch.resampled(max(rates))
+        parts = [
+            stretch.values
+            if index == leader
+            else _at(stretch, own.get(stretch.recording) or own.get("") or [], sensors[index][0])
+            for index, own in enumerate(others)
+        ]
+        whole = replace(stretch, values=np.hstack(parts))
+        edges = np.flatnonzero(np.diff(np.r_[False, ~np.isnan(whole.values).any(1), False]))
+        for first, end in edges.reshape(-1, 2).tolist():
+            if end - first > 1:
+                goes_on = not first and joined and joined[-1].times[-1] >= _row_before(stretch)
+                joined.append(whole.rows(first, end, follows=stretch.follows and bool(goes_on)))
+    return joined
+
+
+def _row_before(stretch: Stretch) -> float:
+    return float(stretch.times[0] - 1.75 / (stretch.rate or 1))
+
+
+def _by_recording(stretches: list[Stretch]) -> dict[str, list[Stretch]]:
+    found = defaultdict(list)
+    for stretch in stretches:
+        found[stretch.recording].append(stretch)
+    return found
+
+
+def _at(wanted: Stretch, pieces: list[Stretch], like: Stretch) -> np.ndarray:
+    """Another sensor's values at the times of `wanted`, with NaN where it has none."""
+    values = np.full((len(wanted.times), like.values.shape[1]), np.nan)
+    for piece in pieces:
+        step = 1 / (piece.rate or 1)
+        rows = slice(*wanted.times.searchsorted([piece.times[0] - step, piece.times[-1] + step]))
+        if rows.start >= rows.stop:
+            continue
+        places = np.interp(wanted.times[rows], piece.times, np.arange(len(piece.times)))
+        if abs(step * (wanted.rate or 1) - 1) < SAME_RATE:
+            # The nearest row: a line between two would damp high frequencies by a chance amount.
+            places = np.floor(places + 0.499)
+        low = np.minimum(places.astype(int), len(piece.times) - 2)
+        share = (places - low)[:, None]
+        found = (1 - share) * piece.values[low] + share * piece.values[low + 1]
+        is_inside = wanted.times[rows] >= piece.times[0] - step / 2
+        values[rows] = np.where(is_inside[:, None] | np.isnan(values[rows]), found, values[rows])
+    return values

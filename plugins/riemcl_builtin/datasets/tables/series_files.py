@@ -1,0 +1,198 @@
+"""Files with a whole series on each line: .ts, ARFF, and the UCR archive's plain rows."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from riemcl import UserError, listing
+from riemcl_builtin.datasets._csv import delimited, lines_of, open_text, to_number
+from riemcl_builtin.datasets.tables.head import MISSING
+
+_STAMPED_VALUE = re.compile(r"\([^()]*,([^(),]*)\)")
+_ATTRIBUTE = re.compile(r"""@attribute\s+('[^']*'|"[^"]*"|[^\s{]+)\s*(.+)""", re.IGNORECASE)
+_ARFF_CELL = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,]*))\s*(?:,|$)""")
+_ARFF_NUMBERS = ("numeric", "real", "integer")
+_LONGEST_END_HOLE = 0.1  # of the length
+
+
+@dataclass(frozen=True)
+class Case:
+    """`series` is (C, T). A `label` is a class, "" for none, or a float to predict."""
+
+    series: np.ndarray
+    label: str | float
+
+
+@contextmanager
+def _at_line(path: Path, number: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise UserError(f"{path}, line {number}: {error}.") from error
+
+
+def _content(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are neither empty nor remarks, with their numbers."""
+    with open_text(path) as file:
+        for number, line in enumerate(lines_of(file, path), 1):
+            if (line := line.strip()) and line[0] not in "#%":
+                yield number, line
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+    try:
+        return np.array(cells, dtype=float)
+    except ValueError:
+        numbers = [np.nan if cell.strip() in MISSING else to_number(cell) for cell in cells]
+    if None in numbers:
+        raise ValueError(f"{cells[numbers.index(None)][:30]!r} is not a number")
+    return np.array(numbers, dtype=float)
+
+
+def _series(channels: list[list[str]], *, is_padded: bool = True) -> np.ndarray:
+    """Without the padding at its ends, and with straight lines across its holes."""
+    if len(lengths := {len(channel) for channel in channels}) != 1:
+        raise ValueError(
+            f"the channels of a series need one length, not {listing(sorted(lengths))}"
+        )
+    series = np.stack([_numbers(channel) for channel in channels])
+    measured = np.flatnonzero(~np.isnan(series).all(axis=0))
+    if len(measured):
+        trimmed = series[:, measured[0] : measured[-1] + 1]
+        if is_padded or trimmed.size < (1 - _LONGEST_END_HOLE) * series.size:
+            series = trimmed
+    times = np.arange(series.shape[1])
+    for channel, holes in zip(series, np.isnan(series), strict=True):
+        if 0 < holes.mean() <= 0.5:
+            channel[holes] = np.interp(times[holes], times[~holes], channel[~holes])
+    return series
+
+
+def _declared(label: str, classes: list[str], where: str) -> str:
+    if label in ("?", ""):
+        return ""
+    alike = [name for name in classes if name.lower() == label.lower()]
+    # aeon lists a name of several words as it is, so the list cannot be cut into names.
+    if classes and not alike and f" {label} " not in f" {' '.join(classes)} ":
+        numbers = [name for name in classes if to_number(name) == to_number(label) is not None]
+        if not numbers:
+            raise ValueError(f"the class {label[:30]!r} is not among those of {where}")
+        return numbers[0]
+    return alike[0] if len(alike) == 1 else label
+
+
+def ts_cases(path: Path) -> Iterator[Case]:
+    header: dict[str, list[str]] = {}
+    for number, line in _content(path):
+        with _at_line(path, number):
+            if "data" in header:
+                yield _ts_case(line, header)
+            elif line[0] == "@":
+                key, *values = line[1:].split() or [""]
+                header[key.lower()] = values
+            else:
+                raise ValueError(f"expected a line that starts with @ or #, not {line[:30]!r}")
+
+
+def _ts_case(line: str, header: dict[str, list[str]]) -> Case:
+    def says(key: str) -> bool:
+        return [word.lower() for word in header.get(key, [])[:1]] == ["true"]
+
+    if says("timestamps"):
+        line = _STAMPED_VALUE.sub(r"\1", line)
+    parts = line.split(":")
+    label: str | float = ""
+    if says("targetlabel"):
+        label = float(_numbers([parts.pop()])[0])
+    elif says("classlabel"):
+        label = _declared(parts.pop().strip(), header["classlabel"][1:], "@classLabel")
+    elif not parts[-1]:
+        parts.pop()
+    channels = [part.split(",") for part in parts]
+    return Case(_series(channels, is_padded=not says("equallength")), label)
+
+
+def _arff_cells(text: str) -> list[str]:
+    cells = ["".join(found).strip() for found in _ARFF_CELL.findall(text)]
+    return cells[:-1] if len(cells) > 1 and not cells[-1] else cells
+
+
+def arff_cases(path: Path) -> Iterator[Case]:
+    """A relational attribute holds the channels, or else the attributes are one channel's time points."""
+    lines = _content(path)
+    attributes, is_inside = [], False
+    for number, line in lines:
+        word = line.split()[0].lower()
+        if word == "@data":
+            break
+        if word not in ("@relation", "@attribute", "@end"):
+            raise UserError(
+                f"{path}, line {number}: expected @attribute or @data, not {line[:30]!r}."
+            )
+        if not is_inside and (found := _ATTRIBUTE.fullmatch(line)):
+            attributes.append((found[1].strip("'\""), found[2].strip()))
+            is_inside = found[2].lower().startswith("relational")
+        is_inside &= word != "@end"
+    signal, target = _arff_places(path, attributes)
+    kind = "" if target is None else attributes[target][1]
+    classes = _arff_cells(kind.strip("{}")) if kind.startswith("{") else []
+    for number, line in lines:
+        with _at_line(path, number):
+            cells = _arff_cells(line)
+            if len(cells) != len(attributes):
+                raise ValueError(f"{len(cells)} values, for {len(attributes)} attributes")
+            if isinstance(signal, int):
+                channels = [part.split(",") for part in cells[signal].split("\\n") if part]
+            else:
+                channels = [[cells[index] for index in signal]]
+            label = "" if target is None else cells[target]
+            if kind.lower() in _ARFF_NUMBERS:
+                yield Case(_series(channels), float(_numbers([label])[0]))
+            else:
+                yield Case(_series(channels), _declared(label, classes, "its attribute"))
+
+
+def _arff_places(
+    path: Path, attributes: list[tuple[str, str]]
+) -> tuple[int | list[int], int | None]:
+    """Where the series is, and where its label."""
+    kinds = [kind.lower() for _, kind in attributes]
+    stems = [re.sub(r"[0-9]+", "0", name) for name, _ in attributes]
+    signal: int | list[int]
+    if "relational" in kinds:
+        signal = kinds.index("relational")
+        rest = [index for index in range(len(kinds)) if index > signal]
+    else:
+        stem = max(set(stems), key=stems.count, default="")
+        signal = [k for k, kind in enumerate(kinds) if stems[k] == stem and kind in _ARFF_NUMBERS]
+        rest = sorted(set(range(len(kinds))).difference(signal))
+        if len(signal) < 2 or len(rest) > 1:
+            raise UserError(
+                f"{path} does not have a series on each line, with attributes such as att1, att2 and a "
+                "class. If its rows are time points, save it as CSV."
+            )
+    return signal, rest[-1] if rest else None
+
+
+def row_cases(path: Path) -> Iterator[Case]:
+    """The class comes first. Titles and a header are passed over."""
+    with delimited(path) as (rows, _):
+        first = next((row for row in rows if is_a_series(row.cells)), None)
+        for row in chain([first], rows) if first else ():
+            with _at_line(path, row.line):
+                label, number = row.cells[0], to_number(row.cells[0])
+                if number is not None and number.is_integer():
+                    label = str(int(number))  # as MATLAB writes 1.0000000e+00
+                yield Case(_series([row.cells[1:]]), "" if label in MISSING else label)
+
+
+def is_a_series(cells: list[str]) -> bool:
+    """Whether a row holds numbers after its first cell, and is no header that counts them."""
+    numbers = [to_number(cell) for cell in cells[1:] if cell not in MISSING]
+    counts = [list(range(start, start + len(numbers))) for start in (0, 1)]
+    return len(numbers) > 1 and None not in numbers and numbers not in counts
