@@ -17,7 +17,7 @@ plugins:
 nav:
   - index.md
   - gallery.md
-  - Your data: [data.md, eeg.md, input.md]
+  - Your data: [data.md, devices.md, eeg.md, input.md]
   - Models: [auto.md, images.md, labels.md, labelling.md, live.md]
   - Scores: [evaluation.md, baselines.md, report.md, benchmark.md, sweeps.md]
   - Using riemcl: [configs.md, python.md, export.md, nn.md, plugins.md]

@@ -174,6 +174,58 @@ def test_long_tables():
     fuzz(reading("a.csv", name="csv", window=1.6), *texts)
 
 
+def test_device_tables():
+    def lines(spelling):
+        return "".join(spelling(k, k % 5, f"{k * k % 7}.5") + "\n" for k in range(24))
+
+    texts = (
+        "time,sensor,x\n" + lines(lambda k, x, y: f"{k / 10},{('acc', 'gyro')[k % 2]},{y}"),
+        "time,x,y\n" + lines(lambda k, x, y: f"{k / 10},{y}," if k % 2 else f"{k / 10},,{x}"),
+        "timestamps,x\n" + lines(lambda k, x, y: f"{1700000000 + k // 4 / 2 + k % 3 / 50},{y}"),
+        "1700000000.0,1700000000.0\n8.0,8.0\n" + lines(lambda k, x, y: f"{x},{y}"),
+        "bodyparts,a,a,a\ncoords,x,y,likelihood\n" + lines(lambda k, x, y: f"{k},{x},{y},0.{k}"),
+        "Sample rate: 8 Hz\n" + lines(lambda k, x, y: f"{x},{y};"),
+        "time,x\n" + lines(lambda k, x, y: f"03/15/2024 03:00:{k:02} PM,{y}"),
+        "x,who,label\n" + lines(lambda k, x, y: f"{y},{'abc'[k // 8]},{k // 4 % 2}"),
+    )
+    fuzz(reading("a.csv", name="csv"), *texts)
+
+
+def test_folders_of_sensors():
+    Path("one").mkdir()
+    text = "time,x\n" + "".join(f"{1700000000 + k / 4},{k * k % 7}\n" for k in range(12))
+    Path("one/Accelerometer.csv").write_text(text)
+    fuzz(reading("one/Gyroscope.csv", path="one"), text)
+
+
+def test_markers():
+    pytest.importorskip("mne")
+    rows = "".join(f"{k / 8},{k * k % 7},{(0, 1, 0, 0, 0, 2)[k % 6]}\n" for k in range(24))
+    fuzz(reading("a.csv", tmax=0.25), "time,x,marker\n" + rows)
+
+
+def test_the_facts_of_a_format():
+    Path("a.csv").write_text("ACME 8\n7,7\n" + "".join(f"{k / 8},{k * k % 7}\n" for k in range(12)))
+    facts = {"rate": "ACME (.)", "start": "(7)", "skip": 1, "names": ["a", "b"], "time": "a"}
+    facts |= {"recognise": "ACME", "time_unit": "s", "channels": "b", "event_rows": True}
+    for change in (mutated, with_one_odd_value):
+        fuzz(
+            lambda text: read_samples(
+                read_config("light", ["data.path=a.csv", f"data.format={text}"])["data"]
+            ),
+            json.dumps(facts),
+            change=change,
+        )
+
+
+def test_arff_files_and_rows_of_series():
+    points = "@attribute att1 numeric\n@attribute att2 numeric\n@attribute att3 numeric\n"
+    flat = f"% a\n@relation a\n{points}@attribute target {{a,b}}\n@data\n1,?,3,a\n4,2.5,1,b\n"
+    nested = f"@attribute all relational\n{points}@end all\n@attribute target numeric\n@data\n"
+    fuzz(reading("a.arff"), flat, nested + "'1,2,3\\n4,5,7',1.5\n'3,2,1\\n6,5,3',2\n")
+    fuzz(reading("a_TRAIN.tsv"), "1\t2.5\t3\t1\t7\t2\tNaN\n-1\t4\t0.5\t2\t1\t3\t9\n")
+
+
 def test_matrix_and_label_tables():
     fuzz(reading("m.csv", name="matrices"), "a,b,c\n2,1,0\n1,2,1\n0,1,2\n")
     Path("files").mkdir()
