@@ -17,9 +17,8 @@ from riemcl.data.samples import Samples
 from riemcl.data.task import Task
 from riemcl.experiment.fit.fitting import fit_model
 from riemcl.experiment.plan.completing import complete, prepare
-from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.job import Job
-from riemcl.model.parts import answers_of
 from riemcl.training.labels import training_targets
 
 SETS = list(CASES)[:8]
@@ -71,8 +70,8 @@ def scorer(path: Path) -> Callable[[Variant, int], float]:
         if variant.deleted:
             targets = training_targets(Task.of(train), train, experiment.config.train, job)
             train = train[targets.labelled]
-        model = adapted_to_new_domains(fit_model(experiment, train, job).model, test)
-        return 100 * float(np.mean(model.task.decide(answers_of(model, test)) == test.labels))
+        model, answers = answers_once_adapted(fit_model(experiment, train, job).model, test)
+        return 100 * float(np.mean(model.task.decide(answers) == test.labels))
 
     return score
 

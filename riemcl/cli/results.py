@@ -70,7 +70,7 @@ def print_result(result: Result) -> None:
         console.print(how_scored(run))
         if result["transductive"]:
             console.print(
-                "Transductive: each test domain was normalised on its own samples, without their labels."
+                "Transductive: the model was adapted to each test session's samples, without their labels."
             )
         verdict = on_chance(run)
         console.print(

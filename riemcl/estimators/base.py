@@ -18,12 +18,13 @@ from riemcl.data.samples import Samples
 from riemcl.errors import UserError
 from riemcl.experiment.fit.fitting import fit_model
 from riemcl.experiment.plan.completing import complete
-from riemcl.inference.adapting import FEWEST_FOR_A_MEAN, adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.inputs import Domain, accept, require_known_domains, samples_for
 from riemcl.inference.model import Model
+from riemcl.inference.recentring import FEWEST_FOR_A_MEAN, recentred_to_new_domains
 from riemcl.interfaces.dataset import Layout
 from riemcl.job import Job
-from riemcl.model.parts import features_of, needs_domains
+from riemcl.model.parts import answers_of, features_of, needs_domains
 
 Section = Mapping[str, Any] | str | None
 _THIS_CALL = "the samples of this call"
@@ -136,21 +137,28 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
         self.model_ = fit_model(experiment, samples, Job(experiment.config.seed)).model
         return self
 
-    def _adapted(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
-        """The model, adapted without labels to the sessions of X that it needs and has not seen."""
+    def _recentred(self, X: Any, y: Any, domains: Domain) -> tuple[Model, Samples]:
+        """The model, recentred to the sessions of X that it needs and has not seen."""
         check_is_fitted(self)
         samples = samples_for(self.model_, X, self._labels(y))
         recentres = self.model_.config.recenter is True
         if domains is None and recentres and len(samples) >= FEWEST_FOR_A_MEAN:
             domains = _THIS_CALL
         samples = accept(self.model_, samples, None, domains)
-        model = adapted_to_new_domains(self.model_, samples)
+        model = recentred_to_new_domains(self.model_, samples)
         require_known_domains(model, samples)
         return model, samples
 
+    def _answers(self, X: Any, y: Any, domains: Domain) -> tuple[np.ndarray, Samples]:
+        """Only sessions that `domains` names are adapted to."""
+        model, samples = self._recentred(X, y, domains)
+        if domains is None:
+            return answers_of(model, samples), samples
+        return answers_once_adapted(model, samples)[1], samples
+
     def transform(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The features (N, d) of `X`, whose sessions `domains` names."""
-        return features_of(*self._adapted(X, None, domains))
+        return features_of(*self._recentred(X, None, domains))
 
     def fit_transform(
         self,

@@ -7,7 +7,6 @@ from sklearn.base import ClassifierMixin
 
 from riemcl.estimators.base import SPDEstimator
 from riemcl.inference.inputs import Domain
-from riemcl.model.parts import answers_of
 
 
 class SPDClassifier(ClassifierMixin, SPDEstimator):
@@ -44,17 +43,17 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict", domains)
-        best = answers_of(*self._adapted(X, None, domains)).argmax(1)
+        best = self._answers(X, None, domains)[0].argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict_proba", domains)
-        return answers_of(*self._adapted(X, None, domains))
+        return self._answers(X, None, domains)[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """The accuracy on the samples of `X` that `y` labels, by `sample_weight`, in the sessions `domains`."""
-        model, samples = self._adapted(X, y, domains)
-        right = answers_of(model, samples).argmax(1) == samples.codes(model.classes)
+        answers, samples = self._answers(X, y, domains)
+        right = answers.argmax(1) == samples.codes(self.model_.classes)
         weights = samples.labelled * (1 if sample_weight is None else np.asarray(sample_weight))
         return float(np.average(right, weights=weights))

@@ -8,7 +8,6 @@ from sklearn.metrics import r2_score
 
 from riemcl.estimators.base import SPDEstimator
 from riemcl.inference.inputs import Domain
-from riemcl.model.parts import answers_of
 
 
 class SPDRegressor(RegressorMixin, SPDEstimator):
@@ -32,15 +31,11 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The number (N,) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict", domains)
-        return answers_of(*self._adapted(X, None, domains))
+        return self._answers(X, None, domains)[0]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """R² on the samples of `X` that `y` labels, weighted by `sample_weight`, in the sessions `domains`."""
-        model, samples = self._adapted(X, y, domains)
+        answers, samples = self._answers(X, y, domains)
         known = samples.labelled
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(
-            r2_score(
-                samples.labels[known], answers_of(model, samples)[known], sample_weight=weights
-            )
-        )
+        return float(r2_score(samples.labels[known], answers[known], sample_weight=weights))

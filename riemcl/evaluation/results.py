@@ -15,7 +15,6 @@ class BranchResult(TypedDict):
     descriptor: str
     weight: float
     score: float | None  # alone, on held-out training labels
-    recentred: bool
 
 
 class CurvePoint(TypedDict):

@@ -13,6 +13,12 @@ from riemcl.evaluation.predictions import Predictions
 from riemcl.evaluation.results import FoldResult
 
 
+def _methods(folds: Sequence[FoldResult]) -> list[str]:
+    """Only a fold that adapted scores `unadapted`. In the others, that is the model."""
+    adapted = [fold for fold in folds if fold.transductive]
+    return list(min(adapted or folds, key=lambda fold: len(fold.predictions)).predictions)
+
+
 @dataclass(frozen=True)
 class Tested:
     """Each array has an entry for each time that a sample was tested."""
@@ -35,8 +41,13 @@ class Tested:
             np.repeat([fold.number for fold in folds], sizes),
             np.repeat([fold.within or "" for fold in folds], sizes),
             {
-                method: Predictions.joined([fold.answers(method, classes) for fold in folds])
-                for method in folds[0].predictions
+                method: Predictions.joined(
+                    [
+                        fold.answers(method if method in fold.predictions else "model", classes)
+                        for fold in folds
+                    ]
+                )
+                for method in _methods(folds)
             },
             np.repeat([fold.training_mean or 0.0 for fold in folds], sizes),
         )

@@ -160,9 +160,29 @@ def _check_scale(model: ModelParts, samples: Samples) -> None:
     warn(message)
 
 
+def _in_adapted_sessions(model: ModelParts, samples: Samples) -> Samples:
+    """A file's session is an adapted one if the files of that named it, or named its subject, or named none."""
+    sessions, default = model.sessions, model.default_domain
+    if sessions is None or not (sessions.aliases or default):
+        return samples
+    aliases, known = sessions.aliases, {*main_branch(model).preprocessing.domains}
+    unnamed = None if default in aliases.values() else default
+
+    def session(domain: str, group: str) -> str:
+        if domain in aliases or domain in known or needs_domains(model):
+            return aliases.get(domain, domain)
+        return aliases.get(group) or unnamed or domain
+
+    groups = samples.domains if samples.groups is None else samples.groups
+    domains = np.array(list(map(session, samples.domains.tolist(), groups.tolist())))
+    if not needs_domains(model) and len(others := np.setdiff1d(domains, list(known))):
+        logger.info("Not adapted to %s, so the pooled model answers there", listing(others))
+    return replace(samples, domains=domains)
+
+
 def _in_domain(model: ModelParts, samples: Samples, domain: Domain) -> Samples:
     if domain is None and not (samples.domains == "").all():
-        return samples
+        return _in_adapted_sessions(model, samples)
     if domain is None:
         known = main_branch(model).preprocessing.domains
         domain = model.default_domain or (known[0] if len(known) == 1 else "")
@@ -178,7 +198,7 @@ def in_unknown_domain(model: ModelParts, samples: Samples) -> np.ndarray:
 
 
 def require_known_domains(model: ModelParts, samples: Samples) -> None:
-    """Only a model that chose to recentre by itself answers for an unknown domain, with a warning."""
+    """Only a model of format 2 that chose to recentre by itself answers for an unknown domain, with a warning."""
     unknown = samples.domains[in_unknown_domain(model, samples)]
     if not len(unknown):
         return

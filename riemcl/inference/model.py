@@ -16,7 +16,13 @@ from riemcl.inference.distance import distances_of
 from riemcl.inference.events import events_of
 from riemcl.inference.explaining import Explanation, explain
 from riemcl.inference.export.exporting import Exported, export_model
-from riemcl.inference.inputs import Domain, accept, require_known_domains, window_length
+from riemcl.inference.inputs import (
+    Domain,
+    accept,
+    require_known_domains,
+    samples_for,
+    window_length,
+)
 from riemcl.inference.stream import Stream
 from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
 from riemcl.model.prepared import quick_answers
@@ -69,13 +75,13 @@ class Model(ModelParts):
         """A copy that knows the session of `X`, and defaults to it.
 
         Args:
-            X: Samples of the session. They should hold every class, labelled or not.
-            y: (N,) labels, if any, with −1 for none, or NaN under regression. Known classes move the head from where it
-                stands; a new class starts a new head.
+            X: Samples of the session, in any mix of classes. Only plain recentring needs all classes.
+            y: (N,) labels for some or all of them. For none give None, "", NaN or, unless that is one of
+                the model's classes or numbers, −1. A new class joins the old ones.
             domain: The session's name.
         """
-        any_unit = main_branch(self).preprocessing.recenter
-        return adapted_to(self, accept(self, X, y, domain, any_unit=any_unit))
+        given, any_unit = samples_for(self, X, y), main_branch(self).preprocessing.recenter
+        return adapted_to(self, accept(self, given, None, domain, any_unit=any_unit), given)
 
     def explain(self, X: Any, y: Any = None, domain: Domain = None) -> Explanation:
         """Which channels, bands and stretches of time its answers on signals rest on.

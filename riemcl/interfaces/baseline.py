@@ -35,6 +35,7 @@ class Part:
         twin: Of a training part. `twin(frozen)` trains the model's own head on its encoders as they
             started, frozen or not, and gives a function from a test part to its answers.
         labelled_twin: Likewise. It fits the whole model again, on the labelled samples alone.
+        unadapted_twin: Likewise. It is the model before it met the test part.
         balanced_twin: Likewise. It is the model as it is, with equally likely classes.
         folds: Likewise. `folds(count)` gives each labelled sample one of at most `count` validation folds.
     """
@@ -51,6 +52,7 @@ class Part:
     seed: int = 0
     twin: Callable[[bool], Callable[[Part], np.ndarray]] | None = None
     labelled_twin: Callable[[], Callable[[Part], np.ndarray]] | None = None
+    unadapted_twin: Callable[[], Callable[[Part], np.ndarray]] | None = None
     balanced_twin: Callable[[], Callable[[Part], np.ndarray]] | None = None
     folds: Callable[[int], np.ndarray] | None = None
 

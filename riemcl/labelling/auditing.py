@@ -17,6 +17,7 @@ from riemcl.experiment.cautions import naming_breakdowns
 from riemcl.experiment.plan.completing import prepare
 from riemcl.experiment.plan.experiment import Experiment
 from riemcl.job import Job, Progress
+from riemcl.labelling.centring import centred_if_better
 from riemcl.labelling.closed_form import answers_from_branches, usual_size
 from riemcl.labelling.features import frozen_branches, label_free
 from riemcl.labelling.held_out import problem_for
@@ -50,8 +51,10 @@ def _held_out_answers(experiment: Experiment, samples: Samples, job: Job) -> np.
     targets = task.targets(samples)
     if not (frozen := label_free(experiment)):
         return refitted_answers(experiment, samples, problem_for(targets, samples, job), job)
-    learners = frozen_branches(frozen, samples, job, targets)
+    learners = frozen_branches(frozen, samples, job)
     problem = problem_for(targets, samples, job, next(iter(learners.values())).feed.device)
+    if experiment.config.recenter == "auto":
+        learners = centred_if_better(learners, targets.labelled, problem)
     answers = answers_from_branches(learners, targets.labelled, problem)
     return (task.answers(answers) if isinstance(task, Regression) else answers).numpy()
 

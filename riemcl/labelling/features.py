@@ -10,9 +10,8 @@ from torch import Tensor
 from riemcl.config.schema import DEFAULT_HEAD, Train
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
-from riemcl.data.task import Targets, Task
+from riemcl.data.task import Task
 from riemcl.experiment.fit.fitting import fit_model
-from riemcl.experiment.fit.recentring import with_recentring_chosen
 from riemcl.experiment.plan.experiment import Experiment
 from riemcl.job import Job
 from riemcl.model.parts import with_new_head
@@ -37,22 +36,16 @@ def label_free(experiment: Experiment) -> Experiment | None:
     return replace(experiment, branches=branches, alternatives=()) if branches else None
 
 
-def frozen_branches(
-    experiment: Experiment, samples: Samples, job: Job, targets: Targets | None = None
-) -> dict[str, Learner]:
-    """Each branch, fitted and pretrained on these samples. `targets` only settle `recenter: auto`."""
+def frozen_branches(experiment: Experiment, samples: Samples, job: Job) -> dict[str, Learner]:
+    """Each branch, fitted and pretrained on these samples."""
     config = experiment.config
     headless = replace(experiment, config=config.model_copy(update={"train": None}))
     fitted = fit_model(headless, samples, job)
-    branches = fitted.model.branches
-    if targets is not None and config.recenter == "auto" and not experiment.reused:
-        branches = with_recentring_chosen(branches, fitted.feeds, targets, job)
     # A learner needs a head, though only what that would read is used.
     train = (config.train or Train()).model_copy(update={"head": DEFAULT_HEAD})
     model = replace(
         fitted.model,
         config=config.model_copy(update={"train": train}),
-        branches=branches,
         task=Task(np.arange(2)),
     )
     return learners_of(with_new_head(model, job), fitted.feeds, job)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TypeVar, cast
 
 import numpy as np
@@ -27,6 +26,7 @@ from riemcl.model.branch import Branch
 from riemcl.model.context import Context
 from riemcl.model.encoding import read_all
 from riemcl.model.heads import ProductHead, joined
+from riemcl.model.sessions import Sessions
 from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned
 from riemcl.spd.parallel import one_thread
@@ -52,6 +52,7 @@ class ModelParts:
     texture: Texture | None = None
     context: Context | None = None
     conditioning: Conditioning | None = None  # frames have none, nor have formats 1 and 2
+    sessions: Sessions | None = None  # with every head, except in formats 1 and 2
 
     @property
     def classes(self) -> np.ndarray:
@@ -104,6 +105,19 @@ def shares_of(model: ModelParts) -> dict[str, Head]:
     return dict.fromkeys(model.branches, model.head)
 
 
+def shares_for(model: ModelParts, domain: str | None) -> dict[str, Head]:
+    """Each branch's share of the outputs in a session, with what `adapt` has corrected."""
+    shares, dtype = shares_of(model), main_branch(model).dtype
+    return (
+        model.sessions.corrected(shares, domain, dtype, model.device) if model.sessions else shares
+    )
+
+
+def head_outputs(model: ModelParts) -> int:
+    """Classes that `adapt` added are not the head's."""
+    return model.sessions.head_outputs if model.sessions else model.task.outputs
+
+
 def copy_of(model: AnyModel) -> AnyModel:
     """One that can train without changing this one."""
     branches = {name: branch.copy() for name, branch in model.branches.items()}
@@ -116,7 +130,7 @@ def with_new_head(model: AnyModel, job: Job) -> AnyModel:
     shares = {}
     with job.seeded("head"), pinned(model.plugins):
         for name, branch in model.branches.items():
-            sizes = branch.sizes.after_encoder(model.task.outputs)
+            sizes = branch.sizes.after_encoder(head_outputs(model))
             share = build("head", model.config.train.head, "train.head", **sizes)
             shares[name] = share.to(model.device, branch.dtype).eval()
     return replace(model, head=joined(shares))
@@ -139,19 +153,27 @@ def answers_of(
     model: ModelParts, samples: Samples, watch: Callable[[str, Encoding], None] | None = None
 ) -> np.ndarray:
     """What the task answers: probabilities (N, classes). `watch` sees each branch's encodings go by."""
-    shares, samples = shares_of(model), conditioned(samples, model.conditioning)
+    samples = conditioned(samples, model.conditioning)
+    corrected = np.isin(samples.domains, list(model.sessions.corrections if model.sessions else ()))
+    domains, sessions = np.unique(np.where(corrected, samples.domains, ""), return_inverse=True)
+    shares = [shares_for(model, domain) for domain in domains.tolist()]
 
-    def read(name: str, encoding: Encoding) -> torch.Tensor:
-        if watch:
-            watch(name, encoding)
-        return shares[name](encoding)
+    def outputs_of(name: str) -> torch.Tensor:
+        feed = _one_pass(model.branches[name], samples)
+        chunks = feed.chunks()
+
+        def read(encoding: Encoding) -> torch.Tensor:
+            if watch:
+                watch(name, encoding)
+            present, own = np.unique(sessions[next(chunks)], return_inverse=True)
+            each = torch.stack([shares[session][name](encoding) for session in present])
+            return each[own, np.arange(len(own))]
+
+        return read_all(model.branches[name].encoder, feed, None, read)
 
     with one_thread() if _is_little_work(samples) else nullcontext():
-        outputs = [
-            read_all(branch.encoder, _one_pass(branch, samples), None, partial(read, name))
-            for name, branch in model.branches.items()
-        ]
-        return model.task.answers(torch.stack(outputs).sum(0)).cpu().numpy()
+        outputs = torch.stack([outputs_of(name) for name in model.branches]).sum(0)
+        return model.task.answers(outputs).cpu().numpy()
 
 
 def _is_little_work(samples: Samples) -> bool:

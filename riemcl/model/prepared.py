@@ -21,7 +21,7 @@ from riemcl.graph.running import Program
 from riemcl.graph.simplifying import simplified
 from riemcl.graph.tracing import traced
 from riemcl.model.branch import Branch
-from riemcl.model.parts import ModelParts, answers_of, main_branch, shares_of
+from riemcl.model.parts import ModelParts, answers_of, main_branch, shares_for
 
 logger = logging.getLogger("riemcl")
 
@@ -47,7 +47,7 @@ def _encoder_input(branch: Branch, x: Tensor, domains: Tensor) -> Tensor | spd.B
 
 def _answers(model: ModelParts, x: Tensor, domain: str, graph: Graph) -> Tensor:
     outputs = []
-    for name, share in shares_of(model).items():
+    for name, share in shares_for(model, domain).items():
         branch, where = model.branches[name], f" of the branch {name}" * (len(model.branches) > 1)
         domains = branch.preprocessing.domain_numbers(np.array([domain]))
         graph.origin = f"the descriptor {branch.descriptor_spec['name']}{where}"
@@ -94,7 +94,7 @@ _prepared: WeakKeyDictionary[ModelParts, _Prepared] = WeakKeyDictionary()
 
 
 def _state(model: ModelParts, modules: list[torch.nn.Module]) -> list[Hashable]:
-    state: list[Hashable] = [model.head, id(model.task), *model.branches.values()]
+    state: list[Hashable] = [model.head, id(model.task), model.sessions, *model.branches.values()]
     for module in modules:
         state += (module.training, len(module._forward_hooks), *module._modules.values())
         for tensor in (*module._parameters.values(), *module._buffers.values()):

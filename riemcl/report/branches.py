@@ -15,7 +15,6 @@ class BranchRow:
     descriptor: str
     score: float | None
     weights: list[float]
-    recentred: int  # in how many folds
 
     @property
     def weight(self) -> float:
@@ -29,7 +28,6 @@ def _row(name: str, folds: list[BranchResult]) -> BranchRow:
         folds[0]["descriptor"],
         fmean(scores) if scores else None,
         [fold["weight"] for fold in folds],
-        sum(fold["recentred"] for fold in folds),
     )
 
 

@@ -110,7 +110,7 @@ class Run:
     @property
     def baselines(self) -> list[str]:
         """The methods that the model competes with."""
-        others = {"model", "chance", "balanced", *["untrained"] * self.is_its_own_twin}
+        others = {"model", "chance", "balanced", "unadapted", *["untrained"] * self.is_its_own_twin}
         rivals = [method for method in self.scores if method not in others]
         return [one for one in rivals if one != "labelled_only"] or rivals  # it has its own verdict
 

@@ -147,6 +147,8 @@ def verdicts(run: Run) -> list[Verdict]:
     # Branches are mostly not pretrained, and then that is no news.
     if not run.has_branches or _has_history(run, "pretrain") or "from" in run.config["encoder"]:
         found.append(on_pretraining(run))
+    if "unadapted" in run.scores and run.result["transductive"]:
+        found.append(_effect(run, "Adapting to the test sessions", "unadapted"))
     if "labelled_only" in run.scores:
         found.append(_effect(run, "The unlabelled samples", "labelled_only"))
     return [*found, on_best_baseline(run)]

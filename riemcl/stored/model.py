@@ -22,6 +22,7 @@ from riemcl.model.branch import Branch
 from riemcl.model.context import Context
 from riemcl.model.landmarks import Landmarks
 from riemcl.model.parts import ModelParts, device_of, shares_of, with_new_head
+from riemcl.model.sessions import Sessions
 from riemcl.model.sizes import Sizes
 from riemcl.model.texture import Texture
 from riemcl.plugins.registry import Origin, build, pinned, plugins_in, registry
@@ -90,6 +91,8 @@ def packed(model: ModelParts) -> tuple[dict[str, Any], bytes]:
     tensors |= with_prefix("context.", model.context.tensors() if model.context else {})
     conditioning, own = model.conditioning.stored() if model.conditioning else (None, {})
     tensors |= with_prefix("conditioning.", own)
+    sessions, own = model.sessions.stored() if model.sessions else (None, {})
+    tensors |= with_prefix("sessions.", own)
     weights = to_bytes(tensors)
     description = {
         "format": FORMAT,
@@ -101,6 +104,7 @@ def packed(model: ModelParts) -> tuple[dict[str, Any], bytes]:
         "channels": model.channels,
         "lengths": model.lengths,
         "conditioning": conditioning,
+        "sessions": sessions,
         "default_domain": model.default_domain,
         "branches": branches,
         "config": model.config.plain(),
@@ -199,6 +203,7 @@ def unpacked(
         lengths=saved.get("lengths"),
         texture=Texture.restored(without_prefix("texture.", tensors)),
         context=Context.restored(without_prefix("context.", tensors)),
+        sessions=Sessions.restored(saved.get("sessions"), without_prefix("sessions.", tensors)),
         conditioning=Conditioning.restored(
             saved.get("conditioning"), without_prefix("conditioning.", tensors)
         ),

@@ -163,8 +163,8 @@ class OnTables:
     def fit(self, X, y=None, domains=None, sample_weight=None, groups=None):
         return super().fit(self._matrices(X), y, domains, sample_weight, groups)
 
-    def _adapted(self, X, y, domains):
-        return super()._adapted(self._matrices(X), y, domains)
+    def _recentred(self, X, y, domains):
+        return super()._recentred(self._matrices(X), y, domains)
 
 
 class TableClassifier(OnTables, riemcl.SPDClassifier):

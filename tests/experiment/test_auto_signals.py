@@ -66,17 +66,17 @@ def test_test_labels_change_nothing_and_a_sample_is_answered_alike_alone():
     assert np.allclose(model.predict_proba(X[-1:], domain=5), found[0][-1:], atol=1e-5)
 
 
-@pytest.mark.parametrize(("mixing", "recentred"), [(1.0, True), (0.0, False)])
-def test_sessions_are_recentred_only_where_that_helps(mixing, recentred):
+@pytest.mark.parametrize(("mixing", "adapts"), [(1.0, True), (0.0, False)])
+def test_sessions_are_adapted_to_only_where_that_helps(mixing, adapts):
     X, y, session = sessions(mixing)
     model = fit(X, y, {"branches": TWO, "recenter": "auto"}, groups=session).model
-    assert model.encoder.per_domain is recentred
+    assert (model.sessions.variation is not None) is adapts
 
 
-def test_sessions_of_one_class_are_never_recentred():
+def test_sessions_of_one_class_are_never_adapted_to():
     X, _, session = sessions(1.0)
     model = fit(X, session % 2, {"branches": TWO, "recenter": "auto"}, groups=session).model
-    assert not model.encoder.per_domain
+    assert model.sessions.variation is None
 
 
 def test_a_descriptor_that_memorises_labels_is_validated_without_them():

@@ -80,10 +80,8 @@ def test_a_pretrained_encoder_is_reused_as_it_is(config, config_for, signals):
 
 
 def test_doubtful_input_is_warned_about(config, signals):
-    X, y = signals
-    model = riemcl.fit(config, ["recenter=true"], "a").model
-    with pytest.warns(riemcl.DataWarning, match="adapt on trials of every class"):
-        model.adapt(X[y == 0], y[y == 0])
+    X, _ = signals
+    model = riemcl.fit(config, out="a").model
     with pytest.warns(riemcl.DataWarning, match="far shorter than the 40"):
         model.predict(X[:1, :, :10])
 

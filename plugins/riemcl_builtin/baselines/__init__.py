@@ -12,7 +12,7 @@ from riemcl_builtin.baselines.rivals.spdml_stein import SPDMLStein
 from riemcl_builtin.baselines.rivals.spdnet import SupervisedSPDNet, SupervisedSPDNetBN
 from riemcl_builtin.baselines.rivals.symnet import SymNet
 from riemcl_builtin.baselines.tangent import Tangent
-from riemcl_builtin.baselines.twins import Balanced, LabelledOnly, Supervised, Untrained
+from riemcl_builtin.baselines.twins import Balanced, LabelledOnly, Supervised, Unadapted, Untrained
 from riemcl_builtin.baselines.xdawn import Xdawn
 
 PLUGINS: dict[str, type] = {
@@ -20,6 +20,7 @@ PLUGINS: dict[str, type] = {
     "untrained": Untrained,
     "supervised": Supervised,
     "labelled_only": LabelledOnly,
+    "unadapted": Unadapted,
     "balanced": Balanced,
     "tangent": Tangent,
     "mdm": MDM,

@@ -39,6 +39,13 @@ class LabelledOnly(Untrained):
         self.answer = _of_a_run(train.labelled_twin)()
 
 
+class Unadapted(Untrained):
+    """The model itself, before it met the test part's sessions. Every run that adapts to them scores it."""
+
+    def fit(self, train: Part) -> None:
+        self.answer = _of_a_run(train.unadapted_twin)()
+
+
 class Balanced(Untrained):
     """The model itself, with equally likely classes. `train.class_weight: balanced` ships it."""
 

@@ -12,7 +12,6 @@ from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
 from riemcl.errors import blaming
 from riemcl.experiment.cautions import warn_about_float32
-from riemcl.experiment.fit.recentring import recentres_itself, with_recentring_chosen
 from riemcl.experiment.plan.experiment import BranchPlan, Experiment
 from riemcl.inference.model import Model
 from riemcl.job import Job
@@ -70,7 +69,7 @@ def start_model(
     config, branches, feeds = experiment.config, {}, {}
     for name, plan in experiment.branches.items():
         own = job.for_branch(name)
-        if config.recenter is True and recentres_itself(plan.encoder):
+        if config.recenter is True and plan.encoder["name"] == "tangent":  # does it block by block
             plan = replace(plan, encoder=plan.encoder | {"recenter": True})
         preprocessing = _fitted_before(experiment, plan, earlier) or _preprocessing(
             experiment, plan, samples, targets, own, source.branches[name] if source else None
@@ -87,6 +86,4 @@ def start_model(
         with own.seeded("initialize"), torch.no_grad():
             encoder.initialize(feed.inputs if plan.trainable else feed.some_inputs)
         calibrate(encoder, feed)
-    if config.recenter == "auto" and source is None:
-        branches = with_recentring_chosen(branches, feeds, targets, job)
     return Model(config, samples.layout, samples.shape, branches, None, targets.task), feeds

@@ -10,6 +10,7 @@ from riemcl.model.parts import Feeds, with_weights
 from riemcl.training.epochs.loop import Watcher
 from riemcl.training.head_problem import BranchesProblem
 from riemcl.training.learner import learners_of
+from riemcl.training.sessions.fitting import with_sessions
 from riemcl.training.supervised import HeadFit
 
 
@@ -29,4 +30,5 @@ def fit_head(
     with job.seeded("solver"):
         solver.fit(problem)
     weights = problem.found.weights or {name: one.weight for name, one in model.branches.items()}
-    return with_weights(model, weights), replace(problem.found, weights=weights)
+    model = with_sessions(with_weights(model, weights), feeds, targets, problem.found, job)
+    return model, replace(problem.found, weights=weights, vectors={})

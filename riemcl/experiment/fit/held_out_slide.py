@@ -9,12 +9,11 @@ from riemcl.data.bouts import Bouts
 from riemcl.data.grid import Grid, hop_of
 from riemcl.data.passages import Passage, labelled_rows, own_rows, whole_tracks
 from riemcl.experiment.fit.fitting import Fitted, fit_on
-from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.inputs import window_length
 from riemcl.inference.sliding import probabilities_at
 from riemcl.model.context import REACH
 from riemcl.model.decoding import logarithms
-from riemcl.model.parts import answers_of
 from riemcl.training.validation import validation_folds
 
 # Where recordings have one label each, bouts are taken to last between these numbers of steps.
@@ -42,8 +41,8 @@ def _held_out_scores(fitted: Fitted) -> np.ndarray | None:
     scores = np.empty((len(index), len(fitted.model.classes)))
     for half in (0, 1):
         own = samples[index[halves == half]]
-        model = adapted_to_new_domains(fit_on(fitted, index[halves != half], targets), own)
-        scores[halves == half] = logarithms(answers_of(model, own))
+        _, answers = answers_once_adapted(fit_on(fitted, index[halves != half], targets), own)
+        scores[halves == half] = logarithms(answers)
     return scores
 
 

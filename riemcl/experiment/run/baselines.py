@@ -15,10 +15,11 @@ from riemcl.experiment.fit.fitting import Fitted, fit_on
 from riemcl.experiment.fit.head import fit_head
 from riemcl.experiment.plan.experiment import descriptor_for
 from riemcl.experiment.plan.solver_choice import solver_of_twin
-from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.model import Model
+from riemcl.inference.recentring import unadapted_answers
 from riemcl.interfaces.baseline import Part
-from riemcl.model.parts import answers_of, copy_of, shares_of, with_new_head
+from riemcl.model.parts import copy_of, shares_of, with_new_head
 from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import build
 from riemcl.training.validation import validation_folds
@@ -85,6 +86,7 @@ class BaselineFold:
             twin=self._twin if training else None,
             folds=folds if training else None,
             labelled_twin=self._labelled_twin if training else None,
+            unadapted_twin=self._unadapted_twin if training else None,
             balanced_twin=self._balanced_twin if training else None,
         )
 
@@ -108,14 +110,17 @@ class BaselineFold:
             fitted.job,
             frozen=frozen,
         )
-        return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
+        return lambda _: answers_once_adapted(twin, self._test)[1]
 
     def _labelled_twin(self) -> Callable[[Part], np.ndarray]:
         fitted, labelled = self._fitted, self._fitted.targets.labelled
         if len(labelled) == len(fitted.samples):
             return lambda _: self._answers
         twin = fit_on(fitted, labelled, fitted.targets)
-        return lambda _: answers_of(adapted_to_new_domains(twin, self._test), self._test)
+        return lambda _: answers_once_adapted(twin, self._test)[1]
+
+    def _unadapted_twin(self) -> Callable[[Part], np.ndarray]:
+        return lambda _: unadapted_answers(self._fitted.model, self._fitted.samples, self._test)
 
     def _balanced_twin(self) -> Callable[[Part], np.ndarray]:
         odds = self._answers / self._fitted.targets.class_shares()

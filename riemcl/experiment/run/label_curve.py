@@ -7,15 +7,14 @@ import numpy as np
 from riemcl.data.samples import Samples
 from riemcl.evaluation.results import CurvePoint
 from riemcl.experiment.fit.fitting import Fitted, fit_on
-from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.model import Model
-from riemcl.model.parts import answers_of
 from riemcl.training.labels import weighted
 from riemcl.training.validation import ranks_within
 
 
 def _point(model: Model, labels: int, test: Samples) -> CurvePoint:
-    right = model.task.decide(answers_of(adapted_to_new_domains(model, test), test)) == test.labels
+    right = model.task.decide(answers_once_adapted(model, test)[1]) == test.labels
     recalls = [right[test.labels == name].mean() for name in test.classes]
     return {"labels": labels, "balanced_accuracy": float(np.mean(recalls))}
 

@@ -18,10 +18,10 @@ from riemcl.experiment.run.baselines import BaselineFold
 from riemcl.experiment.run.diagnostics import diagnose, explanation_of
 from riemcl.experiment.run.events import fold_events
 from riemcl.experiment.run.label_curve import label_curve
-from riemcl.inference.adapting import adapted_to_new_domains
+from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.model import Model
 from riemcl.job import ONLY_BRANCH, Job
-from riemcl.model.parts import answers_of
+from riemcl.plugins.kinds import Spec
 from riemcl.plugins.registry import as_spec
 
 logger = logging.getLogger("riemcl")
@@ -36,10 +36,15 @@ def _branch_results(fitted: Fitted) -> dict[str, BranchResult]:
             descriptor=plan.descriptor["name"],
             weight=kept[name].weight if name in kept else 0.0,
             score=fitted.head_fit.scores.get(name),
-            recentred=name in kept and kept[name].needs_domains,
         )
         for name, plan in fitted.experiment.branches.items()
     }
+
+
+def _baselines(experiment: Experiment, *, adapts: bool) -> list[Spec]:
+    specs = [as_spec(one, "baselines") for one in experiment.config.baselines]
+    unadapted: Spec = {"name": "unadapted"}
+    return [unadapted, *specs] if adapts and unadapted not in specs else specs
 
 
 def fit_everything(experiment: Experiment, job: Job) -> tuple[FoldResult, Model]:
@@ -70,7 +75,7 @@ def evaluate_fold(
     train, test = experiment.samples[fold.train], experiment.samples[fold.test]
 
     def monitored(model: Model) -> dict[str, float]:
-        predicted = model.task.decide(answers_of(adapted_to_new_domains(model, test), test))
+        predicted = model.task.decide(answers_once_adapted(model, test)[1])
         if test.has_numbers:
             return {"test_mae": float(abs(predicted - test.labels).mean())}
         return {"test_accuracy": float((predicted == test.labels).mean())}
@@ -85,13 +90,11 @@ def evaluate_fold(
             warn(
                 f"some folds test classes that they cannot learn, having no training label: {listing(missing)}"
             )
-        model = adapted_to_new_domains(fitted.model, test)
-        answers = {"model": answers_of(model, test)}
+        model, adapted = answers_once_adapted(fitted.model, test)
+        answers = {"model": adapted}
         seconds = {"model": time.perf_counter() - began}
         contest = BaselineFold(fitted, model, test, answers["model"])
-        for spec in (
-            () if model_only else (as_spec(one, "baselines") for one in experiment.config.baselines)
-        ):
+        for spec in () if model_only else _baselines(experiment, adapts=model is not fitted.model):
             job.progress.epochs(spec["name"], 0, 1, None)
             started = time.perf_counter()
             answers[spec["name"]] = contest.answers(spec)

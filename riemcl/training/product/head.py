@@ -164,4 +164,7 @@ def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> 
         scores=scores,
         label_use=learnt,
         held_out=scale * held_out + offsets,
+        vectors={
+            k: own.raw for one in products for k, own in one.vectors.items() if not own.whiten
+        },
     )

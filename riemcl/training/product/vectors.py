@@ -40,6 +40,10 @@ class BranchVectors:
             values[start : start + _ROWS] = _whitened(vectors, self.whiten).mul_(self.factor)
         return replace(self, values=values)
 
+    def raw(self, rows: np.ndarray) -> Tensor:
+        """The vectors that these rows were made of, unless they were whitened."""
+        return self.values[rows] / (self.factor or 1) + self.center
+
     def add_to_head(self, weight: Tensor, bias: Tensor) -> None:
         """Adds values · weightᵀ + bias to the outputs of the branch's head."""
         weight = _whitened(self.factor * weight, self.whiten)  # the map is symmetric

@@ -1,0 +1,77 @@
+"""Plain recentring, for models that normalise each session on its own mean."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from riemcl.data.samples import Samples
+from riemcl.errors import UserError, listing, warn
+from riemcl.inference.inputs import in_unknown_domain
+from riemcl.model.parts import AnyModel, ModelParts, answers_of, copy_of, needs_domains
+
+# A session with fewer samples is better served by the training data's mean, where there is a choice.
+FEWEST_FOR_A_MEAN = 8
+_ENOUGH_FOR_A_MEAN = 256
+_POOLED = "all of training"
+
+
+def with_domains_of(model: AnyModel, samples: Samples) -> AnyModel:
+    """A copy whose statistics for these samples' domains are fitted on them, without labels."""
+    branches = {name: branch.with_domains_of(samples) for name, branch in model.branches.items()}
+    return replace(copy_of(model), branches=branches)
+
+
+def recentred_to_new_domains(model: AnyModel, samples: Samples) -> AnyModel:
+    """This model, or a copy recentred to the domains that it needs and has not seen."""
+    unseen = in_unknown_domain(model, samples)
+    if model.config.recenter == "auto":
+        _, domain, counts = np.unique(samples.domains, return_inverse=True, return_counts=True)
+        unseen &= counts[domain] >= FEWEST_FOR_A_MEAN
+    return with_domains_of(model, samples[unseen]) if unseen.any() else model
+
+
+def unadapted_answers(model: ModelParts, training: Samples, samples: Samples) -> np.ndarray:
+    """Without a look at the other samples: a domain that needs a mean gets that of all `training`."""
+    if (unseen := in_unknown_domain(model, samples)).any():
+        some = training[np.random.default_rng(0).permutation(len(training))[:_ENOUGH_FOR_A_MEAN]]
+        model = with_domains_of(model, replace(some, domains=np.full(len(some), _POOLED)))
+        samples = replace(samples, domains=np.where(unseen, _POOLED, samples.domains))
+    return answers_of(model, samples)
+
+
+def _giving_a_mean(model: ModelParts, samples: Samples) -> np.ndarray:
+    """(N,): all but the samples of new classes, and those that would spoil a known session's mean."""
+    if not (needs_domains(model) and len(model.classes)):
+        return np.ones(len(samples), bool)
+    if model.sessions is None:
+        if samples.labelled.all() and len(samples.classes) < len(model.classes):
+            warn(
+                f"this session holds only {listing(samples.classes)}, so its mean is not that of all classes "
+                "and predictions will be biased: adapt on trials of every class, or fit the model again"
+            )
+        return np.ones(len(samples), bool)
+    codes, unseen = samples.codes(model.classes), in_unknown_domain(model, samples)
+    usable = ~samples.labelled | (codes >= 0)
+    for name in np.unique(samples.domains):
+        rows = samples.domains == name
+        lacks_classes = len(np.unique(codes[rows & usable])) < len(model.classes)
+        if not unseen[rows].any() and samples.labelled[rows].all() and lacks_classes:
+            usable[rows] = False
+        elif not usable[rows].any():
+            raise UserError(
+                f"this model recentres each session, and '{name}' holds only new classes: add samples of the others"
+            )
+    return usable
+
+
+def recentred_to(model: AnyModel, samples: Samples) -> tuple[AnyModel, list[str]]:
+    """A copy that knows these samples' domains, and the domains that got a new mean."""
+    samples = samples[_giving_a_mean(model, samples)]
+    if not len(samples):
+        return copy_of(model), []
+    model, magnitude = with_domains_of(model, samples), float(np.median(samples.magnitudes))
+    for name, branch in model.branches.items():
+        if branch.preprocessing.recenter:  # which takes the session's unit out
+            preprocessing = replace(branch.preprocessing, magnitude=magnitude)
+            model.branches[name] = replace(branch, preprocessing=preprocessing)
+    return model, np.unique(samples.domains).tolist() if needs_domains(model) else []

@@ -1,0 +1,161 @@
+"""Learns from the training sessions how sessions differ, and whether adapting to one helps."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from riemcl.model.sessions import Correction, Variation
+from riemcl.training.few_labels.self_training import self_trained
+from riemcl.training.ridge import solving
+from riemcl.training.ridge.problem import MOST_FOLDS, Problem, Solution
+from riemcl.training.sessions.inferring import correction_for
+from riemcl.training.sessions.variances import means_by, variation_of
+from riemcl.training.validation import validation_folds
+
+_PENALTY = 0.3
+# The length of a session's indicator beside points of length 1, which leaves its offset all but free.
+_INDICATOR = 10.0
+_RANGES = 5
+_MOST_JUDGES = 24
+_FACTORS = np.geomspace(0.02, 50, 49)
+_LEAST_GAIN = 0.02
+# Few labels can only show that centring does clear harm: by this share, and by the second over N.
+_HARM, _SIGNIFICANT = 0.05, 2.0
+
+
+@dataclass(frozen=True)
+class Training:
+    """Samples of several sessions, the labelled ones first."""
+
+    points: Tensor  # (N, d)
+    sessions: np.ndarray  # (N,) codes, all of which occur
+    subjects: np.ndarray  # (N,): what is held out together. Each holds whole sessions
+    values: np.ndarray  # (labelled,) class numbers, or standardised numbers
+    weights: np.ndarray  # (labelled,)
+    shares: np.ndarray | None  # (classes,) that the probabilities follow. None under regression
+    pooled: np.ndarray | None  # (labelled, outputs): the model's outputs, if held out by subject
+
+
+def classes_of(values: np.ndarray) -> np.ndarray:
+    """Class numbers as they are, and numbers cut into ranges that hold as many each."""
+    if values.dtype.kind != "f":
+        return values
+    edges = np.quantile(values, np.arange(1, _RANGES) / _RANGES)
+    return np.unique(edges.searchsorted(values), return_inverse=True)[1]
+
+
+def _problem(training: Training, values: np.ndarray, rng: np.random.Generator) -> Problem:
+    """On the first samples, with classes that weigh alike."""
+    weights = np.r_[training.weights, np.ones(len(values) - len(training.weights))]
+    if training.shares is None:
+        targets = values[:, None]
+    else:
+        targets, weights = (
+            np.eye(len(training.shares))[values],
+            weights / np.bincount(values, weights)[values],
+        )
+    folds = validation_folds(values, training.subjects[: len(values)], rng, MOST_FOLDS)
+    parts = map(torch.tensor, (targets, weights / weights.mean(), folds))
+    return Problem(*parts, has_classes=training.shares is not None)  # type: ignore[misc]
+
+
+def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.ndarray | None:
+    """A class for every sample, by self-training with each session centred. None where centring does harm."""
+    problem, count = _problem(training, training.values, rng), len(training.values)
+    means = torch.from_numpy(means_by(training.points.numpy(), training.sessions)).float()
+    centred = training.points - means[training.sessions]
+    solving.standardize_(centred)
+    kernel = solving.gram(centred).double()
+    dual = solving.solve_kernel(kernel[:count, :count], problem, _PENALTY)
+    pooled = solving.solve([training.points[:count]], [1.0], problem, _PENALTY)
+    allowed = problem.loss(pooled.held_out) * (1 + max(_HARM, _SIGNIFICANT / count))
+    if problem.loss(dual.held_out) > allowed:
+        return None
+    dual = self_trained(kernel, problem, _PENALTY) or dual
+    scores = kernel[count:, : dual.weight.shape[1]] @ dual.weight.mT + dual.bias
+    return np.r_[training.values, scores.argmax(1).numpy()]
+
+
+def _within_sessions(training: Training, problem: Problem) -> Solution:
+    """Ridge regression with an offset for each session, which its weight and held-out outputs lack."""
+    indicators = _INDICATOR * torch.eye(training.sessions.max() + 1)[training.sessions]
+    blocks = [training.points, indicators]
+    dual = solving.solve_kernel(solving.mixed_gram(blocks, [1.0, 1.0]), problem, _PENALTY)
+    return solving.on_features(dual, blocks[:1], [1.0])
+
+
+def _calibrated(
+    training: Training, fixed: np.ndarray, free: np.ndarray, rows: np.ndarray
+) -> tuple[float, float]:
+    """The factor on `free` that calibrates the logits `fixed + free` of these rows, and their Brier score then."""
+    from scipy.special import log_softmax
+
+    assert training.shares is not None
+    values, count = training.values[rows], len(training.shares)
+    weights = training.shares[values] / np.bincount(values)[values]
+    wanted = (len(rows) * np.eye(count)[values] + 2 * training.shares) / (len(rows) + 2)
+    logs = log_softmax(fixed + _FACTORS[:, None, None] * free, 2)
+    best = ((wanted * logs).sum(2) @ weights).argmax()
+    return _FACTORS[best], np.square(np.exp(logs[best]) - np.eye(count)[values]).sum(1) @ weights
+
+
+def _validated(
+    training: Training, variation: Variation, scores: np.ndarray, pooled: np.ndarray
+) -> Variation | None:
+    """Calibrated by adapting to held-out sessions without their labels. None where that is no better than `pooled`."""
+    count, levels = len(training.values), variation.levels.numpy()
+    judges = np.unique(training.sessions[:count])[:_MOST_JUDGES]
+    rows = np.flatnonzero(np.isin(training.sessions[:count], judges))
+    plain = Correction.none(torch.zeros(pooled.shape[1], pooled.shape[1], dtype=torch.float64))
+    kept, own = np.zeros((len(scores), 1)), np.zeros((len(scores), pooled.shape[1]))
+    for session in judges:
+        members = training.sessions == session
+        found = correction_for(variation, plain, scores[members], np.full(members.sum(), -1))
+        assert found.of_scores is not None
+        kept[members] = float(found.mix[0, 0])
+        own[members] = scores[members] @ found.of_scores.numpy() + found.bias.numpy()
+    kept, own, pooled = kept[rows], own[rows], pooled[rows]
+    if training.shares is None:
+        errors = np.square(np.c_[pooled, kept * pooled + own] - training.values[rows, None])
+        (before, after), sharpness = errors.mean(0), 1.0
+    else:
+        factor, before = _calibrated(training, levels, pooled - levels, rows)
+        fixed = levels + kept * factor * (pooled - levels)
+        sharpness, after = _calibrated(training, fixed, own - (1 - kept) * levels, rows)
+    if after > before * (1 - _LEAST_GAIN):
+        return None
+    return replace(variation, sharpness=torch.tensor(sharpness, dtype=torch.float64))
+
+
+def learn_variation(
+    training: Training, rng: np.random.Generator
+) -> tuple[Variation, np.ndarray] | None:
+    """How the sessions differ, and each sample's class, given or guessed. None where adapting would not help."""
+    from scipy.linalg import null_space
+
+    count, shares = len(training.values), training.shares
+    values = (
+        training.values if count == len(training.points) else _with_guessed_classes(training, rng)
+    )
+    if values is None or len(np.unique(classes := classes_of(values))) < max(
+        2, len(() if shares is None else shares)
+    ):
+        return None
+    solution = _within_sessions(training, _problem(training, values, rng))
+    # Class scores add up to 1, so one of their axes says nothing.
+    axes = np.ones((1, 1)) if shares is None else null_space(np.ones((1, len(shares))))
+    scores = (solution.held_out - solution.bias).numpy() @ axes
+    levels = means_by(values[:, None], classes)[:, 0] if shares is None else np.log(shares)
+    if (found := variation_of(scores, classes, training.sessions, levels)) is None:
+        return None
+    pooled = training.pooled
+    if pooled is None:
+        problem = _problem(training, training.values, rng)
+        pooled = solving.solve([training.points[:count]], [1.0], problem, _PENALTY).held_out.numpy()
+        pooled = pooled if shares is None else pooled + levels
+    if (valid := _validated(training, found, scores @ found.probe.numpy(), pooled)) is None:
+        return None
+    probe = solution.weight.T @ torch.from_numpy(axes) @ valid.probe
+    return replace(valid, probe=probe.float()), classes
