@@ -15,7 +15,13 @@ from riemcl.errors import UserError, blaming
 _DESCRIBED = (".yaml", ".yml")
 _PACKED = (".gz", ".bz2", ".xz", ".zst", ".zip")
 # What a run does only for its own report.
-_NOTHING_FOR_DISPLAY = {"explain": False, "label_curve": False, "monitor": 0, "sweep": None}
+_NOTHING_FOR_DISPLAY = {
+    "context": False,
+    "explain": False,
+    "label_curve": False,
+    "monitor": 0,
+    "sweep": None,
+}
 
 
 @dataclass(frozen=True)

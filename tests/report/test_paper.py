@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from test_report import diagnostics, make_run
+from test_report import diagnostics, make_run, sweep_of, trial
 
 from riemcl.report.paper import latex
 
@@ -55,6 +55,19 @@ def test_a_runs_paper_has_its_figures_tables_and_methods(cli, tmp_path):
     code, _, errors = cli("report", run, "--paper", "out")
     assert code == 2 and "nothing is overwritten" in errors
     assert "4-fold" in compiled("out")
+
+
+@pytest.mark.slow
+def test_a_sweeps_paper_has_its_winners_and_each_parameter(cli, tmp_path):
+    trials = [
+        trial(k, {"m.alpha": 1 + k % 2, "head": ODD[k // 2]}, 0.5 + k / 100) for k in range(4)
+    ]
+    assert (
+        cli("report", make_run(tmp_path / "run", sweep=sweep_of(trials)), "--paper", "out")[0] == 0
+    )
+    assert all(Path("out", name).exists() for name in ("sweep-1.pdf", "sweep-2.pdf"))
+    assert "53.0" in Path("out/sweep-pair-1.tex").read_text()
+    assert "m.alpha = 2" in compiled("out")
 
 
 @pytest.mark.slow

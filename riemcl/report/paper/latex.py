@@ -89,12 +89,15 @@ def _cell(words: str, *, bold: bool) -> str:
     return rf"\textbf{{{set_words}}}" if bold else set_words
 
 
-def _column_groups(content: TableOf) -> list[list[int]]:
-    """As many columns as fit across a page, each time after the first."""
-    widths = [
+def _widths(content: TableOf) -> list[int]:
+    return [
         1 + min(max(map(len, (*heading.split(), *(row[k] for row in content.rows)))), _LONGEST_CELL)
         for k, heading in enumerate(content.headings)
     ]
+
+
+def _column_groups(widths: list[int]) -> list[list[int]]:
+    """As many columns as fit across a page, each time after the first."""
     groups = [[0]]
     for column in range(1, len(widths)):
         if groups[-1][1:] and sum(widths[k] for k in (*groups[-1], column)) > _WIDEST:
@@ -122,11 +125,14 @@ def table(content: TableOf) -> str:
     caption = rf"\caption{{{text(content.caption)}}}\label{{tab:{content.name}}}"
     count = len(content.rows)
     pages = -(-(count - content.closing) // _MOST_ROWS)
-    for columns in _column_groups(content):
+    widths = _widths(content)
+    for columns in _column_groups(widths):
+        is_wide = sum(widths[k] for k in columns) > 0.8 * _WIDEST
+        size = r"\scriptsize" if is_wide else r"\footnotesize"
         for page in range(pages):
             rows = range(count * page // pages, count * (page + 1) // pages)
             lines += [r"\begin{table}[htbp]", r"\centering", caption]
-            lines += [r"\medskip\footnotesize\setlength{\tabcolsep}{3.5pt}"]
+            lines += [rf"\medskip{size}\setlength{{\tabcolsep}}{{{2.5 if is_wide else 5}pt}}"]
             lines += [*_tabular(content, rows, columns), r"\end{table}"]
             caption = rf"\caption{{Table~\ref{{tab:{content.name}}}, continued.}}"
     return "\n".join(lines) + "\n"

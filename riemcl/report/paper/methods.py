@@ -15,8 +15,8 @@ Config = dict[str, Any]
 _PROTOCOLS = {
     "given": "on the data’s own split",
     "kfold": "by {folds}-fold cross-validation",
-    "holdout": "on {repeats} random splits that each hold out a share of {test}",
-    "per_class": "on {repeats} random splits that train on {train} of each class",
+    "holdout": "on a random {test:.0%} of the data",
+    "per_class": "after training on a random {train} of each class",
     "groups": "on groups that training never saw",
     "sessions": "on each session of a subject, after training on the subject’s others",
     "time_order": "on later samples, after training on earlier ones",
@@ -48,8 +48,12 @@ def _protocol(config: Config) -> str:
         words = _PROTOCOLS[protocol["name"]].format(**protocol)
     except KeyError:
         words = f"under the protocol {_set_options(protocol)}"
-    if protocol["name"] == "given" and protocol.get("repeats", 1) > 1:
+    if protocol.get("repeats", 1) > 1:
         words += f", {protocol['repeats']} times with new random draws"
+    if protocol.get("only"):
+        words += f", using only {counted(len(protocol['only']), 'group')}"
+    if protocol.get("ignore_groups"):
+        words += ", without keeping groups whole"
     if protocol.get("within"):
         words += f", with one model for each {protocol['within']}"
     return words
@@ -95,7 +99,8 @@ def _training(configs: Sequence[Config]) -> list[str]:
             head = _name(train.get("head") or "logeig")
             if isinstance(train.get("head"), dict) and (metric := train["head"].get("metric")):
                 head += f" under the metric {_set_options(metric)}"
-            sentences.append(f"The head, {head}, was fitted{how} {_schedule(train)}".strip() + ".")
+            how = f"{how} {_schedule(train)}".strip()
+            sentences.append(f"The head was {head}{f', fitted {how}' * bool(how)}.")
             if aids := [words for key, words in _AGAINST_FEW_LABELS.items() if train.get(key)]:
                 sentences.append(f"Where labels were few or wrong, it could use {_joined(aids)}.")
             if train.get("class_weight") == "balanced" and config.get("task") != "regression":
