@@ -21,16 +21,12 @@ from riemcl.inference.inputs import (
     accept,
     require_known_domains,
     samples_for,
-    window_length,
 )
+from riemcl.inference.live import live_answers
 from riemcl.inference.stream import Stream
-from riemcl.model.parts import ModelParts, answers_of, features_of, main_branch
-from riemcl.model.prepared import quick_answers
+from riemcl.model.parts import ModelParts, features_of, main_branch
 from riemcl.stored.model import read_model, save_model
 from riemcl.stored.pickles import from_pickle, state_for_pickle
-
-# A call with more is a batch, which would not repay the tracing of a graph.
-_FEW_SAMPLES = 4
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,13 +48,13 @@ class Model(ModelParts):
 
     def predict(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X` or, under regression, its number."""
-        return self.task.decide(self._answers(X, domain))
+        return self.task.decide(live_answers(self, X, domain))
 
     def predict_proba(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, in the order of `classes`."""
         if self.config.task == "regression":
             raise UserError("this model predicts numbers, which have no probabilities: use predict")
-        return self._answers(X, domain)
+        return live_answers(self, X, domain)
 
     def embed(self, X: Any, domain: Domain = None) -> np.ndarray:
         """The features (N, d) of `X`: the encoder's, or all branches' side by side."""
@@ -135,7 +131,7 @@ class Model(ModelParts):
         """
         return Stream(
             self,
-            lambda X: quick_answers(self, self._checked(X, domain)),
+            lambda X: live_answers(self, X, domain, is_stream=True),
             step,
             window,
             follow,
@@ -161,11 +157,6 @@ class Model(ModelParts):
             model, and the `seconds` that one sample takes.
         """
         return export_model(self, Path(path), domain, length)
-
-    def _answers(self, X: Any, domain: Domain) -> np.ndarray:
-        samples = self._checked(X, domain)
-        is_live = len(samples) <= _FEW_SAMPLES and samples.lengths[0] == window_length(self)
-        return (quick_answers if is_live else answers_of)(self, samples)
 
     def _checked(self, X: Any, domain: Domain, y: Any = None) -> Samples:
         samples = accept(self, X, y, domain)

@@ -15,21 +15,28 @@ import torch
 from torch import Tensor
 
 from riemcl import spd
-from riemcl.data.samples import Samples
+from riemcl.data.recordings import laid_out, time_first
+from riemcl.data.task import Regression
 from riemcl.graph.nodes import Graph, Node, Untraceable
 from riemcl.graph.running import Program
 from riemcl.graph.simplifying import simplified
 from riemcl.graph.tracing import traced
 from riemcl.model.branch import Branch
-from riemcl.model.parts import ModelParts, answers_of, main_branch, shares_for
+from riemcl.model.parts import ModelParts, shares_for
 
 logger = logging.getLogger("riemcl")
 
+TOLERANCE = 1e-3
 # Past this many numbers in a call, arithmetic outweighs the overhead that the graph saves.
 _MOST_NUMBERS = 2**15
 # Reading a longer filter's matrix would keep the first answer waiting.
 _LONGEST_FILTER = 1024
 _MOST_PROGRAMS = 64
+
+
+def unit_of_answers(model: ModelParts) -> float:
+    """What `TOLERANCE` is a share of: a probability, or the spread of the training targets."""
+    return model.task.spread if isinstance(model.task, Regression) else 1.0
 
 
 def _encoder_input(branch: Branch, x: Tensor, domains: Tensor) -> Tensor | spd.Batch:
@@ -103,6 +110,19 @@ def _state(model: ModelParts, modules: list[torch.nn.Module]) -> list[Hashable]:
     return state
 
 
+def _verified_program(model: ModelParts, window: np.ndarray, domain: str) -> Program:
+    """A trace cannot see all that a plugin's Python does, so the graph must also answer another window."""
+    program = Program(graph_of(model, window, domain, _LONGEST_FILTER))
+    x = time_first(window, model.layout)
+    other = x + np.diag(x.diagonal()) if model.layout == "spd" else 2 * x[::-1] - x.mean(0)
+    with torch.no_grad():
+        expected = _answers(model, torch.tensor(other)[None], domain, Graph()).numpy()
+    difference = np.abs(program(laid_out(other, model.layout)[None]) - expected).max()
+    if difference > TOLERANCE * unit_of_answers(model):
+        raise Untraceable(f"the graph differs from the model by {difference:.2g}")
+    return program
+
+
 def _program_for(model: ModelParts, window: np.ndarray, domain: str) -> Program | None:
     known = _prepared.get(model)
     if known is None or known.state != _state(model, known.modules):
@@ -114,28 +134,24 @@ def _program_for(model: ModelParts, window: np.ndarray, domain: str) -> Program 
         known.programs[key] = None
         if not any(module._forward_hooks for module in known.modules):
             try:
-                known.programs[key] = Program(graph_of(model, window, domain, _LONGEST_FILTER))
-            except Untraceable as error:
-                logger.debug("Single windows take the plain path, for %s: %s", error.origin, error)
+                known.programs[key] = _verified_program(model, window, domain)
+            except Exception as error:  # the plain path raises it again if it is the model's own
+                logger.debug("Single windows take the plain path: %r", error)
     return known.programs.get(key)
 
 
-def quick_answers(model: ModelParts, samples: Samples) -> np.ndarray:
-    """`answers_of` for a few checked windows of one length, by a graph that is traced at the first call."""
-    domain, length = samples.domains[0], samples.lengths[0]
-    if (
-        samples.layout == "frames"
-        or len(samples) * length * samples.shape[0] > _MOST_NUMBERS
-        or main_branch(model).preprocessing.device.type != "cpu"
-        or (len(samples) > 1 and ((samples.domains != domain) | (samples.lengths != length)).any())
-    ):
-        return answers_of(model, samples)
-    windows = np.array([samples.recordings[row] for row in samples.rows])
-    if windows.dtype.kind != "c" and (program := _program_for(model, windows[0], str(domain))):
-        try:
-            answers = program(windows.astype(float))
-            if np.isfinite(answers).all():
-                return answers
-        except np.linalg.LinAlgError:
-            pass  # the plain path has remedies for matrices at the edge of precision
-    return answers_of(model, samples)
+def prepared_answers(model: ModelParts, windows: np.ndarray, domain: str) -> np.ndarray | None:
+    """The answers for conditioned windows, by a graph that is traced at the first call.
+
+    None where the plain path must answer, as for matrices at the edge of precision, which it can mend.
+    """
+    is_small = model.layout != "frames" and windows.size <= _MOST_NUMBERS
+    if not is_small or windows.dtype.kind == "c" or model.device.type != "cpu":
+        return None
+    windows = np.ascontiguousarray(windows, float)
+    program = _program_for(model, windows[0], domain)
+    try:
+        answers = program(windows) if program else None
+    except np.linalg.LinAlgError:
+        return None
+    return answers if answers is not None and np.isfinite(answers).all() else None

@@ -205,10 +205,25 @@ def test_a_strangers_numpy_code_is_refused_by_name_and_still_predicts(with_stran
     np.testing.assert_allclose(model.predict_proba(X[:1]), model.predict_proba(X)[:1])
 
 
-def test_a_graph_that_differs_is_not_kept(with_stranger):
+def test_a_graph_that_differs_is_neither_kept_nor_used(with_stranger, signals):
+    model, X = with_stranger(Sneaky), signals[0]
+    np.testing.assert_allclose(model.predict_proba(X[:1]), model.predict_proba(X)[:1], atol=1e-6)
     with pytest.raises(riemcl.UserError, match="differs from the model"):
-        with_stranger(Sneaky).export("m.onnx")
+        model.export("m.onnx")
     assert not Path("m.onnx").exists()
+
+
+def test_later_windows_are_still_mended_and_warned_about(signals):
+    X, y = signals
+    X = X * np.array([1, 1, 1, 1e6, 1e6, 1e6])[:, None]
+    model = fitted(X, y, {"branches": {"a": {"descriptor": "gaussian", "encoder": "tangent"}}})
+    odd = X[:6].copy()
+    odd[1, 2, 5:8], odd[2, 4], odd[3, 0, 9] = np.nan, 0, 9.97e36
+    alone = np.concatenate([model.predict_proba(one[None]) for one in odd])
+    np.testing.assert_allclose(alone, model.predict_proba(odd), atol=1e-6)
+    assert (model.predict_proba(odd[:1]) == alone[:1]).all()
+    with pytest.warns(riemcl.DataWarning, match="units"):
+        model.predict_proba(X[:1] * 1e4)
 
 
 def test_single_windows_follow_a_changed_weight():

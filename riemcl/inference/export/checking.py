@@ -9,11 +9,10 @@ import numpy as np
 import onnxruntime
 
 from riemcl.data.recordings import laid_out
-from riemcl.data.task import Regression
 from riemcl.errors import UserError
 from riemcl.model.parts import ModelParts, main_branch
+from riemcl.model.prepared import TOLERANCE, unit_of_answers
 
-TOLERANCE = 1e-3
 _OF_A_KIND = 3
 _QUIET, _LOUD = 1e-3, 1e3
 # Where rounding the input moves the model's own answer, the file may differ by this many times as much.
@@ -87,7 +86,7 @@ def checked(
     except Exception as error:  # onnxruntime's errors have no class in common
         raise UserError(f"onnxruntime cannot run this model's graph: {error}") from error
     expected = answer(X)
-    unit = model.task.spread if isinstance(model.task, Regression) else 1
+    unit = unit_of_answers(model)
 
     def distance(answers: np.ndarray) -> np.ndarray:
         return np.abs(answers - expected).reshape(len(X), -1).max(1) / unit
