@@ -11,11 +11,13 @@ import torch
 
 from riemcl.model.sessions import Correction, Variation, margin_of
 
-# The prior of shares like training's, and of any shares. The rest is for one class's dominating.
-_USUAL, _ANY = 0.6, 0.15
+# The prior of shares like training's, of any shares, and of one class's dominating.
+_USUAL, _ANY, _DOMINATED = 0.7, 0.1, 0.2
 # Each guess is a Dirichlet distribution, whose parameters count as samples.
-_USUAL_COUNT, _ANY_COUNT, _DOMINANT_COUNT, _OTHERS_COUNT = 20.0, 0.7, 5.0, 0.1
+_USUAL_COUNT, _ANY_COUNT, _DOMINANT_COUNT, _OTHERS_COUNT = 40.0, 0.7, 5.0, 0.1
 _MOST_DOMINANT = 8
+# A session with the usual shares may lie further out than any of training: its prior, and its times the variance.
+_FAR, _FARTHER = 0.02, 16.0
 # Neighbouring windows are not independent, so a session counts as at most this many samples:
 # for its offsets, and for choosing among the guesses.
 _MOST_FOR_OFFSETS, _MOST_FOR_EVIDENCE = 200, 60
@@ -40,15 +42,17 @@ class _Centres:
         return self.following**2 * self.shared.diagonal(0, 1, 2)[:, None] + self.own
 
 
-def _centres(variation: Variation, scores: np.ndarray, members: np.ndarray) -> _Centres:
-    """From each sample's weight (G, N, classes) in each class."""
-    means, prior = variation.means.numpy(), variation.of_sessions.numpy()
+def _centres(
+    variation: Variation, scores: np.ndarray, members: np.ndarray, widths: np.ndarray
+) -> _Centres:
+    """From each sample's weight (G, N, classes) in each class, and the factors (G,) on the offset's variance."""
+    means, prior = variation.means.numpy(), widths[:, None, None] * variation.of_sessions.numpy()
     counts = members.sum(1)[..., None]
     sums = members.mT @ scores - counts * means
     following = 1 / (1 + counts * variation.of_classes.numpy())
     own = variation.of_classes.numpy() * following
-    system = np.eye(len(prior)) + prior * (counts * following).sum(1)[:, None]
-    shared, pull = np.linalg.solve(system, prior[None]), (sums * following).sum(1)
+    system = np.eye(scores.shape[1]) + prior * (counts * following).sum(1)[:, None]
+    shared, pull = np.linalg.solve(system, prior), (sums * following).sum(1)
     offset = (shared @ pull[..., None])[..., 0]
     gain = (own * sums**2 + np.log(following)).sum((1, 2)) + (pull * offset).sum(1)
     evidence = (gain - np.linalg.slogdet(system)[1]) / 2
@@ -63,11 +67,16 @@ def _discriminant(means: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray
     return weight, -(means.T * weight).sum(0) / 2
 
 
-def _guesses(variation: Variation, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Their priors (G,), Dirichlet parameters (G, classes) and first memberships (G, N, classes).
+@dataclass(frozen=True)
+class _Guess:
+    prior: float
+    counts: np.ndarray  # (classes,): the Dirichlet distribution of the shares
+    members: np.ndarray  # (N, classes): where EM starts
+    width: float = 1.0
+    is_one_class: bool = False
 
-    From the fourth on, one class dominates.
-    """
+
+def _guesses(variation: Variation, scores: np.ndarray) -> list[_Guess]:
     from scipy.special import softmax
 
     means, shares = variation.means.numpy(), variation.shares.numpy()
@@ -79,26 +88,36 @@ def _guesses(variation: Variation, scores: np.ndarray) -> tuple[np.ndarray, np.n
 
     pooled = members(scores, spread + variation.of_sessions.numpy())
     recentred = members(scores - scores.mean(0) + shares @ means, spread)
-    likely = np.argsort(-pooled.sum(0), kind="stable")[:_MOST_DOMINANT]
-    alone, usual = np.eye(count)[likely], _USUAL_COUNT * count * shares
-    priors = np.r_[_USUAL / 2, _USUAL / 2, _ANY, (1 - _USUAL - _ANY) * shares[likely]]
-    dominated = np.where(alone, _DOMINANT_COUNT, _OTHERS_COUNT / (count - 1))
-    counts = np.r_[[usual, usual, np.full(count, _ANY_COUNT)], dominated]
-    return priors, counts, np.r_[[recentred, pooled, pooled], alone[:, None].repeat(len(scores), 1)]
+    usual = _USUAL_COUNT * count * shares
+    guesses = [
+        _Guess(_USUAL / 2, usual, recentred),
+        _Guess(_USUAL / 2, usual, pooled),
+        _Guess(_FAR, usual, recentred, _FARTHER),
+        _Guess(_ANY, np.full(count, _ANY_COUNT), pooled),
+    ]
+    for code in np.argsort(-pooled.sum(0), kind="stable")[:_MOST_DOMINANT]:
+        alone = np.arange(count) == code
+        counts = np.where(alone, _DOMINANT_COUNT, _OTHERS_COUNT / (count - 1))
+        start = np.tile(alone, (len(scores), 1))
+        guesses.append(_Guess(_DOMINATED * shares[code], counts, start, is_one_class=True))
+    return guesses
 
 
 def _posterior(
-    variation: Variation, scores: np.ndarray, labels: np.ndarray
+    variation: Variation, guesses: list[_Guess], scores: np.ndarray, labels: np.ndarray
 ) -> tuple[np.ndarray, _Centres]:
     """Each guess's probability (G,), and its centres."""
     from scipy.special import digamma, entr, gammaln, softmax
 
-    priors, counts, members = _guesses(variation, scores)
+    priors, counts, members, widths = (
+        np.array([getattr(one, key) for one in guesses], float)
+        for key in ("prior", "counts", "members", "width")
+    )
     known, means = labels >= 0, variation.means.numpy()
     weight = min(1, _MOST_FOR_OFFSETS / len(scores))
     for number in range(_ROUNDS + 1):
         members[:, known] = np.eye(len(means))[labels[known]]
-        centres = _centres(variation, scores, weight * members)
+        centres = _centres(variation, scores, weight * members, widths)
         # Samples were picked for labelling by their class, so they say nothing of the shares.
         seen = counts + weight * members[:, ~known].sum(1)
         if number < _ROUNDS:
@@ -146,11 +165,13 @@ def correction_for(
     """
     order = np.random.default_rng(0).permutation(len(scores))
     some = order[np.argsort(labels[order] < 0, kind="stable")[:_MOST_SAMPLES]]
-    chances, centres = _posterior(variation, scores[some], labels[some])
+    guesses = _guesses(variation, scores[some])
+    chances, centres = _posterior(variation, guesses, scores[some], labels[some])
     shares, levels = variation.shares.numpy(), variation.levels.numpy()
     means, covariance = _predictive(chances, centres, shares)
-    # The pooled model counts as far as the session may hold one class and it is unclear which.
-    unclear = chances[3:].sum() * min(1, 2 * (1 - chances.max())) * (labels < 0).mean()
+    # The pooled model counts as far as the session surely holds one class, and it is unclear which.
+    one_class = chances @ [one.is_one_class for one in guesses]
+    unclear = one_class**4 * min(1, 2 * (1 - chances.max())) * (labels < 0).mean()
     kept = max(unclear, 1 - (len(scores) + (labels >= 0).sum()) / FEWEST_SAMPLES)
     if len(pooled.bias) == 1:
         (weight, bias), margin = _regression(means, covariance, shares, levels), 0.0
