@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import few_labels
 import labelling
+import sessions
 from experiments import GROUPS
 from figures import draw_all
 from tables import Results, markdown
@@ -74,12 +75,18 @@ def _few_labels(data: Path, options: argparse.Namespace) -> str:
     return f"\n## few and wrong labels\n\n{found}"
 
 
+def _sessions(data: Path, options: argparse.Namespace) -> str:
+    if not (any(part in "sessions" for part in options.only) and (data / "field").exists()):
+        return ""
+    return f"\n## sessions\n\n{sessions.table(data, options.out / 'sessions', list(sessions.SETS))}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "data",
         type=Path,
-        help="holds suite/, virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz",
+        help="holds suite/, field/, virus/, eth80.npz, fpha.npz, hdm05_11.npz and ssvep.npz",
     )
     parser.add_argument("--out", type=Path, default=Path("runs/reproduce"))
     parser.add_argument(
@@ -112,7 +119,9 @@ def main() -> None:
             for key, futures in pending.items()
             for variant in futures[0].result()
         }
-    tables = markdown(results) + "".join(part(data, options) for part in (_few_labels, _labelling))
+    tables = markdown(results) + "".join(
+        part(data, options) for part in (_few_labels, _labelling, _sessions)
+    )
     write_atomically(options.out / "tables.md", tables)
     draw_all(results, options.out)
     print(options.out / "tables.md")

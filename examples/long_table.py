@@ -36,7 +36,7 @@ with tempfile.TemporaryDirectory() as name:
     pd.concat(people).to_csv(folder / "train.csv", index=False)
     new.to_csv(folder / "new.csv", index=False)
     # The reader finds the time, the label and the subject by their names, and cuts windows of 2 s.
-    settings = [f"data.path={folder / 'train.csv'}", "recenter=false"]
+    settings = [f"data.path={folder / 'train.csv'}"]
     model = riemcl.fit("auto", settings, folder / "fit").model
     predicted, distance = model.predict(folder / "new.csv"), model.distance(folder / "new.csv")
 

@@ -80,7 +80,7 @@ class _Started:
                 std=round(scale * spread["std"], 10) if has_spread else None,
                 folds=len(folds),
                 seconds=fmean(fold.method_seconds[method] for fold in folds),
-                transductive=any(fold.transductive for fold in folds),
+                transductive=method != "unadapted" and any(fold.transductive for fold in folds),
                 warnings=list(dict.fromkeys(messages)) if is_model else [],
                 config=experiment.config.plain() if is_model else None,
             )

@@ -158,7 +158,7 @@ def adapt(
     overrides: DataOverrides = None,
     domain: Domain = None,
 ) -> None:
-    """Make a model for a new session. Labels, if any, refit the head."""
+    """Make a model for a new session, from any mix of classes, with or without labels."""
     from riemcl.cli import inference
 
     inference.adapt(model, source, overrides or [], domain, out)

@@ -198,6 +198,6 @@ def test_training_never_decomposes_or_forms_the_full_matrix(config_for):
     assert (400, 400) not in shapes
 
 
-def test_recentring_domains_of_one_class_is_warned_about(config_for, signals):
-    with pytest.warns(riemcl.DataWarning, match="most domains hold one class"):
+def test_recentring_domains_of_one_class_is_refused(config_for, signals):
+    with pytest.raises(riemcl.UserError, match="most domains hold one class"):
         prepare(read_config(config_for(*signals, domains=signals[1]), ["recenter=true"]))

@@ -2,7 +2,10 @@
 
 from typing import Any
 
+import numpy as np
+
 from riemcl.config.schema import Config, Pretrain, Schedule
+from riemcl.data.samples import Samples
 from riemcl.data.views import Views
 from riemcl.errors import UserError
 from riemcl.interfaces.augmentation import Augmentation
@@ -82,3 +85,18 @@ def check_regression(config: Config) -> None:
     for key in ("labels_per_class", "label_noise", "losses", "self_training"):
         if config.train and getattr(config.train, key):
             raise UserError(f"train.{key} needs classes, but task is regression")
+
+
+def check_recentring(config: Config, samples: Samples) -> None:
+    if config.recenter is not True or samples.has_numbers or config.train is None:
+        return
+    domains = [samples.domains == name for name in np.unique(samples.domains)]
+    of_one_class = sum(
+        samples.labelled[rows].all() and len(np.unique(samples.labels[rows])) == 1
+        for rows in domains
+    )
+    if len(domains) > 1 and 2 * of_one_class > len(domains):
+        raise UserError(
+            "recenter: most domains hold one class, so recentring would remove what tells the classes apart. "
+            "Set recenter=false"
+        )

@@ -1,11 +1,8 @@
 """Completes a config for its data."""
 
-import logging
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from riemcl.config.reading import with_settings
 from riemcl.config.recipe import with_branches_settled
@@ -23,7 +20,11 @@ from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming, collected_warnings, warn
 from riemcl.evaluation.default_protocol import protocol_for
 from riemcl.experiment.cautions import warn_about_labels
-from riemcl.experiment.plan.compatibility import check_branch_settings, check_regression
+from riemcl.experiment.plan.compatibility import (
+    check_branch_settings,
+    check_recentring,
+    check_regression,
+)
 from riemcl.experiment.plan.defaults import (
     baseline_metric_for,
     default_descriptor,
@@ -39,8 +40,6 @@ from riemcl.job import ONLY_BRANCH
 from riemcl.model.parts import device_of
 from riemcl.plugins.options import Signature
 from riemcl.plugins.registry import build, pinned
-
-logger = logging.getLogger("riemcl")
 
 Settings = dict[str, Any]
 Tried = dict[str, TriedBranch]
@@ -150,6 +149,7 @@ def _variant(settings: Settings, samples: Samples) -> Experiment:
             raise UserError("pretrain and train are both null, so there is nothing to do")
     if config.task == "regression":
         check_regression(config)
+    check_recentring(config, samples)
     check_branch_settings(config, list(tried))
     plans = {name: branch.plan for name, branch in tried.items()}
     experiment = Experiment(config, samples, plans, _for_baselines(config, tried, samples))
@@ -205,19 +205,6 @@ def complete(settings: Settings, samples: Samples) -> Experiment:
     return replace(main, config=config, alternatives=tuple(others))
 
 
-def _advise_on_recentring(config: Config, samples: Samples) -> None:
-    if samples.has_numbers:
-        return
-    known = samples[samples.labelled]
-    classes = [
-        len(np.unique(known.labels[known.domains == domain])) for domain in np.unique(known.domains)
-    ]
-    if config.recenter is True and len(classes) > 1 and np.median(classes) == 1:
-        warn("most domains hold one class, so `recenter` removes what tells the classes apart")
-    elif not config.recenter and len(classes) > 1 and min(classes) > 1 and samples.sfreq:
-        logger.info("The data has %d domains: recenter=true often helps across them", len(classes))
-
-
 def prepare(settings: Settings, held: Any = None, *, runs_here: bool = True) -> Experiment:
     """Checks the keys, reads the data or takes it as `held`, and completes the config.
 
@@ -233,5 +220,4 @@ def prepare(settings: Settings, held: Any = None, *, runs_here: bool = True) -> 
         samples = read_samples(data, settings.get("task"), held)
         settings = settings | {"task": "regression" if samples.has_numbers else given.task}
         experiment = complete(settings | {"data": data | Signature.plain(samples.settled)}, samples)
-        _advise_on_recentring(experiment.config, samples)
     return replace(experiment, warnings=tuple(warnings))
