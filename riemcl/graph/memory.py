@@ -6,6 +6,7 @@ A tag is 0 for a number that does not depend on the input.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,10 +26,10 @@ def as_reals(tensor: Tensor) -> Tensor:
     return torch.view_as_real(tensor) if tensor.is_complex() else tensor
 
 
-def memory_order(tensor: Tensor) -> list[int]:
-    """Its axes longer than 1, the slowest first."""
-    axes = [axis for axis, length in enumerate(tensor.shape) if length != 1]
-    return sorted(axes, key=lambda axis: -tensor.stride(axis))
+def tensors_in(tree: Any) -> list[Tensor]:
+    if isinstance(tree, list | tuple):
+        return [tensor for part in tree for tensor in tensors_in(part)]
+    return [tree] if isinstance(tree, Tensor) else []
 
 
 def _without_repeats(array: np.ndarray, axes: Sequence[int]) -> np.ndarray:
@@ -62,14 +63,18 @@ class Memory:
             return False
         return bool(self.tags(tensor).numpy().any())
 
-    def node_of(self, tensor: Tensor, broadcast: Sequence[int] = ()) -> Node:
-        """A node of its shape, but with a length of 1 where it repeats along the axes `broadcast`."""
+    def node_of(
+        self, tensor: Tensor, broadcast: Sequence[int] = (), shape: Sequence[int] = ()
+    ) -> Node:
+        """Of this `shape` or its own, with a length of 1 where it repeats along the axes `broadcast`."""
         if tensor.is_conj() or tensor.is_neg():
             raise Untraceable("it takes a complex conjugate")
         values = _without_repeats(tensor.detach().numpy(), broadcast)
+        values = values.reshape(shape or values.shape)
         if not self.varies(tensor):
             return self.graph.constant(values)
         tags = _without_repeats(self.tags(tensor).numpy(), broadcast).astype(np.int64)
+        tags = tags.reshape(values.shape)
         first, last = int(tags.min()) // _ELEMENTS, int(tags.max()) // _ELEMENTS
         if first == last:
             return self.graph.take([self._nodes[first - 1]], tags - first * _ELEMENTS)

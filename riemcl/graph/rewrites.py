@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-Axes = Sequence[int] | None
+Axes = list[int] | None
 # A longer Fourier transform is no longer quick, or small, as a matrix.
 _LONGEST_FOURIER = 1024
 
@@ -111,6 +111,33 @@ def _layer_norm(
     return result, mean, gain
 
 
+def _batch_norm(
+    x: Tensor,
+    weight: Any,
+    bias: Any,
+    mean: Any,
+    variance: Any,
+    training: bool,
+    _: float,
+    eps: float,
+) -> tuple[Tensor] | None:
+    if training:
+        return None
+    gain = (variance + eps).rsqrt() * (1 if weight is None else weight)
+    return (((x.movedim(1, -1) - mean) * gain + (0 if bias is None else bias)).movedim(-1, 1),)
+
+
+def _average_pool(
+    x: Tensor, size: list[int], stride: Sequence[int] = (), *others: Any
+) -> Tensor | None:
+    if others and (
+        any(others[0]) or any(others[1:2]) or any(others[3:])
+    ):  # it pads, or has its own divisor
+        return None
+    size, stride = (size * 2)[:2], ([*stride] * 2 or size * 2)[:2]
+    return x.unfold(-2, size[0], stride[0]).unfold(-2, size[1], stride[1]).mean((-2, -1))
+
+
 def _of_one_type(join: Callable[..., Tensor]) -> Callable[..., Tensor]:
     def rewrite(parts: list[Tensor], *axis: int) -> Tensor:
         dtype = reduce(torch.promote_types, (part.dtype for part in parts))
@@ -143,6 +170,9 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "silu": lambda x: x * x.sigmoid(),
     "relu": lambda x: _clamp(x, 0),
     "leaky_relu": lambda x, slope=0.01: x.where(x > 0, x * slope),
+    "elu": lambda x, low=1, gain=1, steepness=1: (
+        x.where(x > 0, ((x * steepness).exp() - 1) * low) * gain
+    ),
     "clamp": _clamp,
     "clamp_min": _clamp,
     "clamp_max": lambda x, high: _clamp(x, None, high),
@@ -170,6 +200,8 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "cat": _of_one_type(torch.cat),
     "stack": _of_one_type(torch.stack),
     "convolution": _convolution,
+    "avg_pool2d": _average_pool,
+    "native_batch_norm": _batch_norm,
     "native_layer_norm": _layer_norm,
     **_FOURIER,
 }

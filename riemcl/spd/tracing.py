@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import wraps
+from inspect import signature
 from typing import Any, TypeVar, cast
 
 import torch
@@ -28,12 +29,13 @@ def is_traced() -> bool:
 
 
 def whole_step(function: Step) -> Step:
-    """Marks a function of positional arguments that becomes one node of a model's graph."""
+    """Marks a function that becomes one node of a model's graph."""
 
     @wraps(function)
-    def run(*arguments: Any) -> Tensor:
-        record = recorder.get()
-        return function(*arguments) if record is None else record(function, *arguments)
+    def run(*args: Any, **named: Any) -> Tensor:
+        if (record := recorder.get()) is None:
+            return function(*args, **named)
+        return record(run, *signature(function).bind(*args, **named).args)
 
     return cast(Step, run)
 
@@ -45,10 +47,6 @@ def rarely(is_needed: Tensor, value: Tensor, usual: Tensor) -> Tensor:
 
 
 @whole_step
-def _linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Tensor:
-    return function(signals)
-
-
 def linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Tensor:
     """function(signals), for a filter that is not written in torch and should export all the same.
 
@@ -58,4 +56,4 @@ def linear_in_time(function: Callable[[Tensor], Tensor], signals: Tensor) -> Ten
         function: From (..., T) to (..., T'). It must be linear, and treat all rows alike and apart.
         signals: (..., T).
     """
-    return _linear_in_time(function, signals)
+    return function(signals)

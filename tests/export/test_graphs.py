@@ -1,5 +1,7 @@
 """A traced function gives torch's values, in NumPy and in onnxruntime, for any batch."""
 
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -33,6 +35,8 @@ def both_ways(function, X):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
+    used = set(re.findall(r'input: "(\w+)"', str(model.graph.node)))
+    assert {one.name for one in model.graph.initializer} <= used
     return Program(output)(X.astype(float)), session.run(None, {"x": X})[0]
 
 
@@ -70,6 +74,7 @@ FUNCTIONS = {
     "statistics": lambda x: torch.stack([x.var(2), x.amax(2), x.norm(dim=2), x.mT.mean(1)], 1),
     "choices": lambda x: torch.where((x > 0) & (x < 1), x.sigmoid(), x.clamp(-1, 2)).cumsum(1),
     "convolution": lambda x: F.conv1d(x, WEIGHTS, WEIGHTS[:, 0, 0], 2, 3, 2, 2).relu(),
+    "network": lambda x: F.avg_pool1d(F.elu(F.batch_norm(x, *WEIGHTS[:4, 0, :2].abs().T)), 4, 3),
     "fourier": envelope,
     "products": lambda x: torch.einsum("bct,bdt,kc->bkd", x, x, WEIGHTS[:4, :, :2].flatten(1)),
     "head": lambda x: (

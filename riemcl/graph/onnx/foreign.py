@@ -12,9 +12,9 @@ import onnxruntime
 import torch
 from torch import Tensor
 
+from riemcl.graph.foreign import Foreign
 from riemcl.graph.nodes import Node, Untraceable
 from riemcl.graph.onnx.wires import OPSET, Wire
-from riemcl.graph.tracing import Foreign
 
 
 class _Call(torch.nn.Module):

@@ -109,7 +109,7 @@ def _of_eigenvalues(X: Wire, f: ScalarFunction | None, identity: np.ndarray) -> 
 def spectral(X: Wire, floor: Wire | None, f: ScalarFunction, size: int) -> Wire:
     """f(X), worked out in float64."""
     exact, identity = X.cast(np.float64), np.eye(size)
-    if floor and X.dtype == np.float32 and not isinstance(f, Clamp):  # where rounding can reach it
+    if floor:
         exact = _clamped(exact, floor.cast(np.float64), identity)
     return _of_eigenvalues(exact, f, identity).cast(X.dtype)
 

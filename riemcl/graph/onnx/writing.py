@@ -11,6 +11,7 @@ from riemcl.graph.onnx import matrices
 from riemcl.graph.onnx.foreign import foreign
 from riemcl.graph.onnx.wires import IR_VERSION, OPSET, Sheet, Wire, described
 from riemcl.graph.operations import NUMPY_REDUCTIONS
+from riemcl.spd.scalars import Clamp
 from riemcl.spd.squaring import padded_identity
 
 LONGEST_FILTER = 8192
@@ -41,7 +42,7 @@ def _written(node: Node, inputs: list[Wire], batch: Wire) -> Wire:
             axis, start, end, step = detail
             return first.along("Slice", [start], [end], [axis + 1], [step])
         case "Gather":
-            return _gathered(first, *detail, shape, batch)
+            return _gathered(first, detail[0], detail[1], shape, batch)
         case "Concat":
             return first.op("Concat", *inputs[1:], axis=detail + 1)
         case "Repeat":
@@ -95,6 +96,8 @@ class _Writer:
 
 
 def _always_needed(node: Node) -> tuple[Node, ...]:
+    if node.op == "Spectral" and (node.dtype == np.float64 or isinstance(node.detail, Clamp)):
+        return node.inputs[:1]  # only float32's rounding can reach the floor
     return node.inputs[::2] if node.op == "Rarely" else node.inputs
 
 

@@ -22,7 +22,11 @@ _TIMED_SECONDS = 0.1
 
 def _standard_signals(length: int, channels: int) -> dict[str, np.ndarray]:
     """(count, T, C) for each kind."""
-    noise = partial(np.random.default_rng(0).standard_normal, (_OF_A_KIND, length, channels))
+    random = np.random.default_rng(0)
+
+    def noise() -> np.ndarray:
+        return random.standard_normal((_OF_A_KIND, length, channels))
+
     walks = noise().cumsum(1)
     with_flat = noise()
     with_flat[..., 0] *= channels == 1
@@ -92,6 +96,8 @@ def checked(
         return np.abs(answers - expected).reshape(len(X), -1).max(1) / unit
 
     differences = distance(found)
+    # The file need not answer where the model itself cannot, but the first kind must show something.
+    differences[np.isnan(distance(expected)) & (kinds != kinds[0])] = 0
     if not (differences <= TOLERANCE).all():
         rounding = np.random.default_rng(0).standard_normal(X.shape) * np.finfo(np.float32).eps
         rounding = (rounding + rounding.mT) / 2 if model.layout == "spd" else rounding

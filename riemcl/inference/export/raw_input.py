@@ -20,11 +20,12 @@ def conditioned_windows(conditioning: Conditioning | None, is_matrix: bool, x: T
     if conditioning is None:
         return x
     if is_matrix:
-        spreads, finish = x.diagonal(dim1=1, dim2=2).clamp_min(0).sqrt(), conditioning.matrices
+        spreads = x.diagonal(dim1=1, dim2=2).clamp_min(0).sqrt()
     else:
-        spreads, finish = (x - x[:, :1]).std(1, correction=0), conditioning.signals
+        spreads = (x - x[:, :1]).std(1, correction=0)
         if conditioning.filtering or conditioning.projector is not None:
             x = _treated(conditioning, x)
             spreads = torch.where(spreads > 0, x.std(1, correction=0), spreads)
     dead = conditioning.dead(spreads)
+    finish = conditioning.matrices if is_matrix else conditioning.signals
     return rarely(dead.any(1), finish(x, dead), finish(x, torch.zeros_like(dead)))

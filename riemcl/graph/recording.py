@@ -1,0 +1,167 @@
+"""Adds the node for an operation that has just run, and tags its result with it.
+
+Operands are read in the order in which they lie in memory, so the graph transposes only where torch did.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from riemcl import spd
+from riemcl.graph.foreign import Foreign, Slot
+from riemcl.graph.memory import Memory, as_reals, numpy_type, tensors_in
+from riemcl.graph.nodes import Node
+from riemcl.graph.operations import COMPARISONS, ELEMENTWISE, REDUCTIONS
+from riemcl.spd.tracing import rarely
+
+
+def _memory_order(tensor: Tensor) -> list[int]:
+    """Its axes longer than 1, the slowest first."""
+    axes = [axis for axis, length in enumerate(tensor.shape) if length != 1]
+    return sorted(axes, key=lambda axis: -tensor.stride()[axis])
+
+
+def _viewed(tensor: Tensor, axes: list[int]) -> Tensor:
+    """With these axes in this order. The others have a length of 1."""
+    shape, strides = [tensor.shape[axis] for axis in axes], [tensor.stride(axis) for axis in axes]
+    return tensor.as_strided(shape, strides)
+
+
+class Recorder:
+    def __init__(self, memory: Memory) -> None:
+        self.memory, self.graph = memory, memory.graph
+
+    def operation(self, operation: Any, args: Any, options: dict[str, Any], result: Any) -> None:
+        name = operation.overloadpacket.__name__
+        is_complex = any(one.is_complex() for one in tensors_in([args, result]))
+        if is_complex or options.get("rounding_mode") or options.get("upper"):
+            self._foreign(operation, args, options, result)
+        elif name == "_to_copy" and result.dtype == args[0].dtype:
+            self.memory.retag(result, self.memory.tags(args[0]))
+        elif name == "_to_copy" or name in ELEMENTWISE:
+            self._elementwise(name, args, result)
+        elif name in REDUCTIONS:
+            self._reduction(REDUCTIONS[name], args, result)
+        elif name in ("mm", "bmm"):
+            self._product(args, result)
+        elif name in ("cumsum", "_softmax"):
+            op = "CumSum" if name == "cumsum" else "Softmax"
+            self._along_last(op, args[0].movedim(args[1], -1), result.movedim(args[1], -1))
+        else:
+            self._foreign(operation, args, options, result)
+            # ONNX can find this much of a decomposition from products.
+            if name == "linalg_cholesky_ex":
+                self._of_matrices("Cholesky", args[0], result[0])
+            elif name == "_linalg_eigh":
+                X = self._matrices(args[0])
+                for is_largest in (0, 1):
+                    node = self.graph.node("Extremes", [X], X.shape[:1], detail=is_largest)
+                    self.memory.assign(result[0][..., -is_largest], node)
+
+    def whole_step(self, step: Callable[..., Tensor], args: Any, result: Tensor) -> None:
+        if step is spd.linear_in_time:
+            self._along_last("Filter", args[1], result, args[0])
+        elif step is rarely:
+            self._rarely(*args, result=result)
+        elif step is spd.log_by_squaring:
+            X, floor = args
+            sizes = (X.shape[-1],) * X.shape[:-2].numel()
+            self._of_matrices("SquaringLog", X, result, detail=(floor, sizes))
+        else:
+            X, floor, f = args
+            floors = []
+            if floor is not None and (self.memory.varies(floor) or floor.isfinite().all()):
+                floors = [self.memory.node_of(floor.expand(X.shape[:-2]), shape=(-1, 1, 1))]
+            self._of_matrices("Spectral", X, result, *floors, detail=f)
+
+    def _elementwise(self, name: str, args: Any, result: Tensor) -> None:
+        axes, own_type = _memory_order(result), numpy_type(result.dtype)
+        dtype = numpy_type(torch.result_type(*args)) if name in COMPARISONS else own_type
+
+        def operand(value: Any, is_condition: bool) -> Node:
+            if not isinstance(value, Tensor):
+                return self.graph.constant(value, dtype)
+            node = self.memory.node_of(_viewed(value.expand(result.shape), axes), range(len(axes)))
+            return node if is_condition else self.graph.cast(node, dtype)
+
+        node, *others = (operand(one, name == "where" and not at) for at, one in enumerate(args))
+        if name != "_to_copy":
+            node = self.graph.elementwise(ELEMENTWISE[name], node, *others, dtype=own_type)
+        self._assign_broadcast(_viewed(result, axes), node)
+
+    def _assign_broadcast(self, tensor: Tensor, node: Node) -> None:
+        """For a node that has a length of 1 where all its inputs were broadcast."""
+        if node.shape == tensor.shape:
+            self.memory.assign(tensor, node)
+            return
+        small = tensor.new_empty(node.shape)
+        self.memory.assign(small, node)
+        self.memory.retag(tensor, self.memory.tags(small))
+
+    def _reduction(self, op: str, args: Any, result: Tensor) -> None:
+        x, dim = args[0], (args[1] if len(args) > 1 else None) or range(args[0].ndim)
+        reduced, axes = {axis % max(x.ndim, 1) for axis in dim}, _memory_order(x)
+        kept = [1 if axis in reduced else length for axis, length in enumerate(x.shape)]
+        node = self.graph.cast(self.memory.node_of(_viewed(x, axes)), numpy_type(result.dtype))
+        if over := tuple(at for at, axis in enumerate(axes) if axis in reduced):
+            node = self.graph.node(op, [node], [kept[axis] for axis in axes], detail=over)
+        self.memory.assign(_viewed(result.view(kept), axes), node)
+
+    def _product(self, args: Any, result: Tensor) -> None:
+        left, right = (one[0] if one.ndim == 3 and len(one) == 1 else one for one in args)
+        node = self.graph.matmul(self._factor(left), self._factor(right))
+        self._assign_broadcast(result.view(result.shape[-left.ndim :]), node)
+
+    def _factor(self, X: Tensor) -> Node:
+        """A product takes a transposed factor at no cost."""
+        batch = range(X.ndim - 2)
+        if X.stride(-2) >= X.stride(-1) or 1 in X.shape[-2:] or not self.memory.varies(X):
+            return self.memory.node_of(X, batch)
+        node, order = self.memory.node_of(X.mT, batch), (*batch, X.ndim - 1, X.ndim - 2)
+        return self.graph.node("Transpose", [node], [node.shape[at] for at in order], detail=order)
+
+    def _along_last(self, op: str, x: Tensor, result: Tensor, detail: Any = None) -> None:
+        axes = [*(axis for axis in _memory_order(x) if axis != x.ndim - 1), x.ndim - 1]
+        result = _viewed(result, axes)
+        node = self.graph.cast(self.memory.node_of(_viewed(x, axes)), numpy_type(result.dtype))
+        self.memory.assign(result, self.graph.node(op, [node], result.shape, detail=detail))
+
+    def _matrices(self, X: Tensor) -> Node:
+        return self.memory.node_of(X, shape=(-1, *X.shape[-2:]))
+
+    def _of_matrices(
+        self, op: str, X: Tensor, result: Tensor, *others: Node, detail: Any = None
+    ) -> None:
+        node = self._matrices(X)
+        self.memory.assign(
+            result, self.graph.node(op, [node, *others], node.shape, node.dtype, detail)
+        )
+
+    def _rarely(self, is_needed: Tensor, *choices: Tensor, result: Tensor) -> None:
+        axes = _memory_order(result)
+        value, usual = (self.memory.node_of(_viewed(one, axes)) for one in choices)
+        if value is not usual:
+            value = self.graph.node(
+                "Rarely", [self.memory.node_of(is_needed), value, usual], usual.shape
+            )
+        self.memory.assign(_viewed(result, axes), value)
+
+    def _foreign(self, operation: Any, args: Any, options: dict[str, Any], result: Any) -> None:
+        inputs: list[Node] = []
+
+        def slot(tensor: Tensor) -> Any:
+            if not self.memory.varies(tensor):
+                return tensor.detach().clone()
+            inputs.append(self.memory.node_of(as_reals(tensor)))
+            return Slot(len(inputs) - 1, tensor.is_complex())
+
+        arguments = tree_map_only(Tensor, slot, (args, options))
+        for number, output in enumerate(map(as_reals, tensors_in(result))):
+            if output.numel():
+                detail, dtype = Foreign(operation, arguments, number), numpy_type(output.dtype)
+                self.memory.assign(
+                    output, self.graph.node("Foreign", inputs, output.shape, dtype, detail)
+                )
