@@ -3,7 +3,7 @@
 import numpy as np
 
 # A fill value, such as netCDF's 9.97e36 or the lowest int32, is this large, and dwarfs its channel.
-LEAST_FILL = 1e9
+_LEAST_FILL = 1e9
 _FILL_RATIO = 1e6
 _SURE_FILL = 1e19
 # Smaller ones are known by their digits, and by lying this far beyond all else in their channel.
@@ -15,18 +15,18 @@ _LONGEST_HELD_END = 0.1  # of the length
 def may_have_gaps(x: np.ndarray) -> np.ndarray:
     """(B,) for signals (B, T, C): a quick test, which clears nearly all that are whole."""
     peaks = np.abs(x).max(1)
-    return (~(peaks < LEAST_FILL) | (peaks[..., None] == _CODES).any(-1)).any(1)
+    return (~(peaks < _LEAST_FILL) | (peaks[..., None] == _CODES).any(-1)).any(1)
 
 
 def missing_values(x: np.ndarray) -> np.ndarray:
     """(T, C): true where the signal `x` (T, C) holds no measurement."""
     missing = ~np.isfinite(x)
     sizes = np.where(missing, 0, np.abs(x))
-    for channel in np.flatnonzero(sizes.max(0) >= LEAST_FILL):
+    for channel in np.flatnonzero(sizes.max(0) >= _LEAST_FILL):
         own = sizes[:, channel]
         ordinary = np.quantile(own[own > 0], 0.1)
         is_all_fill = ordinary >= _SURE_FILL and ordinary == own.max()
-        missing[:, channel] |= own >= max(LEAST_FILL, 0 if is_all_fill else _FILL_RATIO * ordinary)
+        missing[:, channel] |= own >= max(_LEAST_FILL, 0 if is_all_fill else _FILL_RATIO * ordinary)
     sizes[missing] = 0
     is_peak = sizes == sizes.max(0)
     rest = np.where(is_peak, 0, sizes).max(0)

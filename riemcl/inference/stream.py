@@ -10,7 +10,7 @@ import numpy as np
 from riemcl.data.arrays import column_names
 from riemcl.data.channels import order_of, unit_factors
 from riemcl.data.filtering import READERS_WORK
-from riemcl.data.gaps import LEAST_FILL, missing_values
+from riemcl.data.gaps import may_have_gaps, missing_values
 from riemcl.data.units import name_and_unit
 from riemcl.data.windows import place_windows
 from riemcl.errors import DataWarning, UserError, listing, warn
@@ -56,7 +56,7 @@ class Stream:
         # A trial run, so that a model that cannot answer says so before the signal starts.
         noise = np.random.default_rng(0).standard_normal((1, self._length, self._channels))
         own = model.conditioning
-        self._units, self._can_fill = own and own.units, bool(own and own.can_fill)
+        self._units, self._can_fill = own.units if own else None, bool(own and own.can_fill)
         noise *= own.spread.numpy() if own else branch.preprocessing.magnitude
         self._no_answers = self._ask(noise, quietly=True)[:0]
         self._tracker = None
@@ -143,7 +143,7 @@ class Stream:
     def _answers(self, windows: np.ndarray) -> np.ndarray:
         """For windows (N, T, C)."""
         missing = np.zeros(windows.shape, bool)
-        for row in np.flatnonzero(~(np.abs(windows).max((1, 2)) < LEAST_FILL)):
+        for row in np.flatnonzero(may_have_gaps(windows)):
             missing[row] = missing_values(windows[row])
         changes = (windows[:, 1:] != windows[:, :-1]) & ~missing[:, 1:] & ~missing[:, :-1]
         shares = missing.mean(1).mean(1) if self._can_fill else missing.mean(1).max(1)

@@ -168,9 +168,11 @@ def test_three_subjects_a_class_cannot_show_anything(run):
 @pytest.mark.slow
 def test_duplicates_are_named_in_the_terminal_and_the_report(run):
     y = np.random.default_rng(0).integers(2, size=20)
-    _, errors, _ = run(X=np.tile(noise(20), (2, 1, 1)), y=np.tile(y, 2))
+    _, errors, _ = run(
+        X=np.tile(noise(20), (2, 1, 1)), y=np.tile(y, 2), is_train=np.arange(40) < 12
+    )
     for text in (errors, page()):
-        assert "duplicates of training samples" in text
+        assert "duplicates, and none is tested where its copy trains: 0 = 20" in text
 
 
 @pytest.mark.slow
