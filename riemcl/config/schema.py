@@ -116,6 +116,9 @@ class Train(Schedule):
         "auto",
         "The L2 penalty of a head fitted to convergence. `auto` cross-validates on the training labels.",
     )
+    most_branches: Count | None = _key(
+        None, "Where validation weighs the branches, the model keeps only this many."
+    )
     copies: Annotated[int, Field(ge=2, le=10**4)] = _key(
         16, "The views of each sample that `augmentations` draw for a head fitted to convergence."
     )

@@ -10,6 +10,7 @@ import riemcl
 from riemcl import spd
 
 NAMES = ["gaussian", "time_basis", "delays", "pyramid", "bands", "random_filters", "erp"]
+NAMES += ["shapelets"]
 RIDGE = 1e-2
 
 
@@ -117,6 +118,89 @@ def test_random_filters_are_dilated_convolutions_with_thresholds_inside_their_ra
     assert (abs((sums > 0).mean((0, 1)) - 0.5) < 0.45).all()
 
 
+def windows(X, taps=7, dilation=3):
+    """(N, T, C, taps)."""
+    reach = dilation * taps // 2
+    times = np.clip(np.arange(48)[:, None] + np.arange(-reach, reach + 1), 0, 47)
+    return standard(X)[:, times.reshape(48, taps, dilation)].mean(3).swapaxes(2, 3)
+
+
+def shapes_of(windows, flat):
+    centred = windows - windows.mean(3, keepdims=True)
+    return centred / np.sqrt(np.square(centred).mean((2, 3), keepdims=True) + flat)
+
+
+def test_filters_can_be_rectified_and_see_only_a_windows_shape():
+    X, outputs = recordings(), ["saturating", "rectified"]
+    options = {"dilation": 3, "draws": 2, "filters": 5, "waves": 2}
+    descriptor = fitted("random_filters", X, outputs=outputs, normalize=True, **options)
+    seen = shapes_of(windows(X), descriptor.flat).reshape(12, 48, 21)
+    sums = seen @ descriptor.weights.numpy().T + descriptor.biases.numpy().T
+    rows = np.tanh(sums[0, :, :5]), np.sqrt(np.maximum(sums[0, :, 5:], 0.04)) - 0.2
+    expected = block_diag(*(moment(one, cosines(2)) for one in rows))
+    assert np.allclose(matrices(descriptor, X)[0], expected)
+    assert ((sums[..., 5:] > 0).mean((0, 1)) < 0.56).all()
+
+
+def test_shapelets_are_the_least_distances_to_windows_of_the_training_part():
+    X = recordings()
+    descriptor = fitted("shapelets", X, dilation=3, shapes=4)
+    plain = windows(X, taps=9)
+    ways = plain, plain - plain.mean(3, keepdims=True), shapes_of(plain, descriptor.flat)
+    least = np.hstack(
+        [
+            np.square(way.reshape(12, 48, 1, 27) - shapes).sum(3).min(1)
+            for way, shapes in zip(ways, descriptor.shapes.numpy(), strict=True)
+        ]
+    )
+    assert np.allclose(least.min(0), 0)
+    assert np.allclose(descriptor.floors, RIDGE * least.mean(0), rtol=0.1)
+    expected = [np.diag(one + descriptor.floors.numpy()) for one in least]
+    assert np.allclose(matrices(descriptor, X), expected)
+
+
+def magnitudes(X):
+    both = X, np.diff(X, axis=1, prepend=X[:, :1])
+    return np.stack([np.linalg.norm(one, axis=2) for one in both], 2)
+
+
+TRANSFORMS = {
+    "differences": lambda U, X: np.diff(X, axis=1, prepend=X[:, :1]),
+    "compressed": lambda U, X: np.sign(U) * np.log1p(abs(U)),
+    "standardized": lambda U, X: (U - U.mean(1)[:, None]) / np.sqrt(U.var(1)[:, None] + 9e-4),
+    "spectrum": lambda U, X: np.log(abs(np.fft.rfft(U, axis=1, norm="ortho")) ** 2 + 9e-4),
+    "magnitudes": lambda U, X: magnitudes(X),
+}
+
+
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_a_transform_comes_before_the_descriptor(transform):
+    X = recordings(11, 47)  # an odd number of points has one median
+    centred = X - np.median(X, (0, 1))
+    U = centred / (np.median(abs(centred), (0, 1)) + 0.01 * abs(centred).mean((0, 1)))
+    made = TRANSFORMS[transform](U, X)
+    found = matrices(fitted("time_basis", X, transform=transform), X)
+    assert np.allclose(found, matrices(fitted("time_basis", made), made))
+
+
+def test_magnitudes_ignore_how_a_sensor_is_turned_and_need_three_axes():
+    X, turn = recordings(), np.linalg.qr(recordings()[0, :3]).Q
+    descriptor = fitted("random_filters", X, transform="magnitudes")
+    assert np.allclose(matrices(descriptor, X @ turn), matrices(descriptor, X))
+    with pytest.raises(ValueError, match="in threes"):
+        fitted("gaussian", recordings(channels=4), transform="magnitudes")
+
+
+def test_gaussian_keeps_all_principal_axes_in_blocks():
+    X = recordings(channels=5)
+    descriptor = fitted("gaussian", X, block=3)
+    variances = np.linalg.eigvalsh(np.corrcoef(X.reshape(-1, 5).T))[::-1]
+    rows = descriptor.prepare(torch.from_numpy(X)).flatten(0, 1)
+    expected = np.insert(variances, [3, 5, 5], [1, 0, 1])
+    assert np.allclose(rows.square().mean(0), expected)
+    assert descriptor.pool(sets_of(X).map_dense(descriptor.prepare)).blocks.shape == (12, 2, 4, 4)
+
+
 def test_erp_finds_the_xdawn_filter_and_the_planted_waveform():
     X, wave = recordings(200, channels=4), np.sin(np.arange(48) / 48 * 4 * np.pi)
     X[1::2] += 2 * np.outer(wave, [1, -1, 0.5, 0])
@@ -154,6 +238,23 @@ def test_awkward_signals_give_positive_matrices_that_ignore_their_batch(name, ca
     found = matrices(descriptor, X)
     assert found.shape[-1] <= 256 and np.linalg.eigvalsh(found).min() > 0
     assert np.allclose(matrices(descriptor, X[1:2])[0], found[1])
+
+
+@pytest.mark.parametrize("case", ["ragged", "two time points", "a flat channel", "complex"])
+@pytest.mark.parametrize("transform", TRANSFORMS)
+def test_awkward_signals_can_be_transformed(transform, case):
+    X = AWKWARD[case]()
+    descriptor = fitted("random_filters", X, transform=transform, draws=1)
+    found = matrices(descriptor, X)
+    assert np.linalg.eigvalsh(found).min() > 0
+    assert np.allclose(matrices(descriptor, X[1:2])[0], found[1])
+
+
+def test_the_tangent_of_a_diagonal_is_the_logarithm_over_the_geometric_mean():
+    entries = torch.rand(20, 6, dtype=torch.float64) + 0.1
+    batch, domains = spd.Blocks(entries[..., None, None]), torch.zeros(20, dtype=torch.long)
+    expected = (entries / entries.log().mean(0).exp() + 1e-2).log()
+    assert torch.allclose(tangent(batch, domains)(batch, domains).features, expected)
 
 
 def blocks(count=20, seed=0):

@@ -79,6 +79,15 @@ def test_sessions_of_one_class_are_never_adapted_to():
     assert model.sessions.variation is None
 
 
+def test_only_the_weightiest_branches_are_kept():
+    branches = {"level": {"descriptor": "gaussian"}}
+    branches |= {f"w{k}": {"descriptor": {"name": "time_basis", "waves": k}} for k in (2, 3, 4)}
+    every = fit(*ramps(), {"branches": branches}).model
+    two = fit(*ramps(), {"branches": branches, "train": {"most_branches": 2}}).model
+    assert len(every.branches) > 2 and list(two.branches) == list(every.branches)[:2]
+    assert sum(branch.weight for branch in two.branches.values()) == pytest.approx(1)
+
+
 def test_a_descriptor_that_memorises_labels_is_validated_without_them():
     X = np.random.default_rng(0).standard_normal((60, 8, 100))
     fitted = fit(X, np.arange(60) % 2, {"branches": {"evoked": {"descriptor": "erp"}}})

@@ -14,6 +14,7 @@ from riemcl_builtin.descriptors.pixel_features import PixelFeatures
 from riemcl_builtin.descriptors.precomputed import Precomputed
 from riemcl_builtin.descriptors.pyramid import Pyramid
 from riemcl_builtin.descriptors.random_filters import RandomFilters
+from riemcl_builtin.descriptors.shapelets import Shapelets
 from riemcl_builtin.descriptors.time_basis import TimeBasis
 
 PLUGINS: dict[str, type] = {
@@ -31,5 +32,6 @@ PLUGINS: dict[str, type] = {
     "pyramid": Pyramid,
     "bands": Bands,
     "random_filters": RandomFilters,
+    "shapelets": Shapelets,
     "erp": ERP,
 }

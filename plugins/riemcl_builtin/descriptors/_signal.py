@@ -10,6 +10,12 @@ from pydantic import Field
 from torch import Tensor
 
 from riemcl import Descriptor, spd
+from riemcl_builtin.descriptors._transforms import (
+    BY_CHANNEL,
+    Transform,
+    magnitudes,
+    median_and_gain,
+)
 
 Ridge = Annotated[float, Field(gt=0, le=1e3)]
 Axes = Annotated[int, Field(ge=1, le=2048)]
@@ -61,6 +67,7 @@ class SignalDescriptor(Descriptor):
 
     Channels get the training part's mean and spread, so their units do not matter. Past `axes`
     channels, the leading principal axes stand for them. A complex channel counts as two.
+    A `transform` comes before all that.
     """
 
     layouts = ("channels_time", "time_channels")
@@ -68,10 +75,14 @@ class SignalDescriptor(Descriptor):
     enough_to_fit: int | None = 128
     # Past this many channels, it reads their principal axes even where it keeps them all.
     most_unturned: int | None = None
+    transform: Transform = None
 
-    def __init__(self, *, axes: int, ridge: float, blocks: int = 1) -> None:
+    def __init__(
+        self, *, axes: int, ridge: float, blocks: int = 1, transform: Transform = None
+    ) -> None:
         super().__init__(ridge=ridge, center=False)
-        self.axes, self.blocks = axes, blocks
+        self.axes, self.blocks, self.transform = axes, blocks, transform
+        self.raw_level = self.raw_gain = torch.zeros(0)  # (C,), for the transform
         self.single_precision = False
         self.level = torch.zeros(0)  # (C,)
         self.mixing = torch.zeros(0)  # (at most `axes`, C)
@@ -84,7 +95,13 @@ class SignalDescriptor(Descriptor):
         """Fits the rest, on the standardised training part, with `values` (N, T, C)."""
 
     def fit(self, recordings: spd.Sets, labels: Tensor) -> None:
-        x = _real_channels(recordings.values)
+        recordings = spd.Sets(_real_channels(recordings.values), recordings.lengths)
+        farthest = 0.0  # of the channels' levels from zero, in their spreads
+        if self.transform:
+            self.raw_level, self.raw_gain = median_and_gain(recordings)
+            farthest = float((self.raw_level.abs() * self.raw_gain).max())
+            recordings = recordings.map_dense(self._transformed)
+        x = recordings.values
         lengths = recordings.lengths.to(x)
         means = x.sum(1) / lengths[:, None]
         rough = means.median(0).values
@@ -94,7 +111,7 @@ class SignalDescriptor(Descriptor):
         self.level = weights @ means
         spread = (weights @ power - (self.level - rough).square()).clamp_min(0).sqrt()
         gains = torch.where(spread > _CONSTANT * self.level.abs(), 1 / spread, 0)
-        self.single_precision = bool((self.level.abs() * gains).max() * _FAINT < 1)
+        self.single_precision = max(farthest, float((self.level.abs() * gains).max())) * _FAINT < 1
         self.mixing = torch.diag(gains)
         if self._turns(len(gains)):
             scaled = recordings.with_values((x - self.level) * gains).values
@@ -108,17 +125,24 @@ class SignalDescriptor(Descriptor):
     def _turns(self, channels: int) -> bool:
         return channels > min(self.axes, self.most_unturned or self.axes)
 
+    def _transformed(self, x: Tensor) -> Tensor:
+        if self.transform is None:
+            return x
+        if self.transform == "magnitudes":  # a level or gain of its own would tie an axis down
+            return magnitudes(x.mT).mT
+        signals = (x - self.raw_level.to(x)).mul_(self.raw_gain.to(x)).mT
+        return BY_CHANNEL[self.transform](signals).mT
+
     def _standardised(self, x: Tensor) -> Tensor:
-        if not len(self.level):
-            raise ValueError("this descriptor learns its channels' scales: call `fit` first")
-        x = _real_channels(x)
         centred, mixing = (x - self.level.to(x)).mT, self.mixing.to(x)
         if not self._turns(x.shape[-1]):
             return centred.contiguous().mul_(mixing.diagonal()[:, None])
         return torch.bmm(mixing.expand(len(x), -1, -1), centred)
 
     def prepare(self, x: Tensor) -> Tensor:
-        return self.rows(self._standardised(x)).flatten(1, 2).mT
+        if not len(self.level):
+            raise ValueError("this descriptor learns its channels' scales: call `fit` first")
+        return self.rows(self._standardised(self._transformed(_real_channels(x)))).flatten(1, 2).mT
 
     def pool(self, samples: spd.Sets) -> spd.Blocks:
         rows = samples.values.mT.unflatten(1, (self.blocks, -1))

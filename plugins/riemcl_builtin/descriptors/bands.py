@@ -8,6 +8,7 @@ from torch import Tensor
 from riemcl import spd
 from riemcl_builtin._bounds import Amount, Hertz
 from riemcl_builtin.descriptors._signal import Axes, Ridge, SignalDescriptor
+from riemcl_builtin.descriptors._transforms import Transform
 
 # The default bands start at this many cycles in a typical recording.
 _FEWEST_CYCLES = 2
@@ -25,6 +26,7 @@ class Bands(SignalDescriptor):
         bands: [low, high] pairs in Hz, or a number of bands. Those cover all from two cycles in a
             typical recording up to half the sampling rate.
         spacing: Of a number of bands: `log` widens them with frequency, and `linear` does not.
+        transform: What is made of each recording first.
         axes: More channels than this are reduced to their principal axes.
         ridge: A share of each band's mean eigenvalue, added to its diagonal.
     """
@@ -36,11 +38,12 @@ class Bands(SignalDescriptor):
         bands: Annotated[int, Field(ge=1, le=256)]
         | Annotated[list[tuple[Amount, Hertz]], Field(min_length=1, max_length=256)] = 8,
         spacing: Literal["log", "linear"] = "log",
+        transform: Transform = None,
         axes: Axes = 32,
         ridge: Ridge = 1e-2,
     ) -> None:
         count = bands if isinstance(bands, int) else len(bands)
-        super().__init__(axes=axes, ridge=ridge, blocks=count)
+        super().__init__(axes=axes, ridge=ridge, blocks=count, transform=transform)
         self.spacing = spacing
         self.edges = torch.zeros(0, 2)  # in cycles a time point
         self.listed = not isinstance(bands, int)

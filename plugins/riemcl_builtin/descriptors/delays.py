@@ -5,6 +5,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from riemcl_builtin.descriptors._signal import Axes, Ridge, SignalDescriptor
+from riemcl_builtin.descriptors._transforms import Transform
 
 
 class Delays(SignalDescriptor):
@@ -15,6 +16,7 @@ class Delays(SignalDescriptor):
     Args:
         lags: The number of copies of each channel.
         spacing: The time points between two copies. Wider spacing resolves slower rhythms.
+        transform: What is made of each recording first.
         axes: More channels than this are reduced to their principal axes.
         ridge: A share of the mean eigenvalue, added to the diagonal.
     """
@@ -24,10 +26,11 @@ class Delays(SignalDescriptor):
         *,
         lags: Annotated[int, Field(ge=2, le=64)] = 4,
         spacing: Annotated[int, Field(ge=1, le=10_000)] = 1,
+        transform: Transform = None,
         axes: Axes = 16,
         ridge: Ridge = 1e-2,
     ) -> None:
-        super().__init__(axes=axes, ridge=ridge)
+        super().__init__(axes=axes, ridge=ridge, transform=transform)
         self.lags, self.spacing = lags, spacing
 
     def rows(self, signals: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from torch import Tensor
 
 from riemcl import spd
 from riemcl_builtin.descriptors._signal import Axes, Ridge, SignalDescriptor, cosines, with_rows
+from riemcl_builtin.descriptors._transforms import Transform
 
 
 class Pyramid(SignalDescriptor):
@@ -15,6 +16,7 @@ class Pyramid(SignalDescriptor):
 
     Args:
         stretches: The number of stretches.
+        transform: What is made of each recording first.
         axes: More channels than this are reduced to their principal axes.
         ridge: A share of the mean eigenvalue, added to the diagonal.
     """
@@ -23,10 +25,11 @@ class Pyramid(SignalDescriptor):
         self,
         *,
         stretches: Annotated[int, Field(ge=1, le=64)] = 3,
+        transform: Transform = None,
         axes: Axes = 24,
         ridge: Ridge = 1e-2,
     ) -> None:
-        super().__init__(axes=axes, ridge=ridge, blocks=stretches)
+        super().__init__(axes=axes, ridge=ridge, blocks=stretches, transform=transform)
         self.step_gain = 1.0
 
     def learn(self, signals: spd.Sets, labels: Tensor) -> None:

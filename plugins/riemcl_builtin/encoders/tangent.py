@@ -42,7 +42,7 @@ class Tangent(Encoder):
         X = spd.Blocks.of(x).blocks
         if len(self.whiteners):
             whitener = self._whiteners_of(domains).to(X.dtype)
-            X = whitener @ X @ whitener
+            X = whitener * X * whitener if X.shape[-1] == 1 else whitener @ X @ whitener
         X = spd.add_identity(X, self.ridge)
         whitened = spd.Blocks(X, X.new_full(X.shape[:1], self.ridge))
         return Encoding(whitened, lambda: spd.vectorize(self._log(whitened)).flatten(1))
@@ -55,6 +55,8 @@ class Tangent(Encoder):
 
     def _log(self, whitened: spd.Blocks) -> Tensor:
         X = whitened.blocks
+        if X.shape[-1] == 1:
+            return X.clamp_min(self.ridge).log()
         if X.dtype != torch.float32 or X.requires_grad:
             return spd.Blocks.of(whitened.map(spd.Log())).blocks
         return spd.log_by_squaring(X, self.ridge)

@@ -4,12 +4,13 @@ from riemcl_builtin.recipes.signals import Config
 
 
 class Light(Auto):
-    """Of `auto`'s branches for signals, two cheap ones and one draw of each width of random filters."""
+    """Of `auto`'s branches for signals, two cheap ones and one draw of each `shapes` branch."""
 
     def signal_branches(self, data: Survey) -> dict[str, Config]:
         branches = super().signal_branches(data)
         kept = {name: branches[name] for name in ("waveform_12", "pyramid") if name in branches}
         for name, branch in branches.items():
-            if branch["descriptor"]["name"] == "random_filters":
-                kept[name] = branch | {"descriptor": branch["descriptor"] | {"draws": 1}}
+            if name.startswith("shapes_"):
+                once = {"descriptor": branch["descriptor"] | {"draws": 1}}
+                kept[name] = branch | once | {"prior": 2 * branch["prior"]}
         return kept

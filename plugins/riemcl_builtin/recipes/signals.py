@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, get_args
 
 import numpy as np
 from pydantic import Field
 
 from riemcl import Recipe, Survey
 from riemcl_builtin._bounds import Count
+from riemcl_builtin.descriptors._transforms import TransformName
 
 Config = dict[str, Any]
+
+_MOST_SHAPES = 128
 
 
 @dataclass(kw_only=True)
@@ -25,9 +28,13 @@ class SignalRecipe(Recipe):
         lags: The most in a `delays` branch.
         delayed_rows: The channels and their delayed copies make a matrix of about this size.
         narrow_bands: The most, for steady rhythms such as SSVEP or a machine's hum.
-        dilations: How many widths the random filters have.
-        draws: Of random filters, shared among the dilations.
-        shapes_prior: With few labels, the random filters count as this many other branches.
+        dilations: The most widths that the `shapes`, `contours` and `shapelets` branches have.
+        draws: Of random filters, shared among the `shapes` branches.
+        contour_draws: The same for the `contours` branches.
+        shapelets: Shared among the `shapelets` branches.
+        shapes_prior: With few labels, those three families count as this many other branches.
+        transforms: Each gives one or two more branches of random filters.
+        most_branches: The model keeps no more, so that it predicts quickly.
     """
 
     ridge: Annotated[float, Field(ge=1e-6, le=1e3)] = 0.03
@@ -38,8 +45,12 @@ class SignalRecipe(Recipe):
     delayed_rows: Count = 48
     narrow_bands: Count = 64
     dilations: Count = 4
-    draws: Count = 12
+    draws: Count = 8
+    contour_draws: Count = 4
+    shapelets: Count = 384
     shapes_prior: Annotated[float, Field(gt=0, le=1e6)] = 24.0
+    transforms: Sequence[TransformName] = get_args(TransformName)
+    most_branches: Count = 14
 
     def _branch(self, name: str, **options: Any) -> Config:
         encoder = {"name": "tangent", "ridge": self.ridge}
@@ -63,15 +74,49 @@ class SignalRecipe(Recipe):
             )
         return branches
 
-    def _shapes(self, length: int) -> dict[str, Config]:
-        """The widest filters span half of the recording."""
+    def _dilations(self, length: int) -> list[int]:
+        """The widest filters span half of the recording, and each is about twice the last."""
         widest = min(max(length / 12, 1), 10_000)
-        dilations = np.unique(np.geomspace(1, widest, self.dilations).round().astype(int)).tolist()
-        draws = max(self.draws // len(dilations), 1)
-        prior = {"prior": self.shapes_prior / len(dilations)}
+        count = min(self.dilations, 1 + round(np.log2(widest)))
+        return np.geomspace(1, widest, count).round().astype(int).tolist()
+
+    def _filters(self, prior: float, dilation: int, **options: Any) -> Config:
+        branch = self._branch("random_filters", dilation=dilation, **options)
+        return branch | {"prior": prior}
+
+    def _windows(self, length: int) -> dict[str, Config]:
+        """The families that slide a window, each at every width. They share their draws and prior."""
+        dilations = self._dilations(length)
+        prior, branches = self.shapes_prior / len(dilations), {}
+        draws, contours, shapes = (
+            max(round(total / len(dilations)), 1)
+            for total in (self.draws, self.contour_draws, self.shapelets)
+        )
+        outputs = ["saturating", "rectified"]
+        for one in dilations:
+            branches[f"shapes_{one}"] = self._filters(prior / 2, one, draws=draws, outputs=outputs)
+            branches[f"contours_{one}"] = self._filters(
+                prior / 4, one, draws=contours, taps=9, normalize=True
+            )
+            branches[f"shapelets_{one}"] = self._branch(
+                "shapelets", dilation=one, shapes=min(shapes, _MOST_SHAPES)
+            ) | {"prior": prior / 4}
+        return branches
+
+    def _transformed(self, channels: int, length: int) -> dict[str, Config]:
+        """One draw of filters on each transform, at the widths that suit it."""
+        dilations = self._dilations(length)
+        widths = {
+            "differences": dilations[::2],
+            "compressed": dilations[1::2] or dilations,
+            "standardized": dilations[len(dilations) // 2 :][:1],
+            "spectrum": [1] * (length >= 16),
+            "magnitudes": dilations[len(dilations) // 2 :][:1] * (channels % 3 == 0),
+        }
         return {
-            f"shapes_{one}": self._branch("random_filters", dilation=one, draws=draws) | prior
-            for one in dilations
+            f"{transform}_{one}": self._filters(1.0, one, draws=1, transform=transform)
+            for transform in self.transforms
+            for one in widths[transform]
         }
 
     def signal_branches(self, data: Survey) -> dict[str, Config]:
@@ -82,7 +127,8 @@ class SignalRecipe(Recipe):
                 branches[f"waveform_{waves}"] = self._branch("time_basis", waves=waves)
         branches |= self._delays(channels, length)
         branches["pyramid"] = self._branch("pyramid")
-        branches |= self._bands(length) | self._shapes(length)
+        branches |= self._bands(length) | self._windows(length)
+        branches |= self._transformed(channels, length)
         if length >= 32 and np.ptp(data.lengths) == 0:  # as trials cut around an event are
             branches["evoked"] = self._branch("erp")
         return branches

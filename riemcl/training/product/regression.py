@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from riemcl.config.schema import Robust, SelfTraining
+from riemcl.config.schema import Robust, SelfTraining, Train
 from riemcl.training.few_labels.self_training import self_trained
 from riemcl.training.few_labels.wrong_labels import WrongLabels
 from riemcl.training.invariance import Whitening
@@ -18,6 +18,7 @@ from riemcl.training.ridge.mixing import (
     choose_penalty,
     held_out_of_kernel,
     kernel_shares,
+    largest,
     skill_that_holds,
     towards_prior,
 )
@@ -46,13 +47,14 @@ class _Choice:
 
 
 def _choose(
-    kernels: Mapping[str, Tensor], prior: np.ndarray, problem: Problem, penalty: float | None
+    kernels: Mapping[str, Tensor], prior: np.ndarray, problem: Problem, settings: Train
 ) -> _Choice:
     singly = {name: held_out_of_kernel(kernel, problem) for name, kernel in kernels.items()}
     found = kernel_shares(torch.stack(list(singly.values())), problem)
-    found = towards_prior(found, prior, len(problem))
+    found = largest(towards_prior(found, prior, len(problem)), settings.most_branches)
     shares = {name: float(share) for name, share in zip(kernels, found, strict=True) if share}
     kernel = torch.stack([share * kernels[name] for name, share in shares.items()]).sum(0)
+    penalty = None if settings.penalty == "auto" else settings.penalty
     return _Choice(shares, *choose_penalty(kernel, problem, penalty), singly)
 
 
@@ -64,8 +66,7 @@ def fit_together(
     robust: Robust | None = None,
 ) -> Product:
     """On the samples `index`, which are the problem's. `robust` looks for wrong labels."""
-    given = next(iter(learners.values())).settings.penalty
-    penalty = None if given == "auto" else given
+    settings = next(iter(learners.values())).settings
     some, selected = problem.selected, index[problem.selection.cpu().numpy()]
     vectors = {
         name: vectors_of(one, selected, (whitenings or {}).get(name))
@@ -73,14 +74,14 @@ def fit_together(
     }
     kernels = {name: solving.gram(own.values) for name, own in vectors.items()}
     prior = np.array([one.prior for one in learners.values()])
-    choice = first = _choose(kernels, prior, some, penalty)
+    choice = first = _choose(kernels, prior, some, settings)
     wrong = None
     if robust:
         trust = skill_that_holds(torch.stack(list(first.by_branch.values())), some)
         wrong = WrongLabels.found_in(first.dual.held_out, some, robust, trust)
     if wrong:
         some = wrong.discounted(first.dual.held_out, some)
-        choice = _choose(kernels, prior, some, penalty)
+        choice = _choose(kernels, prior, some, settings)
     shares = list(choice.shares.values())
     if len(some) == len(problem):
         vectors, problem = {name: vectors[name] for name in choice.shares}, some

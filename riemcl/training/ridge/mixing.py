@@ -86,6 +86,14 @@ def towards_prior(shares: np.ndarray, prior: np.ndarray, labels: int) -> np.ndar
     return trust * shares + (1 - trust) * prior / prior.sum()
 
 
+def largest(shares: np.ndarray, count: int | None) -> np.ndarray:
+    """Shares (B,) without all but the `count` largest. Of equal ones, the first stay."""
+    kept = np.zeros_like(shares)
+    order = np.argsort(-shares, kind="stable")[:count]
+    kept[order] = shares[order]
+    return kept / kept.sum()
+
+
 def held_out_of_kernel(kernel: Tensor, problem: Problem) -> Tensor:
     """One kernel's held-out outputs, under a middling penalty that its own precision can bear."""
     return solve_kernel(kernel, problem, _PENALTY_ALONE, kernel.dtype).held_out

@@ -1,0 +1,61 @@
+"""What a descriptor of signals can make of a recording before it reads it."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from riemcl import spd
+
+TransformName = Literal["differences", "compressed", "standardized", "spectrum", "magnitudes"]
+Transform = TransformName | None
+
+_FITTED_POINTS = 4096
+# Of a channel's usual spread: what is weaker counts as silence.
+_SILENCE = 0.03
+
+
+def median_and_gain(recordings: spd.Sets) -> tuple[Tensor, Tensor]:
+    """Each channel's median (C,), and the inverse of its usual distance from that, or 0 if it has none."""
+    points = recordings.values[recordings.mask()]
+    points = points[torch.randperm(len(points))[:_FITTED_POINTS]]
+    median = points.median(0).values
+    distances = (points - median).abs()
+    # The mean serves a channel that mostly rests at one value.
+    spread = distances.median(0).values + 0.01 * distances.mean(0)
+    return median, torch.where(spread > 1e-9 * median.abs(), 1 / spread, 0)
+
+
+def _differences(x: Tensor) -> Tensor:
+    return x.diff(prepend=x[..., :1])
+
+
+def _compressed(x: Tensor) -> Tensor:
+    return x.sign() * x.abs().log1p()
+
+
+def _standardized(x: Tensor) -> Tensor:
+    centred = x - x.mean(-1, keepdim=True)
+    return centred * (centred.square().mean(-1, keepdim=True) + _SILENCE**2).rsqrt()
+
+
+def _spectrum(x: Tensor) -> Tensor:
+    parts = torch.view_as_real(torch.fft.rfft(x, norm="ortho"))
+    return (parts[..., 0].square() + parts[..., 1].square() + _SILENCE**2).log()
+
+
+def magnitudes(x: Tensor) -> Tensor:
+    """Of (B, C, T): the length of each triple of channels, and then that of its step."""
+    if x.shape[1] % 3:
+        raise ValueError(f"magnitudes need channels in threes, as x, y and z; got {x.shape[1]}")
+    return torch.cat([x, _differences(x)], 1).unflatten(1, (-1, 3)).square().sum(2).sqrt()
+
+
+# These take and give (B, C, T), in units of each channel's usual distance from its median.
+BY_CHANNEL: dict[str, Callable[[Tensor], Tensor]] = {
+    "differences": _differences,
+    "compressed": _compressed,
+    "standardized": _standardized,
+    "spectrum": _spectrum,
+}
