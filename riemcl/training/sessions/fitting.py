@@ -133,6 +133,7 @@ def _with_variation(
         np.ones(len(known)) if targets.weights is None else targets.weights[known],
         targets.class_shares() if len(model.classes) else None,
         pooled,
+        model.config.train.self_training if model.config.train else None,
     )
     if (learnt := learn_variation(training, rng)) is None:
         return sessions

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import SelfTraining
 from riemcl.model.sessions import Correction, Variation
 from riemcl.training.few_labels.self_training import self_trained
 from riemcl.training.ridge import solving
@@ -36,6 +37,7 @@ class Training:
     weights: np.ndarray  # (labelled,)
     shares: np.ndarray | None  # (classes,) that the probabilities follow. None under regression
     pooled: np.ndarray | None  # (labelled, outputs): the model's outputs, if held out by subject
+    guessing: SelfTraining | None  # how the unlabelled samples get their classes
 
 
 def classes_of(values: np.ndarray) -> np.ndarray:
@@ -73,7 +75,7 @@ def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.nd
     allowed = problem.loss(pooled.held_out) * (1 + max(_HARM, _SIGNIFICANT / count))
     if problem.loss(dual.held_out) > allowed:
         return None
-    dual = self_trained(kernel, problem, _PENALTY) or dual
+    dual = self_trained(kernel, problem, _PENALTY, training.guessing or SelfTraining()) or dual
     scores = kernel[count:, : dual.weight.shape[1]] @ dual.weight.mT + dual.bias
     return np.r_[training.values, scores.argmax(1).numpy()]
 
