@@ -42,6 +42,14 @@ class Model(ModelParts):
     Attributes:
         head: The torch module from encodings to logits. With several branches it takes their
             encodings by name, and adds their shares up.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> model = riemcl.SPDClassifier("light").fit(X, y).model_
+        >>> model.predict_proba(X[:5]).shape
+        (5, 2)
     """
 
     __module__ = "riemcl"  # which pickles record
@@ -182,5 +190,13 @@ def load(folder: str | Path, device: str | torch.device = "auto") -> Model:
     Args:
         folder: A model's folder, or the output folder of `fit` or `adapt`.
         device: "auto", "cpu", "cuda", "cuda:N" or a `torch.device`.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> y = np.arange(40) % 2
+        >>> X = np.random.default_rng(0).standard_normal((40, 2, 32)) * (1 + 3 * y[:, None, None])
+        >>> riemcl.SPDClassifier("light").fit(X, y).model_.save("model")
+        >>> riemcl.load("model").predict(X[:2])
+        array([0, 1])
     """
     return Model(**vars(read_model(Path(folder), device)))

@@ -120,6 +120,12 @@ def suggest(
     Returns:
         Columns (count,) by name: `sample`, and an empty `label`. Windows also have `start`, `end`
         and `recording`.
+
+    Examples:
+        >>> import numpy as np, riemcl
+        >>> np.savez("pool.npz", X=np.random.default_rng(0).standard_normal((40, 2, 32)))
+        >>> len(riemcl.suggest("light", ["data.path=pool.npz"], count=5)["sample"])
+        5
     """
     if not 1 <= count <= MOST_SUGGESTIONS:
         raise UserError(f"--count must be from 1 to {MOST_SUGGESTIONS}, not {count}")
