@@ -123,7 +123,8 @@ def _with_variation(
     rows, (subjects, held_out_whole) = np.r_[known, unknown], _subjects(samples)
     names, codes = np.unique(samples.domains[rows], return_inverse=True)
     pooled = None
-    if held_out_whole and fit.held_out is not None:
+    lacks_branches = any(branch.preprocessing.uses_labels for branch in model.branches.values())
+    if lacks_branches and held_out_whole and fit.held_out is not None:
         pooled = fit.held_out[targets.labelled.searchsorted(known)].cpu().numpy()
     training = Training(
         points,

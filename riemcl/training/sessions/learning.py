@@ -10,14 +10,15 @@ from riemcl.config.schema import SelfTraining
 from riemcl.model.sessions import Correction, Variation
 from riemcl.training.few_labels.self_training import self_trained
 from riemcl.training.ridge import solving
+from riemcl.training.ridge.mixing import held_out_of_kernel
 from riemcl.training.ridge.problem import MOST_FOLDS, Problem, Solution
 from riemcl.training.sessions.inferring import correction_for
 from riemcl.training.sessions.variances import means_by, variation_of
 from riemcl.training.validation import validation_folds
 
 _PENALTY = 0.3
-# The length of a session's indicator beside points of length 1, which leaves its offset all but free.
-_INDICATOR = 10.0
+# What sharing a session adds to a kernel whose diagonal is about 1. That leaves its offset all but free.
+_OF_A_SESSION = 100.0
 _RANGES = 5
 _MOST_JUDGES = 24
 _FACTORS = np.geomspace(0.02, 50, 49)
@@ -36,7 +37,7 @@ class Training:
     values: np.ndarray  # (labelled,) class numbers, or standardised numbers
     weights: np.ndarray  # (labelled,)
     shares: np.ndarray | None  # (classes,) that the probabilities follow. None under regression
-    pooled: np.ndarray | None  # (labelled, outputs): the model's outputs, if held out by subject
+    pooled: np.ndarray | None  # (labelled, outputs): what to beat, if not plain ridge regression
     guessing: SelfTraining | None  # how the unlabelled samples get their classes
 
 
@@ -80,27 +81,27 @@ def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.nd
     return np.r_[training.values, scores.argmax(1).numpy()]
 
 
-def _within_sessions(training: Training, problem: Problem) -> Solution:
+def _within_sessions(training: Training, kernel: Tensor, problem: Problem) -> Solution:
     """Ridge regression with an offset for each session, which its weight and held-out outputs lack."""
-    indicators = _INDICATOR * torch.eye(training.sessions.max() + 1)[training.sessions]
-    blocks = [training.points, indicators]
-    dual = solving.solve_kernel(solving.mixed_gram(blocks, [1.0, 1.0]), problem, _PENALTY)
-    return solving.on_features(dual, blocks[:1], [1.0])
+    together = torch.from_numpy(training.sessions[:, None] == training.sessions)
+    dual = solving.solve_kernel(kernel.double() + _OF_A_SESSION * together, problem, _PENALTY)
+    return solving.on_features(dual, [training.points], [1.0])
 
 
 def _calibrated(
     training: Training, fixed: np.ndarray, free: np.ndarray, rows: np.ndarray
 ) -> tuple[float, float]:
     """The factor on `free` that calibrates the logits `fixed + free` of these rows, and their Brier score then."""
-    from scipy.special import log_softmax
+    from scipy.special import softmax
 
     assert training.shares is not None
     values, count = training.values[rows], len(training.shares)
     weights = training.shares[values] / np.bincount(values)[values]
     wanted = (len(rows) * np.eye(count)[values] + 2 * training.shares) / (len(rows) + 2)
-    logs = log_softmax(fixed + _FACTORS[:, None, None] * free, 2)
-    best = ((wanted * logs).sum(2) @ weights).argmax()
-    return _FACTORS[best], np.square(np.exp(logs[best]) - np.eye(count)[values]).sum(1) @ weights
+    # Under the log-loss, one session that went astray would make all the others timid.
+    tried = softmax(fixed + _FACTORS[:, None, None] * free, 2)
+    best = (np.square(tried - wanted).sum(2) @ weights).argmin()
+    return _FACTORS[best], np.square(tried[best] - np.eye(count)[values]).sum(1) @ weights
 
 
 def _validated(
@@ -145,7 +146,8 @@ def learn_variation(
         2, len(() if shares is None else shares)
     ):
         return None
-    solution = _within_sessions(training, _problem(training, values, rng))
+    kernel = solving.gram(training.points)
+    solution = _within_sessions(training, kernel, _problem(training, values, rng))
     # Class scores add up to 1, so one of their axes says nothing.
     axes = np.ones((1, 1)) if shares is None else null_space(np.ones((1, len(shares))))
     scores = (solution.held_out - solution.bias).numpy() @ axes
@@ -155,7 +157,7 @@ def learn_variation(
     pooled = training.pooled
     if pooled is None:
         problem = _problem(training, training.values, rng)
-        pooled = solving.solve([training.points[:count]], [1.0], problem, _PENALTY).held_out.numpy()
+        pooled = held_out_of_kernel(kernel[:count, :count], problem).numpy()
         pooled = pooled if shares is None else pooled + levels
     if (valid := _validated(training, found, scores @ found.probe.numpy(), pooled)) is None:
         return None
