@@ -20,6 +20,7 @@ from riemcl.experiment.fit.fitting import fit_model
 from riemcl.experiment.plan.completing import complete
 from riemcl.inference.adapting import answers_once_adapted
 from riemcl.inference.inputs import Domain, accept, require_known_domains, samples_for
+from riemcl.inference.live import live_answers
 from riemcl.inference.model import Model
 from riemcl.inference.recentring import FEWEST_FOR_A_MEAN, recentred_to_new_domains
 from riemcl.interfaces.dataset import Layout
@@ -155,6 +156,12 @@ class SPDEstimator(TransformerMixin, BaseEstimator):
         if domains is None:
             return answers_of(model, samples), samples
         return answers_once_adapted(model, samples)[1], samples
+
+    def _predicted(self, X: Any, domains: Domain) -> np.ndarray:
+        check_is_fitted(self)
+        if domains is None and not needs_domains(self.model_):
+            return live_answers(self.model_, X, None)
+        return self._answers(X, None, domains)[0]
 
     def transform(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The features (N, d) of `X`, whose sessions `domains` names."""

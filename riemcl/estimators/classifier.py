@@ -43,13 +43,13 @@ class SPDClassifier(ClassifierMixin, SPDEstimator):
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The most probable class (N,) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict", domains)
-        best = self._answers(X, None, domains)[0].argmax(1)
+        best = self._predicted(X, domains).argmax(1)
         return self.classes_[best]
 
     def predict_proba(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The probabilities (N, classes) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict_proba", domains)
-        return self._answers(X, None, domains)[0]
+        return self._predicted(X, domains)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """The accuracy on the samples of `X` that `y` labels, by `sample_weight`, in the sessions `domains`."""

@@ -31,7 +31,7 @@ class SPDRegressor(RegressorMixin, SPDEstimator):
     def predict(self, X: Any, domains: Domain = None) -> np.ndarray:
         """The number (N,) of each sample of `X`, whose sessions `domains` names."""
         self._require_routed("predict", domains)
-        return self._answers(X, None, domains)[0]
+        return self._predicted(X, domains)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, domains: Domain = None) -> float:
         """R² on the samples of `X` that `y` labels, weighted by `sample_weight`, in the sessions `domains`."""

@@ -166,6 +166,9 @@ class OnTables:
     def _recentred(self, X, y, domains):
         return super()._recentred(self._matrices(X), y, domains)
 
+    def _predicted(self, X, domains):
+        return super()._predicted(self._matrices(X), domains)
+
 
 class TableClassifier(OnTables, riemcl.SPDClassifier):
     pass
