@@ -180,7 +180,7 @@ class Config(Section):
     )
     recenter: bool | Auto = _key(
         False,
-        "Moves each domain to its own mean, without labels. With `branches`, `auto` lets validation decide.",
+        "`true` moves each domain to its own mean. With `branches`, `auto` models the classes that a new one holds.",
     )
     descriptor: Spec = _key({}, "How a recording becomes a matrix.")
     protocol: Spec = _key({}, "How samples are split into folds.")
