@@ -123,10 +123,13 @@ class Preprocessing:
     def fit_descriptor(self, samples: Samples, targets: Targets) -> None:
         if _learns(self.descriptor):
             index = _for_fitting(samples, targets, self.descriptor)
-            length = _fit_length(samples)
-            some = spd.Sets.of([_middle(samples.recording(one), length) for one in index])
-            values = some.values.mul_(self.scale).to(self.device)
-            recordings = spd.Sets(values, some.lengths.to(self.device))
+            if _is_array_of_signals(samples):
+                recordings = spd.Sets.of(self._signals(samples, index, np.float64).contiguous())
+            else:
+                length = _fit_length(samples)
+                some = spd.Sets.of([_middle(samples.recording(one), length) for one in index])
+                values = some.values.mul_(self.scale).to(self.device)
+                recordings = spd.Sets(values, some.lengths.to(self.device))
             with torch.enable_grad():
                 self.descriptor.fit(recordings, targets.values_of(index, self.device))
             move(self.descriptor, self.device)
@@ -159,6 +162,14 @@ class Preprocessing:
     def uses_labels(self) -> bool:
         return _learns(self.descriptor) and self.descriptor.uses_labels
 
+    def _signals(self, samples: Samples, index: np.ndarray, dtype: type) -> Tensor:
+        """Scaled recordings (B, T, C) of an array, read at once and in its order in memory."""
+        signals = samples.recordings[samples.rows[index]]
+        scaled: np.ndarray = np.empty(signals.shape, dtype)
+        np.multiply(signals, self.scale, out=scaled, dtype=float)
+        values = torch.from_numpy(scaled).to(self.device)
+        return values.mT if samples.layout == "channels_time" else values
+
     def raw(
         self, samples: Samples, index: np.ndarray, dtype: torch.dtype = torch.float64
     ) -> spd.Sets:
@@ -166,11 +177,7 @@ class Preprocessing:
         single = dtype == torch.float32 and self.descriptor.single_precision
         if single and _is_array_of_signals(samples):
             # Such descriptors work channel by channel, so that order in memory is kept.
-            signals = samples.recordings[samples.rows[index]]
-            scaled = np.empty(signals.shape, np.float32)
-            np.multiply(signals, self.scale, out=scaled, dtype=float)
-            values = torch.from_numpy(scaled).to(self.device)
-            return spd.Sets.of(values.mT if samples.layout == "channels_time" else values)
+            return spd.Sets.of(self._signals(samples, index, np.float32))
         sets = spd.Sets.of([torch.from_numpy(samples.recording(one)) for one in index])
         values = sets.values.mul_(self.scale)
         if single and not values.is_complex():

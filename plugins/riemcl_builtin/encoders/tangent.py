@@ -69,6 +69,8 @@ class Tangent(Encoder):
                 mean.add(spd.Blocks.of(x).blocks)
             self.means = mean.value()[None].to(self.means)
             self.whiteners = _inverse_root(self.means)
+            if self.means.shape[-1] == 1:  # numbers have no shape that a second pass could refine
+                break
             metric = self.whiteners[0] @ self.whiteners[0]
 
     def calibrate(self, inputs: Inputs) -> None:

@@ -32,7 +32,8 @@ class Auto(SignalRecipe):
             return config | {"branches": {"matrix": matrix}, "alternatives": readings}
         if data.task == "classification":
             train["contrast"] = self.signal_views(data)
-        train["most_branches"] = self.most_branches
+        if data.labelled >= self.enough_labels:
+            train["most_branches"] = self.most_branches
         return config | {
             "branches": self.signal_branches(data),
             "dtype": "float32",

@@ -11,6 +11,5 @@ class Light(Auto):
         kept = {name: branches[name] for name in ("waveform_12", "pyramid") if name in branches}
         for name, branch in branches.items():
             if name.startswith("shapes_"):
-                once = {"descriptor": branch["descriptor"] | {"draws": 1}}
-                kept[name] = branch | once | {"prior": 2 * branch["prior"]}
+                kept[name] = branch | {"descriptor": branch["descriptor"] | {"draws": 1}}
         return kept

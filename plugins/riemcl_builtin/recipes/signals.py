@@ -32,9 +32,13 @@ class SignalRecipe(Recipe):
         draws: Of random filters, shared among the `shapes` branches.
         contour_draws: The same for the `contours` branches.
         shapelets: Shared among the `shapelets` branches.
-        shapes_prior: With few labels, those three families count as this many other branches.
+        shapes_prior: With few labels, `shapes` counts as this many other branches, `contours` as half
+            as many and `shapelets` as a quarter.
         transforms: Each gives one or two more branches of random filters.
         most_branches: The model keeps no more, so that it predicts quickly.
+        enough_labels: With fewer, validation cannot rank many branches. Then there are none on
+            transforms, and all are kept.
+        many_channels: Past this, most branches see only the principal axes, and two more see all.
     """
 
     ridge: Annotated[float, Field(ge=1e-6, le=1e3)] = 0.03
@@ -48,13 +52,26 @@ class SignalRecipe(Recipe):
     draws: Count = 8
     contour_draws: Count = 4
     shapelets: Count = 384
-    shapes_prior: Annotated[float, Field(gt=0, le=1e6)] = 24.0
+    shapes_prior: Annotated[float, Field(gt=0, le=1e6)] = 20.0
     transforms: Sequence[TransformName] = get_args(TransformName)
     most_branches: Count = 14
+    enough_labels: Count = 100
+    many_channels: Count = 40
 
     def _branch(self, name: str, **options: Any) -> Config:
         encoder = {"name": "tangent", "ridge": self.ridge}
         return {"descriptor": {"name": name, **options}, "encoder": encoder}
+
+    def _whole(self, channels: int) -> dict[str, Config]:
+        """The branches that see every axis of the channels."""
+        every = {"axes": 2048, "block": self.whole_channels}
+        branches = {"gaussian": self._branch("gaussian", **every)}
+        if channels > self.many_channels:
+            branches["velocity"] = self._branch("gaussian", transform="differences", **every)
+            branches["correlation"] = self._branch("gaussian", transform="standardized", **every)
+            # Its weak axes are noisy where time points are few, and the others have them sharp.
+            branches["correlation"]["encoder"]["ridge"] = min(10 * self.ridge, 1e3)
+        return branches
 
     def _delays(self, channels: int, length: int) -> dict[str, Config]:
         axes = max(self.delayed_rows // 2, 1)
@@ -94,9 +111,9 @@ class SignalRecipe(Recipe):
         )
         outputs = ["saturating", "rectified"]
         for one in dilations:
-            branches[f"shapes_{one}"] = self._filters(prior / 2, one, draws=draws, outputs=outputs)
+            branches[f"shapes_{one}"] = self._filters(prior, one, draws=draws, outputs=outputs)
             branches[f"contours_{one}"] = self._filters(
-                prior / 4, one, draws=contours, taps=9, normalize=True
+                prior / 2, one, draws=contours, taps=9, normalize=True
             )
             branches[f"shapelets_{one}"] = self._branch(
                 "shapelets", dilation=one, shapes=min(shapes, _MOST_SHAPES)
@@ -121,14 +138,15 @@ class SignalRecipe(Recipe):
 
     def signal_branches(self, data: Survey) -> dict[str, Config]:
         channels, length = data.shape[0], int(np.median(data.lengths))
-        branches = {"gaussian": self._branch("gaussian", axes=2048, block=self.whole_channels)}
+        branches = self._whole(channels)
         for waves in self.waves:
             if waves <= length:
                 branches[f"waveform_{waves}"] = self._branch("time_basis", waves=waves)
         branches |= self._delays(channels, length)
         branches["pyramid"] = self._branch("pyramid")
         branches |= self._bands(length) | self._windows(length)
-        branches |= self._transformed(channels, length)
+        if data.labelled >= self.enough_labels:
+            branches |= self._transformed(channels, length)
         if length >= 32 and np.ptp(data.lengths) == 0:  # as trials cut around an event are
             branches["evoked"] = self._branch("erp")
         return branches

@@ -47,9 +47,9 @@ class TriedDescriptor:
     some: Samples
 
 
-def _made_up_labels(samples: Samples, classes: int) -> tuple[Samples, Targets]:
+def _made_up_labels(samples: Samples, classes: int, a_class: int) -> tuple[Samples, Targets]:
     """A few samples to fit a descriptor on. The real labels may be hidden or under test."""
-    count = min(len(samples), max(_SAMPLES_A_CLASS * classes, 8))
+    count = min(len(samples), max(a_class * classes, 8))
     some = samples[np.linspace(0, len(samples) - 1, count).astype(int)]
     if samples.has_numbers:
         return some, Targets(Regression(), np.linspace(-1, 1, count))
@@ -74,7 +74,8 @@ def try_descriptor(spec: Spec, samples: Samples, key: str = "") -> TriedDescript
     descriptor = descriptor_for(spec, samples, job, f"{key}descriptor")
     with blaming(f"{key}descriptor"), job.seeded("rehearsal"):
         fitted = Preprocessing.of(descriptor, samples, scale=True)
-        fitted.fit_descriptor(*_made_up_labels(samples, classes))
+        a_class = _SAMPLES_A_CLASS if descriptor.uses_labels else 0
+        fitted.fit_descriptor(*_made_up_labels(samples, classes, a_class))
     with blaming(f"{key}descriptor, on sample {samples.names[shortest]}"):
         raw = fitted.raw(samples, np.array([shortest]))
         size = fitted.prepare(raw).values.shape[-1]
