@@ -63,6 +63,18 @@ class Memory:
             return False
         return bool(self.tags(tensor).numpy().any())
 
+    def order(self, tensor: Tensor) -> list[int]:
+        """Its axes longer than 1, the slowest first: as one node holds its numbers, or else as memory does."""
+        axes = [axis for axis, length in enumerate(tensor.shape) if length > 1]
+        steps = {axis: float(tensor.stride()[axis]) for axis in axes}
+        if len(axes) > 1 and not tensor.is_complex():
+            tags, middle = self.tags(tensor).numpy(), [length // 2 for length in tensor.shape]
+            before = [tuple(at - (one == axis) for one, at in enumerate(middle)) for axis in axes]
+            own = [abs(tags[tuple(middle)] - tags[place]) for place in before]
+            if all(0 < step < _ELEMENTS / 2 for step in own):
+                steps = dict(zip(axes, own, strict=True))
+        return sorted(axes, key=lambda axis: (-steps[axis], tensor.shape[axis]))
+
     def node_of(
         self, tensor: Tensor, broadcast: Sequence[int] = (), shape: Sequence[int] = ()
     ) -> Node:

@@ -1,6 +1,6 @@
 """Adds the node for an operation that has just run, and tags its result with it.
 
-Operands are read in the order in which they lie in memory, so the graph transposes only where torch did.
+Operands are read in the order in which their own nodes hold them, so the graph seldom transposes.
 """
 
 from collections.abc import Callable
@@ -16,12 +16,6 @@ from riemcl.graph.memory import Memory, as_reals, numpy_type, tensors_in
 from riemcl.graph.nodes import Node
 from riemcl.graph.operations import COMPARISONS, ELEMENTWISE, REDUCTIONS
 from riemcl.spd.tracing import rarely
-
-
-def _memory_order(tensor: Tensor) -> list[int]:
-    """Its axes longer than 1, the slowest first."""
-    axes = [axis for axis, length in enumerate(tensor.shape) if length != 1]
-    return sorted(axes, key=lambda axis: -tensor.stride()[axis])
 
 
 def _viewed(tensor: Tensor, axes: list[int]) -> Tensor:
@@ -78,7 +72,9 @@ class Recorder:
             self._of_matrices("Spectral", X, result, *floors, detail=f)
 
     def _elementwise(self, name: str, args: Any, result: Tensor) -> None:
-        axes, own_type = _memory_order(result), numpy_type(result.dtype)
+        largest = max(filter(self.memory.varies, tensors_in(args)), key=torch.numel)
+        axes = self.memory.order(largest if largest.shape == result.shape else result)
+        own_type = numpy_type(result.dtype)
         dtype = numpy_type(torch.result_type(*args)) if name in COMPARISONS else own_type
 
         def operand(value: Any, is_condition: bool) -> Node:
@@ -103,7 +99,7 @@ class Recorder:
 
     def _reduction(self, op: str, args: Any, result: Tensor) -> None:
         x, dim = args[0], (args[1] if len(args) > 1 else None) or range(args[0].ndim)
-        reduced, axes = {axis % max(x.ndim, 1) for axis in dim}, _memory_order(x)
+        reduced, axes = {axis % max(x.ndim, 1) for axis in dim}, self.memory.order(x)
         kept = [1 if axis in reduced else length for axis, length in enumerate(x.shape)]
         node = self.graph.cast(self.memory.node_of(_viewed(x, axes)), numpy_type(result.dtype))
         if over := tuple(at for at, axis in enumerate(axes) if axis in reduced):
@@ -118,13 +114,17 @@ class Recorder:
     def _factor(self, X: Tensor) -> Node:
         """A product takes a transposed factor at no cost."""
         batch = range(X.ndim - 2)
-        if X.stride(-2) >= X.stride(-1) or 1 in X.shape[-2:] or not self.memory.varies(X):
+        is_turned = [axis for axis in self.memory.order(X) if axis not in batch] == [
+            X.ndim - 1,
+            X.ndim - 2,
+        ]
+        if not is_turned or not self.memory.varies(X):
             return self.memory.node_of(X, batch)
         node, order = self.memory.node_of(X.mT, batch), (*batch, X.ndim - 1, X.ndim - 2)
         return self.graph.node("Transpose", [node], [node.shape[at] for at in order], detail=order)
 
     def _along_last(self, op: str, x: Tensor, result: Tensor, detail: Any = None) -> None:
-        axes = [*(axis for axis in _memory_order(x) if axis != x.ndim - 1), x.ndim - 1]
+        axes = [*(axis for axis in self.memory.order(x) if axis != x.ndim - 1), x.ndim - 1]
         result = _viewed(result, axes)
         node = self.graph.cast(self.memory.node_of(_viewed(x, axes)), numpy_type(result.dtype))
         self.memory.assign(result, self.graph.node(op, [node], result.shape, detail=detail))
@@ -141,7 +141,7 @@ class Recorder:
         )
 
     def _rarely(self, is_needed: Tensor, *choices: Tensor, result: Tensor) -> None:
-        axes = _memory_order(result)
+        axes = self.memory.order(choices[1])
         value, usual = (self.memory.node_of(_viewed(one, axes)) for one in choices)
         if value is not usual:
             value = self.graph.node(

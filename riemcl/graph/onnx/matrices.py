@@ -20,7 +20,7 @@ _SQUARINGS = 56  # past these, float64 has no digit of the smallest eigenvalue
 _SIGN_STEPS = 100
 _EXP_SQUARINGS = 10
 _LEAST = 1e-300
-# Of multiplications in a squaring. With fewer, a step too many costs less than entering a loop.
+# Of multiplications in a squaring. With fewer, steps to spare cost less than entering a loop.
 _MUCH_WORK = 100_000
 
 
@@ -184,7 +184,7 @@ def log_by_squaring(X: Wire, floor: float, identity: np.ndarray) -> Wire:
     scale = _norm(X, floor)
     powers = [X * scale.op("Reciprocal").op("Neg") + identity]
     usual = squaring.steps_for(math.sqrt(size), floor) + (
-        -1 if identity.size * size > _MUCH_WORK else 1
+        -1 if identity.size * size > _MUCH_WORK else 3
     )
     for count in range(max(usual, len(squaring.CORRECTIONS)) - 1):
         powers.append(squared(powers[-1], count))
