@@ -97,7 +97,7 @@ def test_list_shows_options_and_packages(cli):
 @pytest.mark.slow
 def test_a_recipe_runs_with_another_head_and_pretrains_without_labels(cli, face_folder):
     code, out, err = cli("check", "images", "data.path=faces", "train.epochs=5")
-    assert (code, "only the main recipe" in err, "epochs: 5" in out) == (0, True, True)
+    assert (code, "only the main config" in err, "epochs: 5" in out) == (0, True, True)
     code, _, err = cli("run", "images", "data.path=faces/ann")
     assert (code, "<class>/<set>/<image>" in err) == (2, True)
     assert cli("fit", "images", "data.path=faces/ann", "encoder.dims=null", "--out", "a")[0] == 0
