@@ -156,7 +156,9 @@ def test_a_few_labels_and_many_unlabelled_samples_show_how_sessions_differ(new):
     assert accuracy(estimator, X, y, domains=domains) > accuracy(estimator, X, y) + 0.05
 
 
-def test_a_regression_adapts_with_and_without_labels():
+@pytest.mark.filterwarnings("ignore:left out targets")
+@pytest.mark.parametrize("slip", [0, 9999])
+def test_a_regression_adapts_with_and_without_labels(slip):
     rng = np.random.default_rng(0)
 
     def numbers(offset, low=0, high=10):
@@ -168,6 +170,7 @@ def test_a_regression_adapts_with_and_without_labels():
         return abs(model.predict(X) - y).mean()
 
     X, y = map(np.concatenate, zip(*map(numbers, np.linspace(-0.5, 0.5, 7)), strict=True))
+    y[0] += slip
     model = SPDRegressor("light").fit(X, y, domains=np.arange(7).repeat(40)).model_
     X, y = numbers(0.45)
     assert error(model.adapt(X), X, y) < 0.6 * error(model, X, y)

@@ -85,14 +85,20 @@ def _rows_of_sessions(
         return known[:0], known[:0]
     settings = model.config.train
     are_few = len(known) < _ENOUGH_LABELS_A_CELL * len(chosen) * len(model.classes)
-    if not (
-        are_few
-        and settings
-        and settings.self_training
-        and len(known) < min(len(unknown), most // 2)
-    ):
-        return _evenly(known, session[known], most, rng), known[:0]
-    return known, _evenly(unknown, session[unknown], most - len(known), rng)
+    are_few &= len(known) < min(len(unknown), most // 2)
+    if are_few and settings and settings.self_training:
+        return known, _evenly(unknown, session[unknown], most - len(known), rng)
+    # A rare class must not be lost in the draw.
+    of_each = _evenly(known, classes_of(targets.values[known]), 4 * len(model.classes), rng)
+    return np.union1d(_evenly(known, session[known], most, rng), of_each), known[:0]
+
+
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """Numbers without slips such as 9999, which would pass for a session's offset."""
+    if values.dtype.kind != "f":
+        return values
+    low, high = np.quantile(values, [0.05, 0.95])
+    return values.clip(2 * low - high, 2 * high - low)
 
 
 def _subjects(samples: Samples) -> tuple[np.ndarray, bool]:
@@ -130,7 +136,7 @@ def _with_variation(
         points,
         codes,
         subjects[rows],
-        targets.values[known],
+        _tamed(targets.values[known]),
         np.ones(len(known)) if targets.weights is None else targets.weights[known],
         targets.class_shares() if len(model.classes) else None,
         pooled,

@@ -52,16 +52,13 @@ def classes_of(values: np.ndarray) -> np.ndarray:
 def _problem(training: Training, values: np.ndarray, rng: np.random.Generator) -> Problem:
     """On the first samples, with classes that weigh alike."""
     weights = np.r_[training.weights, np.ones(len(values) - len(training.weights))]
-    if training.shares is None:
-        targets = values[:, None]
-    else:
-        targets, weights = (
-            np.eye(len(training.shares))[values],
-            weights / np.bincount(values, weights)[values],
-        )
+    targets, has_classes = values[:, None], training.shares is not None
+    if training.shares is not None:
+        targets = np.eye(len(training.shares))[values]
+        weights /= np.bincount(values, weights)[values]
     folds = validation_folds(values, training.subjects[: len(values)], rng, MOST_FOLDS)
-    parts = map(torch.tensor, (targets, weights / weights.mean(), folds))
-    return Problem(*parts, has_classes=training.shares is not None)  # type: ignore[misc]
+    weights /= weights.mean()
+    return Problem(torch.tensor(targets), torch.tensor(weights), torch.tensor(folds), has_classes)
 
 
 def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.ndarray | None:
@@ -142,9 +139,10 @@ def learn_variation(
     values = (
         training.values if count == len(training.points) else _with_guessed_classes(training, rng)
     )
-    if values is None or len(np.unique(classes := classes_of(values))) < max(
-        2, len(() if shares is None else shares)
-    ):
+    if values is None:
+        return None
+    classes = classes_of(values)
+    if len(np.unique(classes)) < (2 if shares is None else len(shares)):
         return None
     kernel = solving.gram(training.points)
     solution = _within_sessions(training, kernel, _problem(training, values, rng))
