@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.data.preprocessing import chunks
 from riemcl.data.samples import Samples
 from riemcl.model.landmarks import Landmarks, sketch
 
@@ -17,15 +18,17 @@ _FLAT = 1e-6  # of the channels' mean variance
 
 def _figures(samples: Samples, magnitude: float) -> Tensor:
     """(N, 2C): the logarithm of each channel's variance, and of its differences' share of that."""
-    rows = []
-    for index in range(len(samples)):
-        x = samples.recording(index) / magnitude
-        variance = x.var(0)
-        floor = _FLAT * (variance.mean() or 1)
-        rows.append(
-            np.r_[variance + floor, (np.diff(x, axis=0).var(0) + floor) / (variance + floor)]
-        )
-    return torch.from_numpy(np.log(rows))
+    figures = np.empty((len(samples), 2 * samples.shape[0]))
+    for chunk in chunks(samples):
+        for length in np.unique(samples.lengths[chunk]):
+            index = chunk[samples.lengths[chunk] == length]
+            x = np.stack([samples.recording(one).T for one in index]) / magnitude
+            variance = x.var(2)
+            mean = variance.mean(1, keepdims=True)
+            floor = _FLAT * np.where(mean > 0, mean, 1)
+            roughness = (np.diff(x).var(2) + floor) / (variance + floor)
+            figures[index] = np.hstack([variance + floor, roughness])
+    return torch.from_numpy(np.log(figures))
 
 
 @dataclass(frozen=True, eq=False)

@@ -109,8 +109,9 @@ class RandomFilters(WindowDescriptor):
         sums = torch.baddbmm(self.biases.to(signals), weights, self._seen(self.windows(signals)))
         waves = cosines(self.waves, sums).expand(len(sums), -1, -1)
         rows = []
-        for kind, draw in zip(self._output_of_draws(), sums.split(self.filters, 1), strict=True):
-            rows += [draw.tanh() if kind == "saturating" else _root(draw), waves]
+        for number, kind in enumerate(self._output_of_draws()):
+            draw = sums.narrow(1, number * self.filters, self.filters)
+            rows += [draw.tanh_() if kind == "saturating" else _root(draw), waves]
         return torch.cat(rows, 1).unflatten(1, (self.blocks, -1))
 
 
