@@ -14,7 +14,8 @@ _DRAWS, _MOST_TIMELINES = 1000, 3
 def _counts(fold: FoldEvents, method: str, classes: list[str]) -> np.ndarray:
     """(units, 6, classes), in the order of these classes."""
     counts = np.zeros((len(fold["units"]), 6, len(classes)))
-    counts[:, :, [classes.index(name) for name in fold["classes"]]] = fold["tallies"][method]
+    tallies = fold["tallies"].get(method, fold["tallies"]["model"])  # this fold did not adapt
+    counts[:, :, [classes.index(name) for name in fold["classes"]]] = tallies
     return counts
 
 
@@ -61,9 +62,8 @@ def summary_of_events(
     units = sorted({unit for fold in folds for unit in fold["units"]})
     draws = rng.exponential(size=(_DRAWS, len(units)))
     weights = [draws[:, np.searchsorted(units, fold["units"])] for fold in folds]
-    counts = {
-        name: [_counts(fold, name, classes) for fold in folds] for name in folds[0]["tallies"]
-    }
+    methods = dict.fromkeys(method for fold in folds for method in fold["tallies"])
+    counts = {name: [_counts(fold, name, classes) for fold in folds] for name in methods}
     return {
         "classes": classes,
         "rate": folds[0]["rate"],

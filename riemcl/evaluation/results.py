@@ -98,7 +98,7 @@ class Spread(TypedDict):
 
 
 class EventSummary(TypedDict):
-    """The methods are `model` and `no_context`."""
+    """The methods are `model`, `no_context` and, where a fold adapted to its test part, `unadapted`."""
 
     classes: list[str]
     rate: float | None

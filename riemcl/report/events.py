@@ -9,7 +9,7 @@ from riemcl.report import figures
 from riemcl.report.reading import Run
 from riemcl.report.training import Panel
 
-_LINES = {"true": "true", "model": "model", "no_context": "no context"}
+_LINES = {"true": "true", "model": "model", "no_context": "no context", "unadapted": "unadapted"}
 _percent = SCORES["f1_macro"].text
 
 

@@ -15,12 +15,10 @@ def fit_smoother(figures: np.ndarray, shares: np.ndarray, *, across_classes: boo
 
     Args:
         figures: (N, figures, classes), from `neighbourhoods`.
-        shares: (N, classes): how much of each window's rows has each label.
+        shares: (N, classes): how much of each window's rows has each label, times its weight.
         across_classes: Adds weights from each class to every other, which learn what follows what.
     """
-    known = shares.any(1)
-    figures, shares = figures[known], shares[known].astype(np.float32)
-    _, count, classes = figures.shape
+    (_, count, classes), shares = figures.shape, shares.astype(np.float32)
     mean = figures.mean(0).ravel()
     centred, totals = figures.reshape(len(figures), -1) - mean, shares.sum(1, keepdims=True)
     start = np.zeros(classes + count + across_classes * count * classes**2)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -108,6 +109,30 @@ def test_where_single_windows_do_as_well_no_context_is_chosen():
     slide = HeldOutSlide(grid, 0.1 + 0.7 * np.eye(3)[codes], truth, grid.passages, None)
 
     assert context.chosen_context(slide, rng).around is None
+
+
+@pytest.mark.slow
+def test_a_script_in_training_does_not_overrule_the_signal():
+    table = people(codes=[0, 1, 2] * 8, seconds=(2, 3), gain=1.8)
+    model = riemcl.fit(config_on(table), out="fit").model
+    backwards = recording(100, codes=[2, 1, 0] * 15, seconds=(2, 3), gain=1.8)
+
+    steady, single = (
+        (label_of_each_row(own.segment(backwards)) == backwards.label).mean()
+        for own in (model, replace(model, context=None))
+    )
+
+    assert model.context.around.weight[0, 1] and steady > single - 0.03
+
+
+@pytest.mark.slow
+def test_a_run_that_adapts_also_scores_the_events_unadapted():
+    table = with_last_tested(people(3, gain=2))
+    table.loc[table.split == "test", "x"] *= 3
+
+    scores = riemcl.run(config_on(table, recenter=True), out="run")["events"]["scores"]
+
+    assert scores["model"]["step_f1"]["mean"] > 0.9 > 0.6 > scores["unadapted"]["step_f1"]["mean"]
 
 
 def test_trials_have_no_events():

@@ -25,6 +25,7 @@ _EVENNESS = (0.0, 0.25, 0.5)  # how much of a class's log-frequency its threshol
 _NUDGES = (-0.5, 0.5, 1.0, 2.0)  # of one rare class's offset
 _MOST_NUDGED = 3
 _MOST_CLASSES_ACROSS = 40
+_SHUFFLED = 0.2  # the weight of the bouts in a random order
 # What each more elaborate choice must gain, in the sum of the two scores.
 _WORTH = 0.01
 # A class is rare below this share of an average class's time. A loss in its F1 counts this many times.
@@ -103,34 +104,60 @@ def _folds(slide: HeldOutSlide, rng: np.random.Generator) -> np.ndarray:
     return validation_folds(np.zeros(len(slide.grid)), slide.groups, rng, _FOLDS)
 
 
-def _best_smoother(judge: _Judge, folds: np.ndarray) -> tuple[Smoother | None, Bouts]:
+@dataclass(frozen=True)
+class _Examples:
+    """Each window's neighbourhood and labels, as recorded and among its passage's bouts in a random order."""
+
+    figures: np.ndarray  # (N, figures, classes)
+    shuffled: np.ndarray
+    shares: np.ndarray  # (N, classes)
+
+    @staticmethod
+    def of(judge: _Judge, rng: np.random.Generator) -> "_Examples":
+        slide, grid = judge.slide, judge.slide.grid
+        # A window answers for its middle or, in a stream, for its newest rows.
+        firsts = grid.starts + (grid.length - grid.hop) // (1 + judge.ahead)
+        bouts = slide.truth.edges.searchsorted(firsts + grid.hop // 2, "right")
+        order = np.lexsort((rng.permutation(bouts.max() + 1)[bouts], grid.passages))
+        figures, shuffled = (
+            neighbourhoods(own, grid.passages, ahead=judge.ahead)
+            for own in (slide.probabilities, slide.probabilities[order])
+        )
+        shares = slide.truth.shares(firsts, grid.hop, slide.probabilities.shape[1])
+        return _Examples(figures, shuffled[order.argsort()], shares)
+
+    def smoother(self, rows: np.ndarray, *, across_classes: bool) -> Smoother:
+        figures, shares = self.figures[rows], self.shares[rows]
+        if across_classes:  # or it would trust the training subjects' script over the signal
+            figures, shares = np.r_[figures, self.shuffled[rows]], np.r_[shares, _SHUFFLED * shares]
+        return fit_smoother(figures, shares, across_classes=across_classes)
+
+
+def _best_smoother(judge: _Judge, rng: np.random.Generator) -> tuple[Smoother | None, Bouts]:
     """With its held-out bouts. None where single windows do as well."""
-    slide, grid, classes = judge.slide, judge.slide.grid, judge.slide.probabilities.shape[1]
-    figures = neighbourhoods(slide.probabilities, grid.passages, ahead=judge.ahead)
-    # A window answers for its middle or, in a stream, for its newest rows.
-    firsts = grid.starts + (grid.length - grid.hop) // (1 + judge.ahead)
-    shares = slide.truth.shares(firsts, grid.hop, classes)
+    examples, folds = _Examples.of(judge, rng), _folds(judge.slide, rng)
+    labelled, classes = examples.shares.any(1), examples.shares.shape[1]
     best = _Candidate(judge.merit(judge.single_windows), judge.single_windows, np.zeros(classes))
-    if len(np.unique(folds[shares.any(1)])) < 2:
+    if len(np.unique(folds[labelled])) < 2:
         return None, best.bouts
-    chosen, has_order = None, slide.signals is not None and classes <= _MOST_CLASSES_ACROSS
+    chosen, has_order = None, judge.slide.signals is not None and classes <= _MOST_CLASSES_ACROSS
     for across in (False, True)[: 1 + has_order]:
-        scores = np.empty(shares.shape)
+        scores = np.empty(examples.shares.shape)
         for own in (folds == fold for fold in np.unique(folds)):
-            smoother = fit_smoother(figures[~own], shares[~own], across_classes=across)
-            scores[own] = smoother.log_probabilities(figures[own])
+            smoother = examples.smoother(labelled & ~own, across_classes=across)
+            scores[own] = smoother.log_probabilities(examples.figures[own])
         if (candidate := _best_rule(judge, scores)).merit > best.merit + _WORTH:
             best, chosen = candidate, across
     if chosen is None:
         return None, best.bouts
-    smoother = fit_smoother(figures, shares, across_classes=chosen)
+    smoother = examples.smoother(labelled, across_classes=chosen)
     return replace(smoother, offsets=best.offsets, change_cost=best.change_cost), best.bouts
 
 
 def chosen_context(slide: HeldOutSlide, rng: np.random.Generator) -> Context:
-    folds, judge = _folds(slide, rng), _Judge(slide, ahead=True)
-    around, bouts = _best_smoother(judge, folds)
-    before, _ = _best_smoother(_Judge(slide, ahead=False), folds)
+    judge = _Judge(slide, ahead=True)
+    around, bouts = _best_smoother(judge, rng)
+    before, _ = _best_smoother(_Judge(slide, ahead=False), rng)
     # Spliced recordings have no true boundary to try it on.
     is_exact = slide.signals is None or (
         judge.merit(with_exact_boundaries(bouts, slide.grid, slide.signals)) > judge.merit(bouts)

@@ -14,7 +14,7 @@ from riemcl.evaluation.folds import Fold
 from riemcl.evaluation.results import FoldEvents, Timeline
 from riemcl.inference.continuous import rate_of
 from riemcl.inference.events import context_of, times_at
-from riemcl.inference.sliding import Slid, slide
+from riemcl.inference.sliding import Slid, probabilities_at, slide
 from riemcl.model.context import Context
 from riemcl.model.decoding import decoded
 from riemcl.model.parts import ModelParts
@@ -88,11 +88,14 @@ def _tallies_by_unit(
     return counts.tolist()
 
 
-def fold_events(model: ModelParts, samples: Samples, fold: Fold) -> FoldEvents | None:
+def fold_events(
+    model: ModelParts, unadapted: ModelParts, samples: Samples, fold: Fold
+) -> FoldEvents | None:
     """None unless the samples have classes, and were cut from continuous recordings.
 
     Where a recording is partly in training, it is still slid over whole, so that the test part's
-    ends give no boundary away. Only the test part's rows are scored.
+    ends give no boundary away. Only the test part's rows are scored. `unadapted` is the model
+    before it met the test part.
     """
     if not (len(model.classes) and is_continuous(samples)):
         return None
@@ -107,6 +110,11 @@ def fold_events(model: ModelParts, samples: Samples, fold: Fold) -> FoldEvents |
         name: decoded(context, slid.grid, slid.probabilities, slid.signals)[0]
         for name, context in (("model", context_of(model)), ("no_context", Context()))
     }
+    timelines = _timelines(slid, truths, {"true": truth} | methods, rate)
+    if unadapted is not model:
+        own = probabilities_at(unadapted, test, slid.passages, slid.grid, np.arange(len(slid.grid)))
+        own = np.nan_to_num(own, nan=1 / len(model.classes))
+        methods["unadapted"] = decoded(context_of(model), slid.grid, own, slid.signals)[0]
     units = np.array(
         [
             passage.track.source if test.groups is None else test.groups[passage.members[0]]
@@ -122,5 +130,5 @@ def fold_events(model: ModelParts, samples: Samples, fold: Fold) -> FoldEvents |
             name: _tallies_by_unit(slid, units, truths, bouts, len(classes))
             for name, bouts in methods.items()
         },
-        "timelines": _timelines(slid, truths, {"true": truth} | methods, rate),
+        "timelines": timelines,
     }

@@ -102,7 +102,7 @@ def evaluate_fold(
         curve = (
             label_curve(fitted, test) if experiment.config.label_curve and not model_only else []
         )
-        events = None if model_only else fold_events(model, experiment.samples, fold)
+        events = None if model_only else fold_events(model, fitted.model, experiment.samples, fold)
         diagnostics = {}
         if fold.number == 0 and not model_only:
             diagnostics = diagnose(fitted) | explanation_of(model, test)
