@@ -87,8 +87,21 @@ def _from_long_samples(model: ModelParts, samples: Samples) -> Samples:
         x = np.asarray(samples.recordings[row])
         x = x.T if samples.layout == "channels_time" else x
         tracks.append(Track(source, x, begin + np.arange(len(x)) / rate))
-    cut = _cut(model, tracks, samples.domains)
-    return replace(cut, sfreq=samples.sfreq, from_files=samples.from_files)
+    return _read_like(_cut(model, tracks, samples.domains), samples)
+
+
+def _in_windows(model: ModelParts, samples: Samples) -> Samples:
+    """Anew, where the reader took each stretch of a track whole."""
+    if samples.lengths.max() <= window_length(model):
+        return samples
+    assert samples.places is not None
+    domains, tracks = samples.domains[:1].repeat(len(samples.tracks)), samples.places["track"]
+    domains[tracks[tracks >= 0]] = samples.domains[tracks >= 0]
+    return _read_like(_cut(model, list(samples.tracks), domains), samples)
+
+
+def _read_like(cut: Samples, read: Samples) -> Samples:
+    return replace(cut, sfreq=read.sfreq, settled=read.settled, from_files=read.from_files)
 
 
 def read_continuous(model: ModelParts, X: Any, overrides: Sequence[str] = ()) -> Samples:
@@ -103,4 +116,4 @@ def read_continuous(model: ModelParts, X: Any, overrides: Sequence[str] = ()) ->
         samples = samples_for(model, X)
     else:
         return _from_array(model, X)
-    return samples if samples.places is not None else _from_long_samples(model, samples)
+    return (_from_long_samples if samples.places is None else _in_windows)(model, samples)

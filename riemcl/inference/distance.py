@@ -40,6 +40,7 @@ def with_training_record(model: AnyModel, samples: Samples, feeds: Feeds) -> Any
     lengths = np.quantile(samples.lengths, [0, 0.5, 1], method="lower").tolist()
     channels = list(samples.channels) if samples.channels else None
     texture = Texture.of(samples[index], main_branch(model).preprocessing.magnitude)
+    model = replace(model, knows_constant=not samples.magnitudes[samples.labelled].all())
     return replace(model, branches=branches, channels=channels, lengths=lengths, texture=texture)
 
 

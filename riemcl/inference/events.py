@@ -54,7 +54,8 @@ def events_of(model: ModelParts, samples: Samples) -> pd.DataFrame:
         raise UserError(f"this recording has no stretch without a gap that is as long as {windows}")
     if lost := sum(len(track.values) for track in samples.tracks) - sum(map(len, slid.passages)):
         warn(
-            f"{lost} time points have no event: they are invalid, or too few between gaps for {windows}"
+            f"{lost} time points have no event: they are constant or invalid, or too few between "
+            f"two gaps for {windows}"
         )
     bouts, probabilities = decoded(context_of(model), slid.grid, slid.probabilities, slid.signals)
     firsts, ends, codes = bouts.known()

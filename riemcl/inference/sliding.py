@@ -31,7 +31,10 @@ class Slid:
 def probabilities_at(
     model: ModelParts, samples: Samples, passages: Sequence[Passage], grid: Grid, wanted: np.ndarray
 ) -> np.ndarray:
-    """(len(wanted), classes) for these of the grid's windows, with NaN where one is no valid sample."""
+    """(len(wanted), classes) for these of the grid's windows.
+
+    One that is no valid sample gives NaN. So does a constant one, unless the model was taught such.
+    """
     probabilities = np.full((len(wanted), len(model.classes)), np.nan)
     count = max(_BATCH // (grid.length * model.shape[0]), 1)
     domains = samples.domains[[passage.members[0] for passage in passages]]
@@ -44,7 +47,8 @@ def probabilities_at(
         ]
         data = Data(np.stack(windows), "time_channels", domains=domains[own], sfreq=samples.sfreq)
         batch, facts = inspected(data)
-        if len(valid := np.setdiff1d(batch.rows, list(facts.faults))):
+        is_on = (batch.magnitudes > 0) | model.knows_constant
+        if len(valid := np.setdiff1d(batch.rows[is_on], list(facts.faults))):
             probabilities[done + valid] = answers_of(model, batch[valid])
     return probabilities
 

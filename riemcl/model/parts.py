@@ -49,6 +49,7 @@ class ModelParts:
     plugins: list[Origin] = field(default_factory=list)  # those that it was loaded with
     channels: list[str] | None = None  # the training data's names for them
     lengths: list[int] | None = None  # of its recordings: the shortest, the median and the longest
+    knows_constant: bool = False  # whether a labelled sample was constant as a whole
     texture: Texture | None = None
     context: Context | None = None
     conditioning: Conditioning | None = None  # frames have none, nor have formats 1 and 2

@@ -1,16 +1,18 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from event_helpers import CLASSES, RATE, config_on, label_of_each_row, people, recording
+from scipy.special import softmax
 from sklearn.metrics import f1_score
 
 import riemcl
 from riemcl.data.grid import Grid
+from riemcl.evaluation.events import Tally
 from riemcl.experiment.fit import context
 from riemcl.experiment.fit.held_out_slide import HeldOutSlide
+from riemcl.model.decoding import decoded
 
 
 def with_last_tested(table):
@@ -63,6 +65,7 @@ def test_the_test_part_of_a_recording_never_reaches_context():
     assert "around.weight" in tensors_of("a/folds/0/model")
     assert tensors_of("a/folds/0/model") == tensors_of("b/folds/0/model")
     assert sum(first["events"]["tallies"]["model"]["true_rows"]) == tested.sum()
+    assert first.scores["model"]["segment_f1"]["mean"] > 0.9
 
 
 def test_labels_that_the_config_hides_stay_hidden_from_context(monkeypatch):
@@ -111,18 +114,23 @@ def test_where_single_windows_do_as_well_no_context_is_chosen():
     assert context.chosen_context(slide, rng).around is None
 
 
-@pytest.mark.slow
 def test_a_script_in_training_does_not_overrule_the_signal():
-    table = people(codes=[0, 1, 2] * 8, seconds=(2, 3), gain=1.8)
-    model = riemcl.fit(config_on(table), out="fit").model
-    backwards = recording(100, codes=[2, 1, 0] * 15, seconds=(2, 3), gain=1.8)
+    def slide(script, rng):
+        """Classes 2 and 3 look much alike, and the one before gives each away."""
+        codes = np.tile(script, 30).repeat(rng.integers(3, 7, 120))
+        grid = Grid.over([10 * len(codes) + 10], 20)
+        scores = np.eye(4)[codes] + 5 * np.eye(4)[[0, 1, 2, 2]][codes][:, [0, 1, 2, 2]]
+        scores += 1.3 * rng.standard_normal(scores.shape)
+        truth, signal = grid.bouts(codes, grid.starts + 5), np.zeros((grid.ends[0], 1))
+        return HeldOutSlide(grid, softmax(scores, 1), truth, grid.passages, [signal])
 
-    steady, single = (
-        (label_of_each_row(own.segment(backwards)) == backwards.label).mean()
-        for own in (model, replace(model, context=None))
-    )
+    rng = np.random.default_rng(0)
+    learned, other = context.chosen_context(slide([0, 2, 1, 3], rng), rng), slide([0, 3, 1, 2], rng)
 
-    assert model.context.around.weight[0, 1] and steady > single - 0.03
+    bouts, _ = decoded(learned, other.grid, other.probabilities, other.signals)
+
+    assert learned.around.weight[0, 1], "it has learned what follows what"
+    assert Tally.of(other.truth, bouts, 4).step_f1_by_class[2:].mean() > 0.45
 
 
 @pytest.mark.slow

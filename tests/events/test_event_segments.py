@@ -73,6 +73,31 @@ def test_context_stops_at_a_gap_and_at_a_recordings_end(model):
     assert two.recording.nunique() == 2
 
 
+def test_a_sensor_that_is_off_has_no_event_unless_that_was_a_class(model):
+    signal, table = signal_of(NEW).copy(), people(2, bouts=6)
+    signal[1000:1400] = table.loc[table.label == "rest", ["x", "y", "z"]] = 0
+    taught = riemcl.fit(config_on(table, context=False), out="fit").model
+
+    with pytest.warns(riemcl.DataWarning, match="380 time points have no event"):
+        events = model.segment(signal)
+
+    assert not ((events.start < 69) & (events.end > 51)).any()
+    assert set(label_of_each_row(taught.segment(signal))[1020:1380]) == {"rest"}
+
+
+@pytest.mark.filterwarnings("error::riemcl.DataWarning")
+def test_a_model_of_cut_samples_segments_a_table_by_single_windows(config_for, signals):
+    X, y = signals
+    config = config_for(X, y)
+    model = riemcl.fit(CHEAP | {"data": config["data"] | {"sfreq": 20}}, out="fit").model
+    table = pd.DataFrame(np.concatenate(X[y.argsort()].mT), columns=list("abcdef"))
+
+    events = model.segment(table.assign(time=table.index / 20))
+
+    assert events.label.tolist() == [0, 1, 2]
+    np.testing.assert_allclose(events.start, [0, 32, 64], atol=1)
+
+
 def test_predictions_use_no_context_and_it_can_be_turned_off(model):
     without = riemcl.fit(config_on(people(), context=False), out="plain").model
 

@@ -1,13 +1,14 @@
 """Slides a fold's model over its test recordings, and scores the events with and without context."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from riemcl.data.bouts import Bouts
 from riemcl.data.grid import Grid
-from riemcl.data.passages import Passage, is_continuous, labelled_rows, whole_tracks
+from riemcl.data.passages import Passage, is_continuous, labelled_rows, own_rows, whole_tracks
 from riemcl.data.samples import Samples
 from riemcl.evaluation.events import Tally
 from riemcl.evaluation.folds import Fold
@@ -75,16 +76,23 @@ def _timelines(
     return list(timelines.values())
 
 
+def _tally(truth: Bouts, bouts: Bouts, tested: Bouts, classes: int) -> Tally:
+    """An event that only reaches into the `tested` rows from training's is no false one of this fold."""
+    is_own = tested.at((bouts.edges[:-1] + bouts.edges[1:]) // 2) >= 0
+    own = Tally.of(truth, Bouts.of(bouts.edges, np.where(is_own, bouts.codes, -1)), classes)
+    every = Tally.of(truth, bouts, classes)
+    return replace(every, events=every.found + own.events - own.found)
+
+
 def _tallies_by_unit(
-    slid: Slid, units: np.ndarray, truths: list[Bouts], bouts: Bouts, classes: int
+    slid: Slid, test: Samples, units: np.ndarray, truths: list[Bouts], bouts: Bouts, classes: int
 ) -> list[Any]:
     grid, (names, unit) = slid.grid, np.unique(units, return_inverse=True)
     counts = np.zeros((len(names), 6, classes), np.int64)
-    for number, (truth, first) in enumerate(zip(truths, grid.firsts, strict=True)):
-        own = Bouts(truth.edges - truth.edges[0] + first, truth.codes)
-        counts[unit[number]] += Tally.of(
-            own, bouts.within(first, grid.ends[number]), classes
-        ).counts()
+    for number, (passage, truth) in enumerate(zip(slid.passages, truths, strict=True)):
+        own = bouts.within(grid.firsts[number], grid.ends[number])
+        own = Bouts(own.edges - grid.firsts[number] + passage.first, own.codes)
+        counts[unit[number]] += _tally(truth, own, own_rows(test, passage), classes).counts()
     return counts.tolist()
 
 
@@ -127,7 +135,7 @@ def fold_events(
         "has_context": context_of(model).around is not None,
         "units": np.unique(units).tolist(),
         "tallies": {
-            name: _tallies_by_unit(slid, units, truths, bouts, len(classes))
+            name: _tallies_by_unit(slid, test, units, truths, bouts, len(classes))
             for name, bouts in methods.items()
         },
         "timelines": timelines,
