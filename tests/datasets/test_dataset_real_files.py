@@ -64,7 +64,7 @@ def test_ssvep_recording(tmp_path, monkeypatch):
 def test_videos():
     pytest.importorskip("av")
     data = Videos(path=DATA / "videos", size=20, stride=2, max_frames=5).read()
-    assert (np.shape(data.recordings), data.labels) == ((3, 5, 20, 20), None)
+    assert (np.shape(data.recordings), data.labels) == ((3, 5, 20, 20, 3), None)
     assert all(0.05 < frames.mean() < 0.95 for frames in data.recordings)
 
 

@@ -113,6 +113,12 @@ def test_the_ucr_archive_has_a_series_in_each_row(tmp_path, suffix, lines):
     assert samples.is_train.tolist() == [True, True, True, False]
 
 
+def test_a_first_series_with_a_bad_cell_is_no_title(tmp_path):
+    (tmp_path / "P_TRAIN.csv").write_text("1,#DIV/0!,5,4,3,6,7\n" + "1,2,5,4,3,6,7\n")
+    with pytest.raises(UserError, match="line 1: '#DIV/0!' is not a number"):
+        read_samples({"path": str(tmp_path)})
+
+
 def test_a_long_table_may_be_named_for_its_split(tmp_path):
     (tmp_path / "P_TRAIN.csv").write_text("label,a,b,c,d,e,f\n" + "1,2,5,4,3,6,7\n" * 30)
     assert with_reader({"path": str(tmp_path)})["name"] == "csv"

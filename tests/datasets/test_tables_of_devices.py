@@ -89,19 +89,20 @@ DATES = pd.Timestamp("2024-03-15 12:59:58") + pd.to_timedelta(np.arange(200) * 2
         (DATES + pd.Timedelta("2h")).strftime("%Y-%m-%d %I:%M:%S.%f %p"),
         (DATES + pd.Timedelta("2h")).strftime("%I:%M:%S.%f %p"),
         DATES.tz_localize("Etc/GMT-2"),
+        DATES.strftime("%Y-%m-%d %H:%M:%S.%f+0100 [Europe/London]"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_times_as_pandas_reads_them(time):
     assert_holds(read(noise(200).assign(time=time)), noise(200), 50)
 
 
-@pytest.mark.parametrize("with_users", [True, False])
-def test_each_recording_of_a_table_has_its_own_rate(with_users):
+@pytest.mark.parametrize(("with_users", "apart"), [(True, 0), (False, 60), (False, 4.4)])
+def test_each_recording_of_a_table_has_its_own_rate(with_users, apart):
     parts = []
     for user, rate in enumerate((200, 50, 100)):
         seconds = np.arange(round(4.4 * rate)) / rate
-        columns = {"timestamp": 1000 * (EPOCH + 60 * user + seconds), "x": np.sin(9 * seconds)}
+        columns = {"timestamp": 1000 * (EPOCH + apart * user + seconds), "x": np.sin(9 * seconds)}
         parts.append(pd.DataFrame(columns | ({"user": user} if with_users else {})))
     samples = read(pd.concat(parts), window=1)
     assert samples.sfreq == 50
@@ -134,6 +135,17 @@ def test_a_column_may_name_each_rows_sensor(column, names, in_turn):
     assert samples.channels == tuple(f"{name} {axis}" for name in names for axis in "xyz")
     assert read(**samples.settled).fingerprint == samples.fingerprint
     assert_holds(read(channels=[f"{names[1]} y", f"{names[0]} x"], window=1), BOTH[:, [4, 0]], 50)
+
+
+def test_sensors_that_nothing_tells_apart_are_refused():
+    with pytest.raises(UserError, match="add a column that names each row's"):
+        read(pd.concat([ACC, GYRO]).sort_values("time"))
+
+
+def test_one_row_may_spell_its_label_otherwise():
+    table = ACC.assign(label="walk")
+    table.loc[7, "label"] = "Walk."
+    assert_holds(read(table), BOTH[:, :3], 50)
 
 
 def test_sensors_may_leave_each_others_cells_empty():
@@ -237,10 +249,11 @@ def test_empatica_gives_its_start_and_rate_as_rows():
     np.testing.assert_allclose(signal(samples)[::2, :3], noise(320)[64:], atol=1e-3)
 
 
-def test_a_semicolon_may_end_each_row():
+@pytest.mark.parametrize("end", ["{};", "{},;", "{};,", '"{};"'])
+def test_a_semicolon_may_end_each_row(end):
     rows = enumerate(noise(160).itertuples(index=False))
     text = "".join(
-        f"{11 + k // 80},{'AB'[k // 40 % 2]},{52 * 10**12 + k * 5 * 10**7},{x},{y},{z};\n"
+        f"{11 + k // 80},{'AB'[k // 40 % 2]},{52 * 10**12 + k * 5 * 10**7},{x},{y},{end.format(z)}\n"
         for k, (x, y, z) in rows
     )
     samples = read(text, "a.txt", group=1, label=2, time=3, time_unit="ns", window=2)

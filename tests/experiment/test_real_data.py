@@ -47,7 +47,7 @@ def test_fit_then_predict(cli, real_data, data, part, count, label):
     ("data", "count"),
     [
         ({"name": "matrices", "path": "eth80_cells_v73.mat", "layout": "channels_time"}, 80),
-        ({"name": "videos", "path": "videos", "size": 20, "max_frames": 40}, 3),
+        ({"name": "videos", "path": "videos", "size": 20, "max_frames": 40, "color": False}, 3),
     ],
 )
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -124,7 +125,7 @@ def _rows(path: Path, lines: Iterator[str], dialect: Dialect) -> Iterator[Row]:
         lines = (line.partition(dialect.terminator)[0] for line in lines)
     reader, line = csv.reader(lines, delimiter=dialect.delimiter, skipinitialspace=True), 1
     for cells in reader:
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := [cell.strip().removesuffix(";") for cell in cells]):
             yield Row(path, line, cells)
         line = reader.line_num + 1
 
@@ -132,10 +133,11 @@ def _rows(path: Path, lines: Iterator[str], dialect: Dialect) -> Iterator[Row]:
 def _dialect(lines: list[str]) -> Dialect:
     """By counting lines, as `csv.Sniffer` gives up on a title or a short row."""
     lines = [line.strip(" \r\n") for line in lines if line.strip() and line[0] not in "#%"]
-    ended = [line for line in lines if line.count(";") == 1 and line[-1] == ";"]
+    ended = [line for line in lines if re.fullmatch(r"[^;]*;,*", line)]
     terminator = ";" if len(ended) > 0.8 * len(lines) else None
-    marks = _DELIMITERS.lstrip(terminator or "")
-    counts = {mark: sum(mark in line for line in lines) for mark in marks}
+    if terminator or all(line.endswith(';"') for line in lines[1:]):
+        lines = [line.rstrip(';",') for line in lines]
+    counts = {mark: sum(mark in line for line in lines) for mark in _DELIMITERS}
     best = max(counts, key=counts.__getitem__)
     # A comma in a title does not part the cells of the many rows below.
     return Dialect(best if counts[best] > len(lines) / 8 else " ", terminator)

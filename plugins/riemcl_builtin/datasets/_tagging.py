@@ -201,20 +201,26 @@ def known_labels(texts: list[str]) -> list[str]:
     return [text if text in known else "" for text in texts]
 
 
-def spelt_alike(what: str, values: list[str]) -> list[str]:
-    """Values that differ only in spacing, case or a trailing .0 get the commonest of their spellings.
+def commonest_spellings(counts: Counter[str], *, short_case_matters: bool) -> dict[str, str]:
+    """For each text, the commonest of those that differ from it only in spacing, case or a final . or .0.
 
     The case of a short label may matter, as in the letters a and A, or the chords Am and AM.
     """
     first: dict[str, str] = {}
     spelling = {}
-    for value, _ in Counter(values).most_common():
+    for value, _ in counts.most_common():
         plain = " ".join(unicodedata.normalize("NFKC", value).split())
         plain = plain.removesuffix(".0").rstrip(".") or plain
-        is_short = what == "labels" and len(plain) < 3
-        spelling[value] = first.setdefault(plain if is_short else plain.casefold(), value)
-        if spelling[value] != value:
-            warn(f"The {what} '{spelling[value]}' and '{value}' are taken for the same.")
+        keeps_case = short_case_matters and len(plain) < 3
+        spelling[value] = first.setdefault(plain if keeps_case else plain.casefold(), value)
+    return spelling
+
+
+def spelt_alike(what: str, values: list[str]) -> list[str]:
+    spelling = commonest_spellings(Counter(values), short_case_matters=what == "labels")
+    for value, usual in spelling.items():
+        if usual != value:
+            warn(f"The {what} '{usual}' and '{value}' are taken for the same.")
     return [spelling[value] for value in values]
 
 

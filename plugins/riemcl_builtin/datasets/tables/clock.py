@@ -40,6 +40,8 @@ def read_times(sheet: Sheet, name: str, date_format: str | None) -> tuple[np.nda
     first = cells.dropna().iloc[0]
     if re.search(r":[0-9]{2},[0-9]", first) and not date_format:
         cells = cells.str.replace(r"(:[0-9]{2}),", r"\1.", regex=True)
+    if first.endswith("]"):  # Java writes the zone's name after its offset
+        cells = cells.str.replace(r" ?\[.*", "", regex=True)
     if _TIME_OF_DAY.fullmatch(first) and not date_format:
         readings = [(_seconds_of_day(cells), 0.0)]
     else:

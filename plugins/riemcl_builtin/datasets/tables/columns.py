@@ -76,6 +76,8 @@ def find_column(head: Head, wanted: str) -> str | None:
     if wanted in head.names:
         return wanted
     alike = [name for name in head.names if plain_name(name) == plain_name(wanted)]
+    letters = plain_name(wanted).replace("_", "")
+    alike = alike or [name for name in head.names if plain_name(name).replace("_", "") == letters]
     if not alike and head.format.names and wanted.isdecimal():
         alike = head.names[int(wanted) - 1 : int(wanted)]
     return alike[0] if len(alike) == 1 else None
@@ -117,8 +119,8 @@ def usual_column(head: Head, role: str, names: list[str]) -> str | None:
     if role == "marker":
         return next(filter(says_marker, names), None)
     if role == "time":
-        if head.format.time in names:
-            return head.format.time
+        if head.format.time and (known := find_column(head, head.format.time)) in names:
+            return known
         clocks = [name for name in names if _TIME.fullmatch(plain_name(name))]
         # The finest: a `date` often stands beside the time of day.
         return max(clocks, key=lambda name: len(set(head.cells(name))), default=None)
@@ -138,6 +140,8 @@ def other_tags(head: Head, roles: Mapping[str, str], channels: Collection[str]) 
 
 def _find_channel(sensors: Sequence[Sensor], wanted: str) -> list[tuple[int, str]]:
     """Sensors' numbers, each with a column. A bare `x` is that of every sensor."""
+    if len(sensors) == 1 and (column := find_column(sensors[0].sheet.head, wanted)):
+        return [(0, column)]
     own = [(k, one, column) for k, one in enumerate(sensors) for column in one.columns]
     plain = plain_name(wanted)
     for spelling, target in (

@@ -87,8 +87,7 @@ def read_content(
             f"These columns are not channels: {columns.describe(doubtful)}. Choose others with data.channels."
         )
     tally: Counter[str] = Counter()
-    # Taken off the list, so that each table's memory is freed.
-    stretches = [_stretches(sensors.pop(0), channels, choices.timing, tally) for _ in tables]
+    stretches = [_stretches(own, channels, choices.timing, tally) for own in sensors]
     if mended := "; ".join(f"{count} {what}" for what, count in tally.items() if count):
         notes["rows"] = mended
         if any(count for what, count in tally.items() if "gaps" not in what):
@@ -187,22 +186,25 @@ def _stretches(
     used = sorted({index for index, _ in places})
     # Where sensors take turns, the last has all rows, and so every marker.
     extra = {len(sensors) - 1} if "marker" in sensors[-1].roles and not sensors[-1].name else set()
-    origin, each, markers = None, [], set()
+    path, rows = sensors[0].sheet.head.path, {}
     for index in [*used, *extra.difference(used)]:
         own = [column for sensor, column in places if sensor == index]
-        rows = Rows(sensors[index], own, timing, tally if own else Counter())
-        origin = rows.origin if origin is None else origin
-        stretches = [one.shifted(rows.origin - origin) for one in rows.stretches()]
+        rows[index] = Rows(sensors[index], own, timing, tally if own else Counter())
+    sensors.clear()  # which frees their memory
+    each, markers = [], set()
+    for index, own_rows in rows.items():
+        stretches = own_rows.stretches()
+        stretches = [one.shifted(own_rows.origin - rows[used[0]].origin) for one in stretches]
         markers |= {(one.recording, *marker) for one in stretches for marker in one.markers}
         each += [stretches] if index in used else []
     if len({own[0].rate is None for own in each if own}) > 1:
-        raise UserError(f"Only some sensors beside {sensors[0].sheet.head.path} tell their rate.")
+        raise UserError(f"Only some sensors beside {path} tell their rate.")
     joined = joined_by_time(each)
     if len(each) == 1 and not extra.difference(used):
         return joined
     if all(each) and not joined:
         raise UserError(
-            f"The sensors of {sensors[0].sheet.head.path} never cover the same time. If they are separate "
+            f"The sensors of {path} never cover the same time. If they are separate "
             "recordings, set data.sensors=false."
         )
     order = np.argsort(np.argsort([index for index, _ in places], kind="stable"))

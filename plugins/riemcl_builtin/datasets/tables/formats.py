@@ -22,7 +22,8 @@ _FLAGS = re.IGNORECASE | re.MULTILINE
 class Format(BaseModel):
     """A format's facts. A text is a regular expression, unless it names a column.
 
-    `recognise`, `rate` and `start` are searched for in the first rows, whose cells are joined by commas.
+    `recognise`, `rate` and `start` are searched for in the first rows, whose cells are joined by commas,
+    and whose numbers are spelt as 32 or 0.5.
 
     Attributes:
         recognise: What only this format's files hold.

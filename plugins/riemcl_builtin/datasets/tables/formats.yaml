@@ -4,7 +4,7 @@ actigraph:
   recognise: Created By ActiGraph
   rate: at ([\d.]+) Hz
 deeplabcut:
-  recognise: ^bodyparts,.*\ncoords,
+  recognise: \bbodyparts\b
   ignore: .* likelihood
 empatica_e4:
   recognise: &two_rows ^(?P<start>1\d{9}(\.\d+)?)([, ](?P=start))*,?\n(?P<rate>\d{1,4}(\.\d+)?)([, ](?P=rate))*,?$
@@ -40,6 +40,6 @@ openbci_old_4:
   notes: *brainflow
   names: [Sample Index, EXG Channel 0, EXG Channel 1, EXG Channel 2, EXG Channel 3]
 xsens_dot:
-  recognise: \A(?!//)(.*\n)*.*SampleTimeFine
+  recognise: \A(?!//)(.*\n)*.*Sample.?Time.?Fine
   time: SampleTimeFine
   time_unit: us

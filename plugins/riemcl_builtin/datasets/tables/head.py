@@ -12,6 +12,7 @@ from riemcl_builtin.datasets.tables.formats import Format, FormatOption, format_
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "null", "NULL", "None", "?")
 _HEAD_LINES = 200
+_WORD = re.compile(r"(?!-?inf)[^#\d]+|[^\W\d]\w*\d", re.IGNORECASE)
 _TOP_ROWS, _TOP_CELLS = 40, 60  # in which a format is looked for
 _NUMBER = r"([1-9][0-9]*(?:\.[0-9]+)?)"
 _RATE_WORDS = (
@@ -83,14 +84,14 @@ def read_head(path: Path, text: str | None = None, given: FormatOption = None) -
 
 
 def _as_text(rows: list[Row], dialect: Dialect) -> str:
-    """Alike however the file parts its cells and marks its decimals."""
+    """Alike however the file parts its cells and spells its numbers."""
     mark = " " if dialect.delimiter == " " else ","
-    return "\n".join(
-        mark.join(
-            c if to_number(c) is None else c.replace(",", ".") for c in row.cells[:_TOP_CELLS]
-        )
-        for row in rows
-    )
+    return "\n".join(mark.join(map(_plainly, row.cells[:_TOP_CELLS])) for row in rows)
+
+
+def _plainly(cell: str) -> str:
+    number = to_number(cell)
+    return cell if number is None else f"{number:.15g}"
 
 
 def _stated_rate(above: str) -> float | None:
@@ -114,11 +115,12 @@ def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
 
 
-def _is_like(row: Row, last: Row) -> bool:
-    """Whether it has no word where the `last` row has a number."""
-    pairs = zip(row.cells, last.cells, strict=False)
+def _is_like(row: Row, usual: Row) -> bool:
+    """Whether it has no word where a `usual` row has a number. A cell gone wrong is no word."""
+    pairs = zip(row.cells, usual.cells, strict=False)
     return not any(
-        a not in MISSING and to_number(a) is None and to_number(b) is not None for a, b in pairs
+        to_number(under) is not None and cell not in MISSING and _WORD.fullmatch(cell)
+        for cell, under in pairs
     )
 
 

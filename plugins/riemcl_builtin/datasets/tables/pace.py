@@ -59,15 +59,30 @@ def find_paces(
     long_step = _long_step(steps[joined])
     gaps = np.abs(steps) > max(20 * long_step, _LONGEST_STALL * second)
     gaps |= (steps < 0) & (times[1:] == times[0])
+    gaps |= _changes_of_rate(steps)
     joined = joined & ~gaps
     kinds = _kinds_of_rate(times, joined, long_step)
-    times, paces = times.copy(), []
+    times, is_gap, paces = times.copy(), np.zeros(len(times), bool), []
     for rows in kinds:
         ahead = np.append(joined, False)[rows][:-1]
         times[rows], own_gaps, step, is_even = _at_one_rate(times[rows], ahead, second)
-        gaps[np.arange(len(times))[rows][:-1][own_gaps & ahead]] = True
+        is_gap[rows] = np.append(own_gaps & ahead, False)
         paces.append(Pace(rows, step, is_even))
-    return times, gaps, paces
+    return times, gaps | is_gap[:-1], paces
+
+
+def _changes_of_rate(steps: np.ndarray) -> np.ndarray:
+    """Between two long runs of even steps, as where a phone saves power."""
+    is_new = np.abs(np.diff(steps)) > 0.3 * np.maximum(steps[1:], steps[:-1])
+    firsts = np.r_[0, np.flatnonzero(is_new) + 1]
+    counts = np.diff(firsts, append=len(steps))
+    means = np.add.reduceat(steps, firsts) / counts
+    runs = np.flatnonzero((counts >= 2 * _FEWEST_ROWS) & (means > 0))
+    before, after = runs[:-1], runs[1:]
+    differ = np.abs(np.log(means[after] / means[before])) > 2 * np.log(_RATE_RATIO)
+    changes = np.zeros(len(steps), bool)
+    changes[(firsts + counts - 1)[before[differ & (after - before < 3)]]] = True
+    return changes
 
 
 def _kinds_of_rate(times: np.ndarray, joined: np.ndarray, slack: float) -> list[np.ndarray | slice]:

@@ -14,6 +14,7 @@ from riemcl_builtin.datasets.tables.columns import SENSOR_WORDS, SLOWEST, Sensor
 from riemcl_builtin.datasets.tables.stretches import SAME_RATE, Stretch
 
 _MOST_SENSORS = 40
+_SPARSE = 0.7  # the share of its rows up to which a filled column may be a sensor of its own
 _SENSOR_COLUMN = re.compile(r"(sensor|stream|modality|source|type)(_?(type|name|id))?")
 
 
@@ -22,7 +23,7 @@ def sensor_column(whole: Sensor, date_format: str | None) -> str | None:
     sheet = whole.sheet
     for name in whole.columns if "time" in whole.roles else ():
         is_named = _SENSOR_COLUMN.fullmatch(plain_name(name))
-        if says_clock_or_marker(name) or (sheet.head.is_numeric(name) and not is_named):
+        if says_clock_or_marker(name) or (sheet.column(name).dtype.kind in "iufb" and not is_named):
             continue
         if not 2 <= sheet.column(name).nunique() <= _MOST_SENSORS:
             continue
@@ -65,12 +66,14 @@ def parted_by_empty_cells(whole: Sensor, wanted: Collection[str]) -> list[Sensor
         if not says_clock_or_marker(name) and (not known or known.fullmatch(name))
     ]
     filled = {name: sheet.column(name).notna().to_numpy() for name in signals}
+    if all(rows.mean() > _SPARSE for rows in filled.values()):
+        return [whole]
     filled = {
         name: rows
         for name, rows in filled.items()
         if (rows.mean() * SLOWEST >= 1 or name in wanted) and sheet.head.is_numeric(name)
     }
-    if not any(rows.mean() < 0.7 and _takes_turns(rows) for rows in filled.values()):
+    if not any(rows.mean() <= _SPARSE and _takes_turns(rows) for rows in filled.values()):
         return [whole]
     kinds: list[list[str]] = []
     for name, rows in filled.items():
@@ -81,7 +84,7 @@ def parted_by_empty_cells(whole: Sensor, wanted: Collection[str]) -> list[Sensor
         )
         if own := next(alike, None):
             own.append(name)
-        elif rows.mean() > 0.7 or _takes_turns(rows):
+        elif rows.mean() > _SPARSE or _takes_turns(rows):
             kinds.append([name])
     parted = {name for own in kinds for name in own}
     return [

@@ -63,9 +63,9 @@ def _series(channels: list[list[str]], *, is_padded: bool = True) -> np.ndarray:
     series = np.stack([_numbers(channel) for channel in channels])
     measured = np.flatnonzero(~np.isnan(series).all(axis=0))
     if len(measured):
-        trimmed = series[:, measured[0] : measured[-1] + 1]
-        if is_padded or trimmed.size < (1 - _LONGEST_END_HOLE) * series.size:
-            series = trimmed
+        first, end, longest = measured[0], measured[-1] + 1, _LONGEST_END_HOLE * series.shape[1]
+        end = end if is_padded or series.shape[1] - end > longest else None
+        series = series[:, first if first > longest else 0 : end]
     times = np.arange(series.shape[1])
     for channel, holes in zip(series, np.isnan(series), strict=True):
         if 0 < holes.mean() <= 0.5:
@@ -185,6 +185,8 @@ def row_cases(path: Path) -> Iterator[Case]:
         first = next((row for row in rows if is_a_series(row.cells)), None)
         for row in chain([first], rows) if first else ():
             with _at_line(path, row.line):
+                if len(row.cells) < 2:
+                    raise ValueError(f"{row.cells[0][:30]!r} has no series beside it")
                 label, number = row.cells[0], to_number(row.cells[0])
                 if number is not None and number.is_integer():
                     label = str(int(number))  # as MATLAB writes 1.0000000e+00
@@ -193,6 +195,7 @@ def row_cases(path: Path) -> Iterator[Case]:
 
 def is_a_series(cells: list[str]) -> bool:
     """Whether a row holds numbers after its first cell, and is no header that counts them."""
-    numbers = [to_number(cell) for cell in cells[1:] if cell not in MISSING]
+    filled = [cell for cell in cells[1:] if cell not in MISSING]
+    numbers = [to_number(cell) for cell in filled]
     counts = [list(range(start, start + len(numbers))) for start in (0, 1)]
-    return len(numbers) > 1 and None not in numbers and numbers not in counts
+    return len(filled) - numbers.count(None) > max(len(filled) / 4, 1) and numbers not in counts

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from collections.abc import Collection
 from copy import copy
 from typing import TYPE_CHECKING
@@ -11,11 +12,13 @@ import numpy as np
 from riemcl import UserError
 from riemcl_builtin.datasets._csv import open_text, to_number
 from riemcl_builtin.datasets._files import compose_accents
+from riemcl_builtin.datasets._tagging import commonest_spellings
 from riemcl_builtin.datasets.tables.head import MISSING, Head
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_MOST_NAMES = 1000  # more are no classes or subjects
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2},[0-9]{3}")
 
 
@@ -47,8 +50,18 @@ class Sheet:
     def codes(self, name: str) -> tuple[np.ndarray, list[str]]:
         """Each row's position in the list of the column's values, which are trimmed texts."""
         column = self._frame[name].astype("category").cat
-        texts = [compose_accents(str(text)).strip() for text in column.categories] + [""]
+        texts = [
+            compose_accents(str(text)).strip().removesuffix(";") for text in column.categories
+        ] + [""]
         texts = [re.sub(r"^(-?[0-9]+)[.,]0+$", r"\1", text) for text in texts]
+        if len(texts) <= _MOST_NAMES:
+            counts: Counter[str] = Counter()
+            for text, count in zip(
+                texts, np.bincount(column.codes.astype(int) + 1)[1:], strict=False
+            ):
+                counts[text] += int(count)
+            spelling = commonest_spellings(counts, short_case_matters=True)
+            texts = [spelling.get(text, text) for text in texts]
         values, codes = np.unique(texts, return_inverse=True)
         return codes.astype(np.int32)[column.codes.to_numpy()], values.tolist()
 
@@ -80,6 +93,7 @@ class Sheet:
         """A cell of a column that pandas could not read as numbers."""
         if not isinstance(cell, str):
             return float(cell)  # type: ignore[arg-type]
+        cell = cell.removesuffix(";")
         if cell.strip() in MISSING:
             return np.nan
         number = to_number(cell)

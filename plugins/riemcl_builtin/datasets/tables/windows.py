@@ -7,7 +7,7 @@ from statistics import median_low
 
 import numpy as np
 
-from riemcl import Track, place_windows
+from riemcl import Track, UserError, place_windows
 from riemcl_builtin.datasets._roles import UNLABELLED, Tags
 from riemcl_builtin.datasets.tables.grouping import are_targets
 from riemcl_builtin.datasets.tables.stretches import Stretch
@@ -36,6 +36,12 @@ def default_window(
     usual = np.median([len(stretch.values) for stretch in stretches])
     longest_trial = 2.5 * rows if rate else 1024
     are_trials = may_be_whole and len(stretches) > 1 and usual <= longest_trial
+    if usual < 4:
+        raise UserError(
+            f"The rows fall into stretches of about {usual:g}, parted by gaps in time or by their tags. If "
+            "sensors take turns in them, add a column that names each row's. Otherwise check data.time, "
+            "data.label and data.recording, or set data.window=whole."
+        )
     if usual < rows or are_trials:
         return None
     repeated = [median_low(own) for own in _lengths(stretches).values() if len(own) > 1]
