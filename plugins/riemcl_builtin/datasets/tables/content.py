@@ -146,7 +146,7 @@ def _marks_instants(sheet: Sheet, name: str) -> bool:
     codes, texts = sheet.codes(name)
     is_marked = ~np.isin(texts, ("", "0"))[codes]
     pulses = np.diff(np.flatnonzero(np.diff(np.r_[False, is_marked, False])))[::2]
-    return len(pulses) > 1 and is_marked.mean() < 0.2 and np.median(pulses) < _LONGEST_PULSE
+    return bool(len(pulses) > 1 and is_marked.mean() < 0.2 and np.median(pulses) < _LONGEST_PULSE)
 
 
 def _subjects(

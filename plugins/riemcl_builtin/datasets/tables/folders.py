@@ -131,7 +131,7 @@ def with_sensors_together(
     for table in tables:
         folders[table.source.path.parent].append(table)
     with_notes = {parent for note in notes for parent in note.path.parents[:2]}
-    recording_of = {}
+    recording_of: dict[Source, Table] = {}
     for folder, own in folders.items():
         if len(own) > 1 and (always or _is_one_recording(own, has_notes=folder in with_notes)):
             kinds = {"": {stem_of(table.source.path): table for table in own}}

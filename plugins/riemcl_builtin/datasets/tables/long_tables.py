@@ -13,6 +13,7 @@ from riemcl import Data, Dataset, UserError, listing, warn
 from riemcl_builtin.datasets._files import Source, with_suffix
 from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Band, Channels, Events, Tables
+from riemcl_builtin.datasets._roles import Tags
 from riemcl_builtin.datasets._table import as_paths, is_label_table
 from riemcl_builtin.datasets._tagging import Tagger, tagged_data
 from riemcl_builtin.datasets.eeg.cutting import Baseline, Cutter, Time
@@ -118,8 +119,10 @@ class LongTables(Dataset):
     def read(self) -> Data:
         tables, passed_over = self._find()
         tagger = Tagger([table.source for table in tables], self.pattern, self.tables)
-        file_tags = [tagger.tags(table.source) for table in tables]
-        content = read_content(tables, self.choices, file_tags, are_listed=bool(self.tables))
+        file_tags = {table.source.name: tagger.tags(table.source) for table in tables}
+        content = read_content(
+            tables, self.choices, [*file_tags.values()], are_listed=bool(self.tables)
+        )
         quietly = bool(self.resample and not self.choices.optional)
         rate, stretches = at_one_rate(content.stretches, self.resample, quietly=quietly)
         content, notes = replace(content, stretches=stretches), content.notes
@@ -133,7 +136,8 @@ class LongTables(Dataset):
         )
         at_markers = "marker" in content.roles or "marker" in self.choices.roles
         cut = self._trials if at_markers else self._windows
-        windows = cut(tables, tagger, content, rate, settled)
+        windows = cut(content, file_tags, rate)
+        settled |= windows.settled
         tracks = labelled_as(windows.tracks, [tags.get("label", "") for tags in windows.tags])
         tagger.warn_of_missing_samples(windows.names)
         for name, tags in zip(windows.names, windows.tags, strict=True):
@@ -166,14 +170,7 @@ class LongTables(Dataset):
             )
         return tables, notes
 
-    def _windows(
-        self,
-        tables: list[Table],
-        tagger: Tagger,
-        content: Content,
-        rate: float | None,
-        settled: dict[str, Any],
-    ) -> Windows:
+    def _windows(self, content: Content, tags: dict[str, Tags], rate: float | None) -> Windows:
         unit, per_unit = ("s", rate) if rate else ("rows", 1.0)
         stretches = [stretch for file in content.stretches for stretch in file]
         length = None
@@ -188,17 +185,16 @@ class LongTables(Dataset):
                 )
         step = max(round(self.step * per_unit), 1) if self.step else length or 1
         windows = Windows(length, step)
-        for table, file in zip(tables, content.stretches, strict=True):
-            name = table.source.name
+        for name, file in zip(tags, content.stretches, strict=True):
             own = band_passed(name, file, content.channels, rate, self.band) if self.band else file
-            windows.add_file(name, own, tagger.tags(table.source))
+            windows.add_file(name, own, tags[name])
         if not windows.names:
             longest = max(len(stretch.values) for stretch in stretches) / per_unit
             raise UserError(
                 f"data.window is {self.window:g} {unit}, but the longest stretch of {self.path} "
                 f"without a gap or a change of label has {longest:g} {unit}."
             )
-        settled["window"] = length / per_unit if length else "whole"
+        windows.settled["window"] = length / per_unit if length else "whole"
         content.notes["windows"] = f"each of the {len(stretches)} stretches is one sample"
         if length:
             content.notes["windows"] = (
@@ -207,14 +203,7 @@ class LongTables(Dataset):
             )
         return windows
 
-    def _trials(
-        self,
-        tables: list[Table],
-        tagger: Tagger,
-        content: Content,
-        rate: float | None,
-        settled: dict[str, Any],
-    ) -> Windows:
+    def _trials(self, content: Content, tags: dict[str, Tags], rate: float | None) -> Windows:
         """At markers, a `window` is a trial's length."""
         if self._is_training and "marker" not in content.roles:
             raise UserError(
@@ -227,16 +216,15 @@ class LongTables(Dataset):
         cutter = Cutter(
             budget, self.events, self.tmin, tmax, None, self.step, self.band, self.baseline, None
         )
-        windows = Windows(None, 1)
-        for table, file in zip(tables, content.stretches, strict=True):
-            name, is_new = table.source.name, not self._is_training
+        windows, is_new = Windows(None, 1), not self._is_training
+        for name, file in zip(tags, content.stretches, strict=True):
             trials = trials_at_markers(cutter, name, file, content.channels, rate, takes_any=is_new)
-            windows.add_trials(name, trials, tagger.tags(table.source))
+            windows.add_trials(name, trials, tags[name])
         if not windows.names:
             raise cutter.no_trials(self.path)
         cutter.warn_of_mistakes(refuse=self._is_training)
         if len(cutter.trial_times) == 1:
-            settled["tmin"], settled["tmax"] = next(iter(cutter.trial_times))
+            windows.settled["tmin"], windows.settled["tmax"] = next(iter(cutter.trial_times))
         content.notes.update(cutter.notes)
         return windows
 

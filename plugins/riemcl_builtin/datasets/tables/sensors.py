@@ -22,7 +22,7 @@ def sensor_column(whole: Sensor, date_format: str | None) -> str | None:
     """A column whose values take turns, or are named like sensors, and cover the same time."""
     sheet = whole.sheet
     for name in whole.columns if "time" in whole.roles else ():
-        is_named = _SENSOR_COLUMN.fullmatch(plain_name(name))
+        is_named = bool(_SENSOR_COLUMN.fullmatch(plain_name(name)))
         if says_clock_or_marker(name) or (sheet.column(name).dtype.kind in "iufb" and not is_named):
             continue
         if not 2 <= sheet.column(name).nunique() <= _MOST_SENSORS:
@@ -99,7 +99,7 @@ def parted_by_empty_cells(whole: Sensor, wanted: Collection[str]) -> list[Sensor
 
 def _takes_turns(filled: np.ndarray) -> bool:
     """Not a column that is empty for a long time, as when a sensor came loose."""
-    return np.count_nonzero(np.diff(filled)) > max(8, filled.sum() / 32)
+    return bool(np.count_nonzero(np.diff(filled)) > max(8, filled.sum() / 32))
 
 
 def joined_by_time(sensors: Sequence[list[Stretch]]) -> list[Stretch]:
@@ -117,7 +117,7 @@ def joined_by_time(sensors: Sequence[list[Stretch]]) -> list[Stretch]:
         range(len(sensors)), key=lambda k: (has_labels[k], round(rates[k] / (max(rates) or 1), 1))
     )
     others = [_by_recording(own) for own in sensors]
-    joined = []
+    joined: list[Stretch] = []
     for stretch in sensors[leader]:
         if rates[leader] and rates[leader] * (1 + SAME_RATE) < max(rates):
             stretch = stretch.resampled(max(rates))

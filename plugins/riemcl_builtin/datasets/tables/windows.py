@@ -62,6 +62,7 @@ class Windows:
     pieces: list[str] = field(default_factory=list)  # the stretch that each was cut from
     too_short: list[Stretch] = field(default_factory=list)
     tracks: list[Track] = field(default_factory=list)
+    settled: dict[str, float | str] = field(default_factory=dict)  # options that cutting decided
 
     def add_file(self, name: str, stretches: Sequence[Stretch], tags: Tags) -> None:
         self.tracks += tracks_of(name, stretches)
