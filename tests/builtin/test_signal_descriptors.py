@@ -168,6 +168,9 @@ TRANSFORMS = {
     "differences": lambda U, X: np.diff(X, axis=1, prepend=X[:, :1]),
     "compressed": lambda U, X: np.sign(U) * np.log1p(abs(U)),
     "standardized": lambda U, X: (U - U.mean(1)[:, None]) / np.sqrt(U.var(1)[:, None] + 9e-4),
+    "scaled": lambda U, X: (
+        (U - U.mean(1)[:, None]) / np.sqrt(U.var(1).mean(1)[:, None, None] + 9e-4)
+    ),
     "spectrum": lambda U, X: np.log(abs(np.fft.rfft(U, axis=1, norm="ortho")) ** 2 + 9e-4),
     "magnitudes": lambda U, X: magnitudes(X),
 }

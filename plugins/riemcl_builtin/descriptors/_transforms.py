@@ -1,6 +1,7 @@
 """What a descriptor of signals can make of a recording before it reads it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 import torch
@@ -8,7 +9,9 @@ from torch import Tensor
 
 from riemcl import spd
 
-TransformName = Literal["differences", "compressed", "standardized", "spectrum", "magnitudes"]
+TransformName = Literal[
+    "differences", "compressed", "standardized", "scaled", "spectrum", "magnitudes"
+]
 Transform = TransformName | None
 
 _FITTED_POINTS = 4096
@@ -35,9 +38,9 @@ def _compressed(x: Tensor) -> Tensor:
     return x.sign() * x.abs().log1p()
 
 
-def _standardized(x: Tensor) -> Tensor:
+def _standardized(x: Tensor, axes: tuple[int, ...] = (2,)) -> Tensor:
     centred = x - x.mean(-1, keepdim=True)
-    return centred * (centred.square().mean(-1, keepdim=True) + _SILENCE**2).rsqrt()
+    return centred * (centred.square().mean(axes, keepdim=True) + _SILENCE**2).rsqrt()
 
 
 def _spectrum(x: Tensor) -> Tensor:
@@ -57,5 +60,6 @@ BY_CHANNEL: dict[str, Callable[[Tensor], Tensor]] = {
     "differences": _differences,
     "compressed": _compressed,
     "standardized": _standardized,
+    "scaled": partial(_standardized, axes=(1, 2)),
     "spectrum": _spectrum,
 }

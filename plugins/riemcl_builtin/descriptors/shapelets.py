@@ -42,7 +42,7 @@ class Shapelets(WindowDescriptor):
         taps: Taps = 9,
         shapes: Annotated[int, Field(ge=1, le=512)] = 64,
         transform: Transform = None,
-        axes: Axes = 16,
+        axes: Axes = 8,
         ridge: Ridge = 3e-2,
     ) -> None:
         super().__init__(axes=axes, ridge=ridge, blocks=_WAYS * shapes, transform=transform)

@@ -37,7 +37,7 @@ class SignalRecipe(Recipe):
         transforms: Each gives one or two more branches of random filters.
         most_branches: The model keeps no more, so that it predicts quickly.
         enough_labels: With fewer, validation cannot rank many branches. Then there are none on
-            transforms, and all are kept.
+            transforms and no `peaks`, and all are kept.
         many_channels: Past this, most branches see only the principal axes, and two more see all.
     """
 
@@ -123,12 +123,14 @@ class SignalRecipe(Recipe):
     def _transformed(self, channels: int, length: int) -> dict[str, Config]:
         """One draw of filters on each transform, at the widths that suit it."""
         dilations = self._dilations(length)
+        middle = [dilations[len(dilations) // 2]]
         widths = {
             "differences": dilations[::2],
-            "compressed": dilations[1::2] or dilations,
-            "standardized": dilations[len(dilations) // 2 :][:1],
+            "compressed": middle,
+            "standardized": middle,
+            "scaled": dilations[::2] * (channels > 1),
             "spectrum": [1] * (length >= 16),
-            "magnitudes": dilations[len(dilations) // 2 :][:1] * (channels % 3 == 0),
+            "magnitudes": middle * (channels % 3 == 0),
         }
         return {
             f"{transform}_{one}": self._filters(1.0, one, draws=1, transform=transform)
@@ -146,6 +148,7 @@ class SignalRecipe(Recipe):
         branches["pyramid"] = self._branch("pyramid")
         branches |= self._bands(length) | self._windows(length)
         if data.labelled >= self.enough_labels:
+            branches["peaks"] = self._filters(1.0, 1, draws=1, outputs=["rectified"], waves=1)
             branches |= self._transformed(channels, length)
         if length >= 32 and np.ptp(data.lengths) == 0:  # as trials cut around an event are
             branches["evoked"] = self._branch("erp")
