@@ -24,7 +24,7 @@ def _spreads(
 ) -> dict[str, Spread]:
     """From each fold's counts, and its units' weights (draws, units) in a Bayesian bootstrap."""
     by_fold = [Tally(*own.sum(0)).scores() for own in counts]
-    together = Tally(*sum(own.sum(0) for own in counts)).scores()
+    together = Tally(*np.concatenate(counts).sum(0)).scores()
     drawn = [np.einsum("du,ukc->kdc", *pair) for pair in zip(weights, counts, strict=True)]
     draws = Tally(*np.sum(drawn, 0)).scores()
     spreads: dict[str, Spread] = {}

@@ -43,7 +43,7 @@ def with_exact_boundaries(bouts: Bouts, grid: Grid, signals: Sequence[np.ndarray
     """`signals` are the values (T, C) of the grid's passages. No bout is lost."""
     edges, length, reach = bouts.edges.copy(), grid.length, int(_FARTHEST * grid.length)
     for index in np.flatnonzero((bouts.codes[:-1] >= 0) & (bouts.codes[1:] >= 0)) + 1:
-        passage = grid.passage_at(edges[index])
+        passage = int(grid.passage_at(edges[index]))
         origin = grid.firsts[passage]
         first, guess, end = (bouts.edges[index - 1 : index + 2] - origin).tolist()
         low, high = (

@@ -166,6 +166,15 @@ def test_a_solver_without_held_out_scores_learns_context_too():
     assert len(model.segment(NEW)) <= BOUTS + 2
 
 
+def test_a_class_that_adapt_adds_is_found_though_context_never_knew_it():
+    model = riemcl.fit(config_on(people(2)), out="fit").model
+    jumps = 5 * np.random.default_rng(0).standard_normal((12, RATE, 3))
+
+    events = model.adapt(jumps, ["jump"] * 12).segment(np.r_[signal_of(NEW)[:300], *jumps])
+
+    assert model.context.around and events.label.iloc[-1] == "jump"
+
+
 def test_what_is_no_recording_is_refused(model):
     signal = signal_of(NEW)
     np.savez("cut.npz", X=signal[:200].reshape(10, 20, 3))

@@ -2,99 +2,26 @@
 
 import logging
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from riemcl.data.bouts import Bouts
 from riemcl.data.passages import is_continuous
-from riemcl.evaluation.events import Tally
+from riemcl.experiment.fit.context_rules import Candidate, Judge, best_rule
 from riemcl.experiment.fit.fitting import Fitted
 from riemcl.experiment.fit.held_out_slide import HeldOutSlide, held_out_slide
 from riemcl.model.boundaries import with_exact_boundaries
 from riemcl.model.context import Context, Smoother, neighbourhoods
-from riemcl.model.decoding import best_paths, bouts_along, bouts_as_they_come, logarithms
 from riemcl.training.context import fit_smoother
 from riemcl.training.validation import validation_folds
 
 logger = logging.getLogger("riemcl")
 
 _FOLDS = 3
-_COSTS = (1.5, 0.75, 3.0, 0.0, 6.0)  # of equally good ones, the first is kept
-_EVENNESS = (0.0, 0.25, 0.5)  # how much of a class's log-frequency its threshold takes out
-_NUDGES = (-0.5, 0.5, 1.0, 2.0)  # of one rare class's offset
-_MOST_NUDGED = 3
 _MOST_CLASSES_ACROSS = 40
 _SHUFFLED = 0.2  # the weight of the bouts in a random order
 # What each more elaborate choice must gain, in the sum of the two scores.
 _WORTH = 0.01
-# A class is rare below this share of an average class's time. A loss in its F1 counts this many times.
-_RARE, _RARE_WEIGHT = 0.5, 5.0
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    merit: float
-    bouts: Bouts
-    offsets: np.ndarray
-    change_cost: float = 0.0
-
-
-@dataclass(frozen=True)
-class _Judge:
-    """Of the bouts of a finished recording or, unless it looks `ahead`, of a stream."""
-
-    slide: HeldOutSlide
-    ahead: bool
-
-    def bouts(self, path: np.ndarray, scores: np.ndarray) -> Bouts:
-        grid = self.slide.grid
-        return bouts_along(grid, path, scores) if self.ahead else bouts_as_they_come(grid, path)
-
-    def tally(self, bouts: Bouts) -> Tally:
-        return Tally.of(self.slide.truth, bouts, self.slide.probabilities.shape[1])
-
-    @cached_property
-    def single_windows(self) -> Bouts:
-        probabilities = self.slide.probabilities
-        return self.bouts(probabilities.argmax(1), logarithms(probabilities))
-
-    @cached_property
-    def plain(self) -> Tally:
-        return self.tally(self.single_windows)
-
-    def rare_losses(self, tally: Tally) -> np.ndarray:
-        """(classes,): the step F1 that each rare class has lost against single windows."""
-        is_rare = tally.true_rows < _RARE * tally.true_rows.mean()
-        return is_rare * (self.plain.step_f1_by_class - tally.step_f1_by_class).clip(0)
-
-    def merit(self, bouts: Bouts) -> float:
-        tally = self.tally(bouts)
-        return float(sum(tally.scores().values()) - _RARE_WEIGHT * self.rare_losses(tally).sum())
-
-    def best(self, scores: np.ndarray, offsets: list[np.ndarray], costs: list[float]) -> _Candidate:
-        """Of the rules that pair these offsets and costs, on these log-probabilities (N, classes)."""
-        begins, found = self.slide.grid.begins, []
-        paths = best_paths(scores, np.array(offsets), np.array(costs), begins, ahead=self.ahead)
-        for path, own, cost in zip(paths, offsets, costs, strict=True):
-            bouts = self.bouts(path, scores + own)
-            found.append(_Candidate(self.merit(bouts), bouts, own, cost))
-        return max(found, key=lambda one: one.merit)
-
-
-def _best_rule(judge: _Judge, scores: np.ndarray) -> _Candidate:
-    rows = judge.plain.true_rows + judge.slide.grid.length
-    offsets = [share * np.log(rows.max() / rows) for share in _EVENNESS for _ in _COSTS]
-    best = judge.best(scores, offsets, [*_COSTS] * len(_EVENNESS))
-    for _ in range(_MOST_NUDGED):
-        if not (losses := judge.rare_losses(judge.tally(best.bouts))).any():
-            break
-        is_worst = np.arange(len(losses)) == losses.argmax()
-        offsets = [best.offsets + nudge * is_worst for nudge in _NUDGES for _ in _COSTS]
-        if (nudged := judge.best(scores, offsets, [*_COSTS] * len(_NUDGES))).merit <= best.merit:
-            break
-        best = nudged
-    return best
 
 
 def _folds(slide: HeldOutSlide, rng: np.random.Generator) -> np.ndarray:
@@ -113,7 +40,7 @@ class _Examples:
     shares: np.ndarray  # (N, classes)
 
     @staticmethod
-    def of(judge: _Judge, rng: np.random.Generator) -> "_Examples":
+    def of(judge: Judge, rng: np.random.Generator) -> "_Examples":
         slide, grid = judge.slide, judge.slide.grid
         # A window answers for its middle or, in a stream, for its newest rows.
         firsts = grid.starts + (grid.length - grid.hop) // (1 + judge.ahead)
@@ -133,11 +60,11 @@ class _Examples:
         return fit_smoother(figures, shares, across_classes=across_classes)
 
 
-def _best_smoother(judge: _Judge, rng: np.random.Generator) -> tuple[Smoother | None, Bouts]:
+def _best_smoother(judge: Judge, rng: np.random.Generator) -> tuple[Smoother | None, Bouts]:
     """With its held-out bouts. None where single windows do as well."""
     examples, folds = _Examples.of(judge, rng), _folds(judge.slide, rng)
-    labelled, classes = examples.shares.any(1), examples.shares.shape[1]
-    best = _Candidate(judge.merit(judge.single_windows), judge.single_windows, np.zeros(classes))
+    labelled, classes = examples.shares.sum(1) > 0, examples.shares.shape[1]
+    best = Candidate(judge.merit(judge.single_windows), judge.single_windows, np.zeros(classes))
     if len(np.unique(folds[labelled])) < 2:
         return None, best.bouts
     chosen, has_order = None, judge.slide.signals is not None and classes <= _MOST_CLASSES_ACROSS
@@ -146,7 +73,7 @@ def _best_smoother(judge: _Judge, rng: np.random.Generator) -> tuple[Smoother | 
         for own in (folds == fold for fold in np.unique(folds)):
             smoother = examples.smoother(labelled & ~own, across_classes=across)
             scores[own] = smoother.log_probabilities(examples.figures[own])
-        if (candidate := _best_rule(judge, scores)).merit > best.merit + _WORTH:
+        if (candidate := best_rule(judge, scores)).merit > best.merit + _WORTH:
             best, chosen = candidate, across
     if chosen is None:
         return None, best.bouts
@@ -155,9 +82,9 @@ def _best_smoother(judge: _Judge, rng: np.random.Generator) -> tuple[Smoother | 
 
 
 def chosen_context(slide: HeldOutSlide, rng: np.random.Generator) -> Context:
-    judge = _Judge(slide, ahead=True)
+    judge = Judge(slide, ahead=True)
     around, bouts = _best_smoother(judge, rng)
-    before, _ = _best_smoother(_Judge(slide, ahead=False), rng)
+    before, _ = _best_smoother(Judge(slide, ahead=False), rng)
     # Spliced recordings have no true boundary to try it on.
     is_exact = slide.signals is None or (
         judge.merit(with_exact_boundaries(bouts, slide.grid, slide.signals)) > judge.merit(bouts)

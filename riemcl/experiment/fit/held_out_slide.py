@@ -86,7 +86,8 @@ def _overlaps(fitted: Fitted, passages: list[Passage], grid: Grid) -> tuple[np.n
 def _spliced(slide: HeldOutSlide, rng: np.random.Generator) -> HeldOutSlide:
     """Short pieces of all passages in a random order, as one."""
     grid = slide.grid
-    cuts = np.exp(rng.uniform(*np.log(_SPLICED_STEPS), len(grid))).astype(int).cumsum()
+    low, high = np.log(_SPLICED_STEPS)
+    cuts = np.exp(rng.uniform(low, high, len(grid))).astype(int).cumsum()
     pieces = np.split(np.arange(len(grid)), cuts[cuts < len(grid)])
     order = np.concatenate([pieces[piece] for piece in rng.permutation(len(pieces))])
     order = order[slide.groups[order].argsort(kind="stable")]
