@@ -13,8 +13,6 @@ from riemcl_builtin.descriptors._transforms import TransformName
 
 Config = dict[str, Any]
 
-_MOST_SHAPES = 128
-
 
 @dataclass(kw_only=True)
 class SignalRecipe(Recipe):
@@ -31,7 +29,7 @@ class SignalRecipe(Recipe):
         dilations: The most widths that the `shapes`, `contours` and `shapelets` branches have.
         draws: Of random filters, shared among the `shapes` branches.
         contour_draws: The same for the `contours` branches.
-        shapelets: Shared among the `shapelets` branches.
+        shapelets: The `shapes` of each `shapelets` branch, up to two for each time point.
         shapes_prior: With few labels, `shapes` counts as this many other branches, `contours` as half
             as many and `shapelets` as a quarter.
         transforms: Each gives one or two more branches of random filters.
@@ -51,7 +49,7 @@ class SignalRecipe(Recipe):
     dilations: Count = 4
     draws: Count = 8
     contour_draws: Count = 4
-    shapelets: Count = 384
+    shapelets: Count = 96
     shapes_prior: Annotated[float, Field(gt=0, le=1e6)] = 20.0
     transforms: Sequence[TransformName] = get_args(TransformName)
     most_branches: Count = 14
@@ -105,9 +103,8 @@ class SignalRecipe(Recipe):
         """The families that slide a window, each at every width. They share their draws and prior."""
         dilations = self._dilations(length)
         prior, branches = self.shapes_prior / len(dilations), {}
-        draws, contours, shapes = (
-            max(round(total / len(dilations)), 1)
-            for total in (self.draws, self.contour_draws, self.shapelets)
+        draws, contours = (
+            max(round(total / len(dilations)), 1) for total in (self.draws, self.contour_draws)
         )
         outputs = ["saturating", "rectified"]
         for one in dilations:
@@ -116,7 +113,7 @@ class SignalRecipe(Recipe):
                 prior / 2, one, draws=contours, taps=9, normalize=True
             )
             branches[f"shapelets_{one}"] = self._branch(
-                "shapelets", dilation=one, shapes=min(shapes, _MOST_SHAPES)
+                "shapelets", dilation=one, shapes=min(self.shapelets, 2 * length)
             ) | {"prior": prior / 4}
         return branches
 
