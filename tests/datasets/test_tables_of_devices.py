@@ -60,12 +60,21 @@ def arrival(rows, rate, packet, within, seed=0):
 
 @pytest.mark.parametrize(
     ("rate", "packet", "within"),
-    [(256, 12, 1 / 256), (250, 10, 0), (125, 7, 1 / 125), (250, 120, 1e-5), (1000, 40, 1e-3)],
+    [
+        (256, 12, 1 / 256),
+        (250, 10, 0),
+        (125, 7, 1 / 125),
+        (250, 120, 1e-5),
+        (1000, 40, 1e-3),
+        (50, 5, 0),
+    ],
 )
 def test_only_a_real_pause_is_a_gap_among_packets(rate, packet, within):
     table = noise(rate * 25 // 3).assign(timestamps=lambda t: arrival(len(t), rate, packet, within))
     assert_holds(read(table, window=1), table[list("xyz")], rate)
-    table.loc[packet * (9 * rate // 2 // packet) :, "timestamps"] += 1.5
+    table.loc[len(table) - packet :, "timestamps"] += 0.03
+    assert len(read(table).tracks) == 1
+    table.loc[packet * (9 * rate // 2 // packet) :, "timestamps"] += 1.5 if packet > 100 else 0.5
     paused = read(table, window=1)
     assert (paused.sfreq, len(paused.tracks)) == (rate, 2)
 
@@ -286,14 +295,15 @@ def test_a_table_may_have_another_ending(suffix):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("row", [b"1,2\n", b"0000"])
-def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(row):
-    piece = gzip.compress(row * 2**22)
-    Path("a.csv.gz").write_bytes(gzip.compress(b"x,y\n") + piece * 1100)  # 17 GiB
+@pytest.mark.parametrize(("row", "packer"), [(b"1,2\n", gzip), (b"0000", gzip), (b"\n" * 4, bz2)])
+def test_a_file_that_unpacks_past_the_limit_is_refused_in_little_memory(row, packer):
+    path = Path("a.csv.gz" if packer is gzip else "a.csv.bz2")
+    start = b"x,y\n" + b"1,2\n" * 9
+    path.write_bytes(packer.compress(start) + packer.compress(row * 2**22) * 1400)  # 22 GiB
     tracemalloc.start()
     try:
         with pytest.raises(UserError, match="the limit of"):
-            read(path="a.csv.gz")
+            read(path=str(path))
         assert tracemalloc.get_traced_memory()[1] < 2**27
     finally:
         tracemalloc.stop()

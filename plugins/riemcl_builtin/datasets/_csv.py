@@ -67,6 +67,13 @@ def reading_text(path: Path) -> Iterator[None]:
             raise UserError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
 
 
+class _InSmallReads(io.FileIO):
+    """So that `tell` says how much was unpacked: a few bytes of bzip2 may hold many MiB."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return super().read(min(size or 0, 64 + self.tell() // 64))
+
+
 def spend_unpacked(budget: MemoryBudget, path: Path) -> None:
     """A compressed file is unpacked piece by piece, until the part so far shows it to be too large."""
     from pandas.io.common import get_handle, infer_compression
@@ -75,7 +82,7 @@ def spend_unpacked(budget: MemoryBudget, path: Path) -> None:
     if method := infer_compression(path, "infer"):
         with (
             reading(path),
-            path.open("rb") as file,
+            (_InSmallReads if method == "bz2" else io.FileIO)(path) as file,
             get_handle(file, "rb", compression=method, is_text=False) as opened,
         ):
             size = 0

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from riemcl import UserError, listing, warn
-from riemcl_builtin.datasets._csv import Row, read_rows, to_number
+from riemcl_builtin.datasets._csv import Row, read_rows, spend_unpacked, to_number
 from riemcl_builtin.datasets._files import Source
+from riemcl_builtin.datasets._guards import MemoryBudget
 from riemcl_builtin.datasets._options import Tables
 from riemcl_builtin.datasets._roles import ROLES
 
@@ -64,6 +65,7 @@ def is_label_table(file: Path) -> bool:
 def read_table(path: Path, option: str, columns: Collection[str]) -> list[Entry]:
     if not path.is_file():
         raise UserError(f"data.{option}: there is no file {path}.")
+    spend_unpacked(MemoryBudget("A table has one row for each sample."), path)
     rows = read_rows(path)
     header = find_header(rows, columns)
     if header is None:

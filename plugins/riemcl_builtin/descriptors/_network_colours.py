@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor
 
 from riemcl_builtin.descriptors._network_files import (
@@ -43,6 +42,7 @@ def _settings(file: Path) -> dict[str, Any]:
 
 def _as_processed(files: NetworkFiles, colours: int) -> tuple[Tensor, Tensor]:
     """Rescaling, normalising and swapping colours are affine, so frames of one colour each show them all."""
+    from PIL import Image
     from transformers import AutoImageProcessor
 
     processor = AutoImageProcessor.from_pretrained(

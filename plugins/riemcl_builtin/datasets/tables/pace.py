@@ -119,6 +119,9 @@ def _at_one_rate(
     if step < inner.mean() / 10:  # only the steps between bursts take time
         step = float(inner.mean())
     burst = round(len(inner) / max((inner > step / 2).sum(), 1))
+    lag = max(4 * burst, 16)
+    if len(inner) > 8 * lag:  # a step that is too long would hide pauses
+        step = min(step, float(np.median(np.diff(np.cumsum(inner)[::lag]))) / lag)
     for _ in range(2):
         gaps = _lasting_shifts(steps, joined, step, burst)
         measured, step = _steady_times(times, joined & ~gaps)
@@ -140,11 +143,15 @@ def _is_even(steps: np.ndarray, usual: float, second: float) -> bool:
 def _lasting_shifts(steps: np.ndarray, joined: np.ndarray, step: float, burst: int) -> np.ndarray:
     """A packet that is stamped on arrival may be late, but only after a pause are all that follow late too."""
     import pandas as pd
+    from scipy.ndimage import maximum_filter1d
 
     lateness = np.cumsum(np.r_[0, np.where(joined, steps - step, 0)])
     size = min(max(64, 2 * burst), len(lateness))
     blocks = lateness[: len(lateness) // size * size].reshape(-1, size)
     room = np.quantile(np.ptp(blocks, axis=1), 0.5, method="lower") + 2 * step
+    # At the end of a recording, no later packet shows that the last was only late.
+    at_an_end = maximum_filter1d(np.r_[True, ~joined, True], 2 * size)[1:-1]
+    room = room + at_an_end * np.quantile(step - steps[joined], 0.999, method="higher")
     # So that no recording bears on its neighbours.
     apart = np.cumsum(np.r_[0, ~joined]) * np.ptp(lateness)
     reach, gaps = max(_CATCH_UP, 4 * burst), np.zeros(len(steps), bool)
