@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 _ELEMENTWISE: list[tuple[str, str, Callable[..., np.ndarray]]] = [
     ("add", "Add", np.add),
@@ -22,6 +23,7 @@ _ELEMENTWISE: list[tuple[str, str, Callable[..., np.ndarray]]] = [
     ("sin", "Sin", np.sin),
     ("cos", "Cos", np.cos),
     ("tanh", "Tanh", np.tanh),
+    ("erf", "Erf", lambda x: torch.tensor(x).erf_().numpy()),
     ("where", "Where", np.where),
     ("logical_and", "And", np.logical_and),
     ("logical_or", "Or", np.logical_or),

@@ -167,6 +167,9 @@ REWRITES: dict[str, Callable[..., Any]] = {
     "log10": lambda x: x.log() / math.log(10),
     "hypot": lambda x, y: (x * x + y * y).sqrt(),
     "sigmoid": lambda x: (x / 2).tanh() / 2 + 0.5,
+    "gelu": lambda x, approximate="none": (
+        x * ((x * 0.5**0.5).erf() * 0.5 + 0.5) if approximate == "none" else None
+    ),
     "silu": lambda x: x * x.sigmoid(),
     "relu": lambda x: _clamp(x, 0),
     "leaky_relu": lambda x, slope=0.01: x.where(x > 0, x * slope),

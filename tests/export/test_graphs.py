@@ -73,7 +73,9 @@ FUNCTIONS = {
     "windows": lambda x: F.pad(x, (4, 4), "reflect").unfold(2, 30, 2).flatten(1, 2).sin(),
     "statistics": lambda x: torch.stack([x.var(2), x.amax(2), x.norm(dim=2), x.mT.mean(1)], 1),
     "choices": lambda x: torch.where((x > 0) & (x < 1), x.sigmoid(), x.clamp(-1, 2)).cumsum(1),
-    "convolution": lambda x: F.conv1d(x, WEIGHTS, WEIGHTS[:, 0, 0], 2, 3, 2, 2).relu(),
+    "convolution": lambda x: (
+        F.conv1d(x, WEIGHTS, WEIGHTS[:, 0, 0], 2, 3, 2, 2).relu() + F.gelu(x[:, :1, :1])
+    ),
     "network": lambda x: F.avg_pool1d(F.elu(F.batch_norm(x, *WEIGHTS[:4, 0, :2].abs().T)), 4, 3),
     "fourier": envelope,
     "products": lambda x: torch.einsum("bct,bdt,kc->bkd", x, x, WEIGHTS[:4, :, :2].flatten(1)),
@@ -92,7 +94,7 @@ def test_common_operations_need_no_help_from_torch(name):
 
 @pytest.mark.slow
 def test_other_operations_go_through_torchs_exporter():
-    assert_like_torch(lambda x: F.gelu(x) * 2, RNG.standard_normal((3, 4, 30), np.float32))
+    assert_like_torch(lambda x: x.atan() * 2, RNG.standard_normal((3, 4, 30), np.float32))
 
 
 @pytest.mark.parametrize(("length", "skip"), [(60, 0), (333, 20)])

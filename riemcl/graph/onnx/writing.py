@@ -49,6 +49,8 @@ def _written(node: Node, inputs: list[Wire], batch: Wire) -> Wire:
             return first.op("Expand", _batch_of(batch, [1] * len(shape)))
         case "Cast":
             return first.cast(node.dtype)
+        case "Erf":  # which onnxruntime has in float32 alone
+            return first.cast(np.float32).op("Erf").cast(node.dtype)
         case "CumSum":
             return first.along("CumSum", -1)
         case "Spectral":
