@@ -19,7 +19,7 @@ logger = logging.getLogger("riemcl")
 
 _FOLDS = 3
 _MOST_CLASSES_ACROSS = 40
-_SHUFFLED = 0.2  # the weight of the bouts in a random order
+_SHUFFLED = 0.125  # the weight of the bouts in a random order
 # What each more elaborate choice must gain, in the sum of the two scores.
 _WORTH = 0.01
 

@@ -15,7 +15,7 @@ _EVENNESS = (0.0, 0.25, 0.5)  # how much of a class's log-frequency its threshol
 _NUDGES = (-0.5, 0.5, 1.0, 2.0)  # of one rare class's offset
 _MOST_NUDGED = 3
 # A class is rare below this share of an average class's time. A loss in its F1 counts this many times.
-_RARE, _RARE_WEIGHT = 0.5, 5.0
+_RARE, _RARE_WEIGHT = 0.75, 5.0
 
 
 @dataclass(frozen=True)
