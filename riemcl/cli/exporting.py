@@ -1,5 +1,6 @@
 """`riemcl export`."""
 
+import logging
 from pathlib import Path
 
 from riemcl.cli.display import terminal
@@ -8,6 +9,7 @@ from riemcl.inference.model import load
 
 def export(folder: Path, out: Path, domain: str | None, length: int | None) -> None:
     with terminal():
+        logging.getLogger("riemcl").setLevel(logging.WARNING)  # the trial windows are no news
         exported = load(folder, "cpu").export(out, domain=domain, length=length)
     print(f"Input: float32, batch × {' × '.join(map(str, exported.shape))}")
     print(f"Largest difference from the model: {exported.difference:.1e}")

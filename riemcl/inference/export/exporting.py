@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from riemcl.errors import DataWarning, UserError
+from riemcl.errors import DataWarning, UserError, did_you_mean
 from riemcl.graph.nodes import Untraceable
 from riemcl.inference.export.raw_input import conditioned_windows
 from riemcl.inference.inputs import accept, require_known_domains, window_length
@@ -63,6 +63,20 @@ def _on_cpu(model: ModelParts) -> ModelParts:
         return read_model(Path(folder), "cpu")
 
 
+def _session(model: ModelParts, example: np.ndarray, domain: str | int | None) -> str:
+    """The one that `predict` would answer for. A misspelt name must not ship the pooled model."""
+    known = {*main_branch(model).preprocessing.domains}
+    known |= {*model.sessions.corrections} if model.sessions else set()
+    if domain is not None and str(domain) not in known:
+        raise UserError(
+            f"this model knows no domain '{domain}'. {did_you_mean(domain, known - {''})}"
+        )
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        samples = accept(model, example[None], None, domain, any_unit=True)
+    require_known_domains(model, samples)
+    return str(samples.domains[0])
+
+
 def _metadata(model: ModelParts, length: int, domain: str) -> dict[str, str]:
     facts = {
         "classes": model.classes.tolist(),
@@ -95,9 +109,7 @@ def export_model(
     model, length = _on_cpu(model), _length(model, length)
     windows = trial_windows(model, length)
     example = windows["noisy"][0]
-    samples = accept(model, example[None], None, domain, any_unit=True)
-    require_known_domains(model, samples)
-    domain = str(samples.domains[0])
+    domain = _session(model, example, domain)
 
     def answer(X: np.ndarray) -> np.ndarray:
         with warnings.catch_warnings(action="ignore", category=DataWarning):
