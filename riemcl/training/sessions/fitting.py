@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from riemcl.config.schema import Train
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
 from riemcl.job import Job
@@ -21,6 +22,7 @@ _MOST_SAMPLES, _MOST_SESSIONS, _MOST_NUMBERS = 3000, 100, 2**26
 _ENOUGH_FOR_ANCHORS, _MOST_ANCHORS, _MOST_ANCHOR_NUMBERS = 256, 64, 2**19
 # With fewer labels of a class in a session, the unlabelled samples show how sessions differ.
 _ENOUGH_LABELS_A_CELL = 8
+_USUAL_PENALTY = 0.3
 
 
 def _evenly(
@@ -140,7 +142,8 @@ def _with_variation(
         np.ones(len(known)) if targets.weights is None else targets.weights[known],
         targets.class_shares() if len(model.classes) else None,
         pooled,
-        model.config.train.self_training if model.config.train else None,
+        model.config.train or Train(),
+        _USUAL_PENALTY if len(unknown) else fit.penalty or _USUAL_PENALTY,
     )
     if (learnt := learn_variation(training, rng)) is None:
         return sessions

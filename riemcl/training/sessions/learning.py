@@ -1,14 +1,17 @@
 """Learns from the training sessions how sessions differ, and whether adapting to one helps."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from riemcl.config.schema import SelfTraining
+from riemcl.config.schema import SelfTraining, Train
 from riemcl.model.sessions import Correction, Variation
 from riemcl.training.few_labels.self_training import self_trained
+from riemcl.training.few_labels.wrong_labels import WrongLabels
 from riemcl.training.ridge import solving
 from riemcl.training.ridge.mixing import held_out_of_kernel
 from riemcl.training.ridge.problem import MOST_FOLDS, Problem, Solution
@@ -16,13 +19,12 @@ from riemcl.training.sessions.inferring import correction_for
 from riemcl.training.sessions.variances import means_by, variation_of
 from riemcl.training.validation import validation_folds
 
-_PENALTY = 0.3
 # What sharing a session adds to a kernel whose diagonal is about 1. That leaves its offset all but free.
 _OF_A_SESSION = 100.0
 _RANGES = 5
 _MOST_JUDGES = 24
 _FACTORS = np.geomspace(0.02, 50, 49)
-_LEAST_GAIN = 0.02
+_LEAST_GAIN, _LEAST_TRUST = 0.02, 0.1
 # Few labels can only show that centring does clear harm: by this share, and by the second over N.
 _HARM, _SIGNIFICANT = 0.05, 2.0
 
@@ -38,7 +40,21 @@ class Training:
     weights: np.ndarray  # (labelled,)
     shares: np.ndarray | None  # (classes,) that the probabilities follow. None under regression
     pooled: np.ndarray | None  # (labelled, outputs): what to beat, if not plain ridge regression
-    guessing: SelfTraining | None  # how the unlabelled samples get their classes
+    settings: Train
+    penalty: float
+
+    def trusting(self, rows: np.ndarray) -> Training:
+        """Only these samples, all of which have labels, and with no further doubt about them."""
+        return replace(
+            self,
+            points=self.points[rows],
+            sessions=np.unique(self.sessions[rows], return_inverse=True)[1],
+            subjects=self.subjects[rows],
+            values=self.values[rows],
+            weights=self.weights[rows],
+            pooled=None if self.pooled is None else self.pooled[rows],
+            settings=self.settings.model_copy(update={"robust": None}),
+        )
 
 
 def classes_of(values: np.ndarray) -> np.ndarray:
@@ -68,12 +84,17 @@ def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.nd
     centred = training.points - means[training.sessions]
     solving.standardize_(centred)
     kernel = solving.gram(centred).double()
-    dual = solving.solve_kernel(kernel[:count, :count], problem, _PENALTY)
-    pooled = solving.solve([training.points[:count]], [1.0], problem, _PENALTY)
+    dual = solving.solve_kernel(kernel[:count, :count], problem, training.penalty)
+    pooled = solving.solve([training.points[:count]], [1.0], problem, training.penalty)
     allowed = problem.loss(pooled.held_out) * (1 + max(_HARM, _SIGNIFICANT / count))
     if problem.loss(dual.held_out) > allowed:
         return None
-    dual = self_trained(kernel, problem, _PENALTY, training.guessing or SelfTraining()) or dual
+    dual = (
+        self_trained(
+            kernel, problem, training.penalty, training.settings.self_training or SelfTraining()
+        )
+        or dual
+    )
     scores = kernel[count:, : dual.weight.shape[1]] @ dual.weight.mT + dual.bias
     return np.r_[training.values, scores.argmax(1).numpy()]
 
@@ -81,8 +102,20 @@ def _with_guessed_classes(training: Training, rng: np.random.Generator) -> np.nd
 def _within_sessions(training: Training, kernel: Tensor, problem: Problem) -> Solution:
     """Ridge regression with an offset for each session, which its weight and held-out outputs lack."""
     together = torch.from_numpy(training.sessions[:, None] == training.sessions)
-    dual = solving.solve_kernel(kernel.double() + _OF_A_SESSION * together, problem, _PENALTY)
+    dual = solving.solve_kernel(
+        kernel.double() + _OF_A_SESSION * together, problem, training.penalty
+    )
     return solving.on_features(dual, [training.points], [1.0])
+
+
+def _doubted(training: Training, held_out: Tensor, problem: Problem) -> np.ndarray:
+    """(N,): the labels that look wrong even once their session's offset is allowed for."""
+    robust, missed = training.settings.robust, (problem.targets - held_out).numpy()
+    held_out = held_out + torch.from_numpy(means_by(missed, training.sessions)[training.sessions])
+    is_guessed = len(training.values) < len(problem)
+    if is_guessed or not robust or not (wrong := WrongLabels.found_in(held_out, problem, robust)):
+        return np.zeros(len(problem), bool)
+    return (wrong.discounted(held_out, problem).weights < _LEAST_TRUST * problem.weights).numpy()
 
 
 def _calibrated(
@@ -132,7 +165,7 @@ def _validated(
 def learn_variation(
     training: Training, rng: np.random.Generator
 ) -> tuple[Variation, np.ndarray] | None:
-    """How the sessions differ, and each sample's class, given or guessed. None where adapting would not help."""
+    """How the sessions differ, and the classes that it took the samples for. None where adapting would not help."""
     from scipy.linalg import null_space
 
     count, shares = len(training.values), training.shares
@@ -144,8 +177,10 @@ def learn_variation(
     classes = classes_of(values)
     if len(np.unique(classes)) < (2 if shares is None else len(shares)):
         return None
-    kernel = solving.gram(training.points)
-    solution = _within_sessions(training, kernel, _problem(training, values, rng))
+    kernel, problem = solving.gram(training.points), _problem(training, values, rng)
+    solution = _within_sessions(training, kernel, problem)
+    if (doubted := _doubted(training, solution.held_out, problem)).any():
+        return learn_variation(training.trusting(~doubted), rng)
     # Class scores add up to 1, so one of their axes says nothing.
     axes = np.ones((1, 1)) if shares is None else null_space(np.ones((1, len(shares))))
     scores = (solution.held_out - solution.bias).numpy() @ axes
