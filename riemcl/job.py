@@ -47,12 +47,14 @@ class Checkpoints:
         else:
             write_atomically(self.folder / f"{stage}.safetensors", content)
 
+    def read(self, stage: str) -> bytes | None:
+        path = self.folder and self.folder / f"{stage}.safetensors"
+        return path.read_bytes() if path and path.exists() else self.held.get(stage)
+
     def load(self, stage: str) -> tuple[dict[str, Tensor], dict[str, Any]] | None:
-        content, path = self.held.get(stage), self.folder and self.folder / f"{stage}.safetensors"
-        if path and path.exists():
-            content = path.read_bytes()
-        if content is None:
+        if (content := self.read(stage)) is None:
             return None
+        path = self.folder and self.folder / f"{stage}.safetensors"
         damaged = UserError(
             f"{path or f'the stored {stage}'} is damaged: delete it to repeat that stage"
         )

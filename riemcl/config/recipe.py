@@ -22,6 +22,7 @@ def _names_a_network(settings: dict[str, Any]) -> bool:
     swept = sweep.get("space") if isinstance(sweep, dict) else None
     keys = _dotted_keys([settings, swept, settings.get("alternatives")])
     named = any(f"{key}.".startswith(f"{known}.") for key in keys for known in _OF_ONE_NETWORK)
+    named &= "pretrain.from" not in keys  # which starts a recipe from a saved one
     return named or settings.get("train", {}) is None  # which asks for pretraining alone
 
 

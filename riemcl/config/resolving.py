@@ -213,6 +213,8 @@ def _resolve_plugins(section: dict[str, Any], prefix: str = "") -> None:
                     "encoder: `from` takes no other options, since the saved model fixes them"
                 )
             section[key] = {"from": str(Path(str(value["from"])).expanduser().absolute())}
+        elif key == "from" and value:
+            section[key] = str(Path(value).expanduser().absolute())
         elif key == "protocol" and "name" in value:
             section[key] = resolve_protocol(value, prefix + key)
         elif key in _PLUGIN_KEYS and "name" in value:

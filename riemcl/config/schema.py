@@ -72,6 +72,9 @@ class Schedule(Section):
     epochs: Epochs | Auto = _key(
         "auto", "Passes over the data. `auto` ties them to the data's size."
     )
+    steps: Annotated[int, Field(ge=1, le=10**6)] | None = _key(
+        None, "In an epoch, in place of one pass, so that its cost does not follow the data's size."
+    )
     batch_size: Annotated[int, Field(ge=2, le=10**9)] = _key(32, "Samples in a step.")
     domains_per_batch: Count | None = _key(None, "Draw each batch from this many domains.")
     optimizer: Optimizer = _key(Optimizer(), "See `optimizer`.")
@@ -83,9 +86,21 @@ class Pretrain(Schedule):
     views: Literal["one", "both"] = _key(
         "one", "`one` keeps the anchor clean, as SymCL does; `both` draws two views."
     )
-    positives: Literal["own", "neighbours", "branches"] = _key(
+    positives: Literal["own", "time", "neighbours", "branches"] = _key(
         "own",
-        "The second view: of the sample itself, of a near neighbour, or the sample in the other branches.",
+        "The second view: of the sample itself, of a window near it, of a similar sample, or in the other branches.",
+    )
+    reach: Annotated[float, Field(gt=0.5, le=10**6)] = _key(
+        2.0, "Under `positives: time`, windows start less than this many of their lengths apart."
+    )
+    needs: NonNegative = _key(
+        0.0,
+        "With fewer unlabelled windows of continuous recordings, the branches that it trains are left out.",
+    )
+    saved: str | None = Field(
+        None,
+        alias="from",
+        description="A model's folder, whose pretrained branches this one starts from. `epochs: auto` is then 0.",
     )
 
 
@@ -241,4 +256,4 @@ class Config(Section):
         return dict(self.branches.get(branch, {})) if self.branches else {}
 
     def plain(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", by_alias=True)

@@ -20,7 +20,7 @@ from riemcl.spd.low_rank import as_twins
 
 CACHE_BYTES = 768 * 2**20
 _BUCKET_RATIO = 1.5
-_ENOUGH_FOR_A_MEAN = 4096
+ENOUGH_FOR_A_MEAN = 4096
 _STAGES: tuple[Stage, ...] = ("raw", "samples", "spd")
 
 
@@ -47,6 +47,7 @@ class Feed:
             bucket: np.flatnonzero(self._bucket_of == bucket)
             for bucket in np.unique(self._bucket_of)
         }
+        self._is_ragged = len(np.unique(samples.lengths)) > 1
         self._cache: dict[tuple[int, Stage], Any] = {}
         self._room = CACHE_BYTES
         if samples.layout == "spd" and not isinstance(samples.recordings[0], np.memmap):
@@ -159,6 +160,11 @@ class Feed:
     def inputs(self, index: np.ndarray | None = None) -> Iterator[tuple[Any, Tensor]]:
         """The clean input and the domains of these samples, or of all, a chunk at a time."""
         for part in self.chunks(index):
+            if self._last_stage == "samples" and self._is_ragged:  # its encoder knows no padding
+                for run in np.split(part, np.flatnonzero(np.diff(self.samples.lengths[part])) + 1):
+                    x = self._advance(self._compute("raw", run), "samples", run)
+                    yield self._for_encoder((x,), None), self.domains_of(run)
+                continue
             if len(self._members) == 1:  # the usual case, without the cost of sorting into buckets
                 x = self._for_encoder((self._clean(self._last_stage, part),), None)
             else:
@@ -167,9 +173,9 @@ class Feed:
 
     def some_inputs(self) -> Iterator[tuple[Any, Tensor]]:
         """The inputs of all samples or, of very many, of enough for their mean."""
-        if len(self) <= _ENOUGH_FOR_A_MEAN:
+        if len(self) <= ENOUGH_FOR_A_MEAN:
             return self.inputs()
-        some = np.random.default_rng(0).choice(len(self), _ENOUGH_FOR_A_MEAN, replace=False)
+        some = np.random.default_rng(0).choice(len(self), ENOUGH_FOR_A_MEAN, replace=False)
         return self.inputs(np.sort(some))
 
     def matrices(self, index: np.ndarray) -> Iterator[spd.Dense | spd.LowRank]:

@@ -24,6 +24,10 @@ class Survey:
         task: "classification" or "regression".
         labelled: How many of the samples have a label that training may see.
         imbalance: How many times the commonest of those labels outnumbers the rarest.
+        unlabelled_share: Of the training samples.
+        unlabelled_windows: How much of continuous recordings those cover, in window lengths.
+            It is 0 where the config rules out pretraining.
+        pretrained: Whether `pretrain.from` brings a network that is trained already.
     """
 
     layout: Layout
@@ -34,6 +38,9 @@ class Survey:
     task: str
     labelled: int
     imbalance: float = 1.0
+    unlabelled_share: float = 0.0
+    unlabelled_windows: float = 0.0
+    pretrained: bool = False
 
 
 @plugin_kind("recipe", supplied=frozenset())

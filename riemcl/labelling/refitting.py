@@ -6,7 +6,7 @@ import numpy as np
 
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError
-from riemcl.experiment.fit.fitting import fit_model
+from riemcl.experiment.fit.fitting import fit_model, pretraining_of
 from riemcl.experiment.plan.experiment import Experiment
 from riemcl.job import Checkpoints, Job
 from riemcl.model.parts import answers_of
@@ -45,9 +45,6 @@ def refitted_answers(
             answers[rows] = found
         else:
             answers[rows[:, None], samples.classes.searchsorted(known.classes)] = found
-        # Pretraining sees no labels, so it is done once, unless its input was fitted to them.
-        if not any(feed.preprocessing.uses_labels for feed in fitted.feeds.values()):
-            held = own.checkpoints.held
-            pretraining = {stage: held[stage] for stage in held if stage.endswith("pretrain")}
+        pretraining = pretraining_of(fitted)
     job.progress.folds(len(folds), len(folds))
     return answers

@@ -105,7 +105,11 @@ class Run:
         trained = any(any(fold["history"].values()) for fold in self.result["folds"])
         twin = self.scores.get("untrained", {}).get(self.main_score, {})
         same = twin.get("folds") == self.scores["model"][self.main_score]["folds"]
-        return same and not trained and "from" not in self.config["encoder"]
+        return same and not trained and not self.starts_from_saved
+
+    @property
+    def starts_from_saved(self) -> bool:
+        return "from" in self.config["encoder"] or bool((self.config["pretrain"] or {}).get("from"))
 
     @property
     def baselines(self) -> list[str]:

@@ -62,8 +62,8 @@ def _has_history(run: Run, stage: str) -> bool:
 
 
 def on_pretraining(run: Run) -> Verdict:
-    pretrain, reused = run.config["pretrain"], "from" in run.config["encoder"]
-    pretrained = pretrain is not None and pretrain.get("epochs") != 0
+    pretrain, reused = run.config["pretrain"], run.starts_from_saved
+    pretrained = pretrain is not None and pretrain.get("epochs") != 0 and not pretrain.get("from")
     pretrained |= run.has_branches and _has_history(run, "pretrain")
     if _KEYS_THAT_CHANGE_WHAT_TRAINS & run.chosen_keys and "untrained" in run.scores:
         caveat = "Validation chose how to train it in each fold, so this need not be the effect of pretraining."
@@ -145,7 +145,7 @@ def verdicts(run: Run) -> list[Verdict]:
         return []
     found = [on_chance(run)] if "chance" in run.result else []
     # Branches are mostly not pretrained, and then that is no news.
-    if not run.has_branches or _has_history(run, "pretrain") or "from" in run.config["encoder"]:
+    if not run.has_branches or _has_history(run, "pretrain") or run.starts_from_saved:
         found.append(on_pretraining(run))
     if "unadapted" in run.scores and run.result["transductive"]:
         found.append(_effect(run, "Adapting to the test sessions", "unadapted"))

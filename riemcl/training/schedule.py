@@ -76,5 +76,5 @@ def epochs_for(settings: Schedule, samples: int, steps: int, least: int, most: i
     """Under `epochs: auto`, enough for about this many steps."""
     if settings.epochs != "auto":
         return settings.epochs
-    steps_an_epoch = math.ceil(samples / settings.batch_size)
+    steps_an_epoch = settings.steps or math.ceil(samples / settings.batch_size)
     return int(np.clip(math.ceil(steps / steps_an_epoch), least, most))

@@ -1,5 +1,6 @@
 """The built-in encoders, by the name that a config gives them."""
 
+from riemcl_builtin.encoders.learned_filters import LearnedFilters
 from riemcl_builtin.encoders.manifold_net import ManifoldNet
 from riemcl_builtin.encoders.spd_learn import SPDLearn
 from riemcl_builtin.encoders.spd_sru import SPDSRU
@@ -8,6 +9,7 @@ from riemcl_builtin.encoders.tangent import Tangent
 from riemcl_builtin.encoders.tsmnet import TSMNet
 
 PLUGINS: dict[str, type] = {
+    "learned_filters": LearnedFilters,
     "manifold_net": ManifoldNet,
     "spd_learn": SPDLearn,
     "spd_sru": SPDSRU,

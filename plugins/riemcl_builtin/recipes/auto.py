@@ -2,7 +2,8 @@ from typing import Any
 
 from riemcl import Survey
 from riemcl_builtin.recipes.images import image_branches
-from riemcl_builtin.recipes.signals import Config, SignalRecipe
+from riemcl_builtin.recipes.pretraining import PretrainingRecipe
+from riemcl_builtin.recipes.signals import Config
 
 # A large ridge that matrices came with hides their small eigenvalues, and their scale may be noise.
 _OTHER_READINGS = (
@@ -12,7 +13,7 @@ _OTHER_READINGS = (
 _MOST_IMBALANCE = 1.25
 
 
-class Auto(SignalRecipe):
+class Auto(PretrainingRecipe):
     """Many branches for signals, images or matrices, under a head that validation weighs."""
 
     def config(self, data: Survey) -> Config:
@@ -34,8 +35,10 @@ class Auto(SignalRecipe):
             train["contrast"] = self.signal_views(data)
         if data.labelled >= self.enough_labels:
             train["most_branches"] = self.most_branches
-        return config | {
-            "branches": self.signal_branches(data),
-            "dtype": "float32",
-            "explain": True,
-        }
+        branches = self.signal_branches(data)
+        if self.pretrains(data):
+            branches["learned"] = self.learned_branch(data, branches)
+            config["pretrain"] = self.pretraining(data)
+            usual = ["tangent", "mdm"] if data.task == "classification" else ["chance", "tangent"]
+            config["baselines"] = ["untrained", *config.get("baselines", usual)]
+        return config | {"branches": branches, "dtype": "float32", "explain": True}

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import torch
 
-from riemcl.data.feed import Feed
+from riemcl.data.descriptor_state import move
+from riemcl.data.feed import ENOUGH_FOR_A_MEAN, Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets
@@ -33,6 +34,12 @@ def _preprocessing(
     descriptor = (
         deepcopy(source.preprocessing.descriptor) if source and reused else plan.new_descriptor(job)
     )
+    if (
+        source and experiment.saved_networks
+    ):  # they must get their input on the scale that they knew
+        move(descriptor, device := device_of(config.device))
+        kept = replace(source.preprocessing, descriptor=descriptor, device=device)
+        return replace(kept, domains=[], whiteners=None).with_domains_of(samples)
     with job.seeded("fit descriptor"), blaming(f"{plan.key}descriptor"):
         return Preprocessing.fit(
             descriptor,
@@ -72,7 +79,7 @@ def start_model(
         if config.recenter is True and plan.encoder["name"] == "tangent":  # does it block by block
             plan = replace(plan, encoder=plan.encoder | {"recenter": True})
         preprocessing = _fitted_before(experiment, plan, earlier) or _preprocessing(
-            experiment, plan, samples, targets, own, source.branches[name] if source else None
+            experiment, plan, samples, targets, own, source.branches.get(name) if source else None
         )
         encoder, dtype = plan.new_encoder(config, own), getattr(torch, config.dtype)
         weight = 1 / len(experiment.branches)
@@ -81,7 +88,10 @@ def start_model(
         )
         feeds[name] = feed = branches[name].feed(samples)
         feed.share_cache(len(experiment.branches))
-        if config.dtype == "float32" and plan.trainable:
+        pools = plan.trainable and encoder.takes == "spd"
+        if not pools and len(samples) - len(targets.labelled) > ENOUGH_FOR_A_MEAN:
+            feed.forget()  # most of them are never read, or never without a view
+        if config.dtype == "float32" and pools:
             warn_about_float32(feed)
         with own.seeded("initialize"), torch.no_grad():
             encoder.initialize(feed.inputs if plan.trainable else feed.some_inputs)

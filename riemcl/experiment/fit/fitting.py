@@ -8,12 +8,14 @@ import numpy as np
 
 from riemcl.config.schema import Config
 from riemcl.data.channel_statistics import conditioning_for, with_conditioning
+from riemcl.data.neighbours import Timeline
 from riemcl.data.samples import Samples
 from riemcl.data.task import Targets, Task
 from riemcl.experiment.cautions import naming_breakdowns, warn_about_collapse
 from riemcl.experiment.fit.branches import start_model
 from riemcl.experiment.fit.head import fit_head
 from riemcl.experiment.plan.experiment import Experiment
+from riemcl.experiment.plan.saved_network import saved_networks
 from riemcl.inference.distance import with_training_record
 from riemcl.inference.model import Model, load
 from riemcl.job import Checkpoints, History, Job
@@ -94,6 +96,29 @@ def _pretrain_branches(
     return history
 
 
+def _source(experiment: Experiment) -> Model | None:
+    """The saved model that it starts from, with the branches that it takes."""
+    if not experiment.saved_networks:
+        return load(experiment.reused, "cpu") if experiment.reused else None
+    saved = saved_networks(experiment.saved_networks)
+    taken = saved.branches.keys() & experiment.branches.keys()
+    return replace(saved, branches={name: saved.branches[name] for name in taken})
+
+
+def _without_starved(experiment: Experiment, samples: Samples, targets: Targets) -> Experiment:
+    """Without the branches whose pretraining `needs` more unlabelled signal than these samples have."""
+    needs = {
+        name: settings.needs
+        for name in experiment.branches
+        if (settings := experiment.pretraining(name)) and settings.needs and not settings.saved
+    }
+    if not needs:
+        return experiment
+    amount = Timeline.of(samples).amounts().sum() * (1 - len(targets.labelled) / len(samples))
+    kept = {name: one for name, one in experiment.branches.items() if needs.get(name, 0) <= amount}
+    return replace(experiment, branches=kept) if kept else experiment
+
+
 def _fit_variant(
     experiment: Experiment,
     samples: Samples,
@@ -102,7 +127,7 @@ def _fit_variant(
     monitor: Monitor | None,
     earlier: list[Model],
 ) -> Fitted:
-    source = load(experiment.reused, "cpu") if experiment.reused else None
+    experiment, source = _without_starved(experiment, samples, targets), _source(experiment)
     with pinned(source.plugins if source else []):
         start, feeds = start_model(experiment, samples, targets, job, source, earlier)
     start.conditioning = samples.conditioning
@@ -140,11 +165,23 @@ def fit_model(
     return _fit_best(experiment, samples, targets, job, monitor)
 
 
+def pretraining_of(fitted: Fitted) -> dict[str, bytes]:
+    """Its checkpoints, which serve the same samples under any labels, unless their input was fitted to those."""
+    trained = [name for name in fitted.feeds if fitted.experiment.pretraining(name)]
+    if fitted.alternative is not None or any(
+        fitted.feeds[name].preprocessing.uses_labels for name in trained
+    ):
+        return {}
+    stages = [fitted.job.for_branch(name).scope + "pretrain" for name in trained]
+    return {stage: content for stage in stages if (content := fitted.job.checkpoints.read(stage))}
+
+
 def fit_on(fitted: Fitted, rows: np.ndarray, targets: Targets) -> Model:
-    """The same config again, on these of its samples under these targets, and without checkpoints."""
+    """The same config again, on these of its samples under these targets, and without writing checkpoints."""
     weights = None if targets.weights is None else targets.weights[rows]
     own = replace(targets, values=targets.values[rows], weights=weights)
-    job = replace(fitted.job, checkpoints=Checkpoints())
+    held = pretraining_of(fitted) if len(rows) == len(fitted.samples) else {}
+    job = replace(fitted.job, checkpoints=Checkpoints(held=held))
     return _fit_best(fitted.whole or fitted.experiment, fitted.samples[rows], own, job, None).model
 
 
@@ -153,8 +190,10 @@ def _conditioned(experiment: Experiment, samples: Samples, targets: Targets) -> 
         return samples
     config = experiment.config
     own = conditioning_for(samples, targets, config.data, scale=config.scale == "auto")
-    if own and experiment.reused:  # its encoders expect the channels on the scales that they knew
-        earlier = load(experiment.reused, "cpu").conditioning
+    if own and (source := _source(experiment)):
+        earlier = (
+            source.conditioning
+        )  # its encoders expect the channels on the scales that they knew
         is_alike = earlier and earlier.gains.shape == own.gains.shape
         own = replace(own, gains=earlier.gains if earlier and is_alike else own.gains**0)
     return with_conditioning(samples, own)

@@ -74,6 +74,12 @@ def check_contrast(
 
 
 def check_branch_settings(config: Config, branches: list[str]) -> None:
+    for name in branches:
+        own = config.pretrain_of(name)
+        if own and own.saved and (own is not config.pretrain or not config.branches):
+            raise UserError(
+                "`from` belongs in the config's own `pretrain`, beside `branches`. For one network, set encoder.from"
+            )
     pretrain = config.pretrain_of(branches[0])
     if len(branches) == 1 and pretrain and pretrain.positives == "branches":
         raise UserError("pretrain.positives: `branches` needs two or more of them")

@@ -17,7 +17,7 @@ from riemcl.config.resolving import (
 from riemcl.config.schema import Config
 from riemcl.data.reading import read_samples, with_reader, with_reader_of
 from riemcl.data.samples import Samples
-from riemcl.errors import UserError, blaming, collected_warnings, warn
+from riemcl.errors import UserError, blaming, collected_warnings, listing, warn
 from riemcl.evaluation.default_protocol import protocol_for
 from riemcl.experiment.cautions import warn_about_labels
 from riemcl.experiment.plan.compatibility import (
@@ -34,6 +34,7 @@ from riemcl.experiment.plan.defaults import (
 from riemcl.experiment.plan.expanding import expanded, survey_of
 from riemcl.experiment.plan.experiment import BaselineDescriptor, Experiment
 from riemcl.experiment.plan.rehearsal import TriedBranch, try_descriptor, try_encoder, try_training
+from riemcl.experiment.plan.saved_network import check_suits, saved_networks
 from riemcl.experiment.plan.solver_choice import with_solver
 from riemcl.inference.model import Model, load
 from riemcl.job import ONLY_BRANCH
@@ -59,14 +60,35 @@ def _one_network(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
     return resolve_config(settings | settled, defaults), {ONLY_BRANCH: branch}
 
 
+def _with_saved_networks(branches: Settings, saved: Model, samples: Samples) -> Settings:
+    check_suits(saved, samples)
+    found = {
+        name: branches[name] | {"descriptor": one.descriptor_spec, "encoder": one.encoder_spec}
+        for name, one in saved.branches.items()
+        if branches.get(name)
+    }
+    if not found:
+        raise UserError(
+            f"pretrain.from: this config has no branch {listing(saved.branches)}, which that model "
+            "pretrained. To reuse a whole model, set encoder.from"
+        )
+    return branches | found
+
+
 def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
     given, defaults = settings["branches"], shared_defaults(samples)
+    asked = resolve_config(settings, {})
+    folder = asked.pretrain and asked.pretrain.saved
     if settings["recipe"]:
-        train = resolve_config(settings, {}).train
-        survey = survey_of(samples, train and train.labels_per_class)
-        own = expanded(build("recipe", settings["recipe"], "recipe"), survey)
+        survey = survey_of(samples, asked.train and asked.train.labels_per_class)
+        if settings.get("pretrain", {}) is None:
+            survey = replace(survey, unlabelled_windows=0)
+        recipe = build("recipe", settings["recipe"], "recipe")
+        own = expanded(recipe, replace(survey, pretrained=bool(folder)))
         given = edited_branches(own.pop("branches"), given)
         defaults, settings = laid_over(defaults, own), settings | {"recipe": None}
+    if folder:
+        given = _with_saved_networks(given, saved_networks(folder), samples)
     tried, settled = {}, {}
     for name, keys in given.items():
         if keys is not None:

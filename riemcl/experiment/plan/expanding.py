@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from riemcl.config.reading import plain
+from riemcl.data.neighbours import Timeline
 from riemcl.data.samples import Samples
 from riemcl.errors import UserError, blaming
 from riemcl.interfaces.recipe import Recipe, Survey
@@ -18,7 +19,9 @@ def survey_of(samples: Samples, labels_per_class: int | None = None) -> Survey:
         found = np.unique(samples.labels[rows], return_counts=True)[1]
         return found.clip(max=labels_per_class or len(samples))
 
-    training = counts(samples.labelled & (True if samples.is_train is None else samples.is_train))
+    trains = np.ones(len(samples), bool) if samples.is_train is None else samples.is_train
+    training = counts(samples.labelled & trains)
+    unlabelled_share = float(1 - training.sum() / max(trains.sum(), 1))
     return Survey(
         layout=samples.layout,
         shape=samples.shape,
@@ -28,6 +31,8 @@ def survey_of(samples: Samples, labels_per_class: int | None = None) -> Survey:
         task="regression" if samples.has_numbers else "classification",
         labelled=int(counts(samples.labelled).sum()),
         imbalance=float(training.max() / training.min()) if len(training) else 1.0,
+        unlabelled_share=unlabelled_share,
+        unlabelled_windows=unlabelled_share * float(Timeline.of(samples).amounts()[trains].sum()),
     )
 
 

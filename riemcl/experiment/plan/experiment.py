@@ -72,6 +72,11 @@ class Experiment:
         return self.config.encoder.get("from")
 
     @property
+    def saved_networks(self) -> str | None:
+        """The folder of the model whose pretrained branches it starts from."""
+        return self.config.pretrain.saved if self.config.pretrain else None
+
+    @property
     def matrix_size(self) -> int:
         return max(plan.sizes.size for plan in self.branches.values())
 

@@ -138,6 +138,12 @@ def try_training(experiment: Experiment, tried: dict[str, TriedBranch]) -> bool:
                     )
                     with blaming(f"{branch.plan.key}{key}.augmentations"):
                         branch.feed.views(np.arange(len(branch.feed)), views, torch.Generator())
+            pretraining = experiment.pretraining(name)
+            in_time = pretraining and pretraining.positives == "time" and not pretraining.saved
+            if in_time and samples.spans is None:
+                raise UserError(
+                    f"{branch.plan.key}pretrain.positives: `time` needs windows that were cut from longer recordings"
+                )
             if train:
                 check_contrast(build_contrast(train, sizes), branch.encoder, samples.layout)
                 head = build("head", train.head, "train.head", **sizes.after_encoder(sizes.classes))

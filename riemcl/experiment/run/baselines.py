@@ -92,7 +92,9 @@ class BaselineFold:
 
     def _twin(self, frozen: bool) -> Callable[[Part], np.ndarray]:
         fitted, experiment = self._fitted, self._fitted.experiment
-        trained_nothing = not (experiment.reused or any(fitted.history.values()))
+        trained_nothing = not (
+            experiment.reused or experiment.saved_networks or any(fitted.history.values())
+        )
         if frozen and experiment.frozen and trained_nothing:
             return lambda _: self._answers  # the twin would be the model itself
         name, twin = (

@@ -39,9 +39,12 @@ def _epoch(
     loop: Loop, settings: Schedule, job: Job, optimizer: torch.optim.Optimizer, epoch: int
 ) -> dict[str, float]:
     rng, generator = job.rng(loop.name, epoch), job.generator(loop.name, epoch)
-    batches = epoch_batches(
-        loop.index, loop.domains, settings.batch_size, settings.domains_per_batch, rng
-    )
+    sizes = settings.batch_size, settings.domains_per_batch
+    batches = epoch_batches(loop.index, loop.domains, *sizes, rng)
+    while len(batches) < (settings.steps or 0):
+        batches += epoch_batches(loop.index, loop.domains, *sizes, rng)
+    batches = batches[: settings.steps]
+    count = sum(map(len, batches))
     means: dict[str, float] = defaultdict(float)
     loop.modules.train()
     for step, batch in enumerate(batches, start=1):
@@ -67,7 +70,7 @@ def _epoch(
             ) from error
         optimizer.step()
         for name, value in values.items():
-            means[name] += value * len(batch) / len(loop.index)
+            means[name] += value * len(batch) / count
     loop.modules.eval()
     return means
 

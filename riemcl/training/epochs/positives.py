@@ -1,11 +1,13 @@
-"""What pretraining draws each sample towards: its own view, a neighbour's, or its other branches."""
+"""What pretraining draws each sample towards: its own view, a neighbour's in time or in kind, or its other branches."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from riemcl.data.neighbours import Timeline
 from riemcl.data.views import Views
 from riemcl.interfaces.encoder import Encoding
 from riemcl.job import Job
@@ -37,6 +39,36 @@ class OwnViews(nn.Module):
     def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
         return encode_views(self.fed.encoder, self.fed.feed, batch, self.views, generator)
 
+    def _towards(
+        self, batch: np.ndarray, partners: np.ndarray, generator: torch.Generator
+    ) -> tuple[Encoding, ...]:
+        """The batch's first view, and its partners' second."""
+        one = Views(self.views.augmentations)
+        sides = (batch, replace(one, clean_anchor=self.views.clean_anchor)), (partners, one)
+        return tuple(
+            encode_views(self.fed.encoder, self.fed.feed, index, views, generator)[0]
+            for index, views in sides
+        )
+
+
+class InTime(OwnViews):
+    """A view of a window nearby in the same recording, or of the sample itself where there is none."""
+
+    def __init__(self, fed: TrainingBranch, views: Views, reach: float) -> None:
+        super().__init__(fed, views)
+        timeline = Timeline.of(fed.feed.samples, reach)
+        self.order, self.bounds = timeline.order, timeline.neighbours()
+
+    def partners(self, batch: np.ndarray, generator: torch.Generator) -> np.ndarray:
+        first, gap, later, end = self.bounds[batch].T
+        count = gap - first + end - later
+        lots = first + (torch.rand(len(batch), generator=generator).numpy() * count).astype(int)
+        places = np.where(lots < gap, lots, lots + later - gap).clip(max=len(self.order) - 1)
+        return np.where(count > 0, self.order[places], batch)
+
+    def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
+        return self._towards(batch, self.partners(batch, generator), generator)
+
 
 class Neighbours(OwnViews):
     """A view of one of the three samples that lie nearest before training (after Dwibedi et al. 2021)."""
@@ -55,8 +87,7 @@ class Neighbours(OwnViews):
 
     def forward(self, batch: np.ndarray, generator: torch.Generator) -> tuple[Encoding, ...]:
         chosen = torch.randint(self.nearest.shape[1], (len(batch),), generator=generator)
-        partners = self.nearest[batch, chosen.numpy()]
-        return super().forward(batch, generator)[0], super().forward(partners, generator)[1]
+        return self._towards(batch, self.nearest[batch, chosen.numpy()], generator)
 
 
 class OtherBranches(OwnViews):

@@ -11,16 +11,19 @@ from riemcl.interfaces.loss import LossBatch
 from riemcl.job import History, Job
 from riemcl.model.encoding import calibrate
 from riemcl.training.epochs.loop import Loop, Watcher, train
-from riemcl.training.epochs.positives import Neighbours, OtherBranches, OwnViews
+from riemcl.training.epochs.positives import InTime, Neighbours, OtherBranches, OwnViews
 from riemcl.training.schedule import TrainingBranch, build_views, epochs_for
 
-_STEPS = 300
+# Under `epochs: auto`. Neighbours in time give far more pairs than there are samples.
+_STEPS, _STEPS_IN_TIME = 300, 1000
 
 
 def _pairs(
     fed: TrainingBranch, others: Sequence[TrainingBranch], settings: Pretrain, job: Job
 ) -> OwnViews:
     views = build_views(settings, fed.sizes)
+    if settings.positives == "time":
+        return InTime(fed, views, settings.reach)
     if settings.positives == "neighbours":
         return Neighbours(fed, views, job)
     if settings.positives == "branches":
@@ -37,6 +40,8 @@ def pretrain(
     others: Sequence[TrainingBranch] = (),
 ) -> History:
     """`others` are the model's other branches."""
+    if settings.saved and settings.epochs == "auto":
+        return {}
     encoder, feed = fed.encoder, fed.feed
     pairs, losses = _pairs(fed, others, settings, job), fed.losses(settings, classes, job)
 
@@ -45,7 +50,8 @@ def pretrain(
         return losses(LossBatch(pairs(batch, generator), torch.full_like(domains, -1), domains))
 
     everything = np.arange(len(feed))
-    epochs = epochs_for(settings, len(everything), _STEPS, 2, 100)
+    steps = _STEPS_IN_TIME if settings.positives == "time" else _STEPS
+    epochs = epochs_for(settings, len(everything), steps, 2, 100)
     modules = nn.ModuleList([encoder, losses, pairs])
     loop = Loop("pretrain", modules, objective, everything, feed.domains.numpy(), epochs, watch)
     history = train(loop, settings, job)

@@ -72,7 +72,11 @@ def _effective_axes(kernel: Tensor) -> float:
 
 def contrast(learners: Mapping[str, Learner], targets: Targets) -> Contrast:
     """The views of `train.contrast` that seem to keep the class, and each branch's map from them."""
-    learners = {name: one for name, one in learners.items() if not one.settings.augmentations}
+    learners = {  # the others have met views in their own way
+        name: one
+        for name, one in learners.items()
+        if not (one.settings.augmentations or list(one.encoder.parameters()))
+    }
     first = next(iter(learners.values()), None)
     if first is None or not first.settings.contrast:
         return Contrast()

@@ -22,7 +22,12 @@ _SHARP = 0.3  # the temperature at which classes are counted; scores have a spre
 # noise alone gives it the first length. From the second on, they are as unequal as they are counted.
 _NOISE, _REAL = 0.35, 0.7
 # Where they are, biases go this far towards those shares, and the labels alone get more of a say.
-_TOWARDS_SHARES, _CAUTION = 0.75, 0.3
+_TOWARDS_SHARES, _CAUTION = 0.6, 0.3
+# Under this part of an equal share, a class's guesses are mostly other samples' doubts.
+_RARE = 0.5
+# Past this share of the scores' variance between sessions, their means hold the classes.
+_MOST_BETWEEN_SESSIONS = 0.2
+_FEW_FOR_A_MEAN = 8
 _MOST_SHIFT = 5.0  # reached by a class without labels
 # The start stands where self-training raises the held-out error by both of these: a share, and one over N.
 _HARM, _SIGNIFICANT = 0.05, 2.0
@@ -92,8 +97,38 @@ def _from_labels(kernel: Tensor, problem: Problem, rows: Tensor, penalty: float)
     return kernel[:, rows] @ dual.weight.mT + dual.bias - problem.mean
 
 
+def _operators(kernel: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """From all samples' labels to the dual weights, to the bias, and to each one's scores without its own."""
+    identity = torch.eye(len(kernel)).to(kernel)
+    variance = (kernel.diagonal().mean() - kernel.mean()).clamp_min(1e-12)
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + _PENALTY * variance * identity))
+    to_bias = inverse.sum(0) / inverse.sum()
+    inverse -= inverse.sum(0)[:, None] * to_bias
+    return inverse, to_bias, identity - inverse / inverse.diagonal()[:, None]
+
+
+def _within_sessions(kernel: Tensor, sessions: Tensor, scores: Tensor) -> Tensor | None:
+    """The kernel without each session's mean, or None where the scores (N, classes) tell sessions apart."""
+    sizes = sessions.bincount()[:, None] + _FEW_FOR_A_MEAN
+
+    def means(rows: Tensor) -> Tensor:
+        sums = rows.new_zeros(len(sizes), rows.shape[1]).index_add_(
+            0, sessions, rows - rows.mean(0)
+        )
+        return (sums / sizes)[sessions]
+
+    if len(sizes) == 1 or means(scores).var(0).sum() > _MOST_BETWEEN_SESSIONS * scores.var(0).sum():
+        return None
+    half = (kernel - means(kernel)).mT
+    return half - means(half)
+
+
 def self_trained(
-    kernel: Tensor, problem: Problem, penalty: float, settings: SelfTraining
+    kernel: Tensor,
+    problem: Problem,
+    penalty: float,
+    settings: SelfTraining,
+    sessions: Tensor | None = None,
 ) -> Solution | None:
     """The dual solution on all samples, or None where held-out labels speak against it.
 
@@ -102,26 +137,30 @@ def self_trained(
         problem: Its targets are one-hot.
         penalty: That of the fit on the labels alone.
         settings: Those of `train.self_training`.
+        sessions: (N,) numbered from 0. Labels are guessed better without each one's mean. The
+            solution still learns them from the samples as they are, so it needs no session.
     """
     labelled, merged = len(problem), problem.with_fewer_folds(_FOLDS)
     everyone = torch.arange(labelled, device=kernel.device)
     shown = [everyone, *(everyone[~torch.isin(everyone, rows)] for rows in merged.members)]
-    start = torch.stack([_from_labels(kernel, problem, rows, penalty) for rows in shown])
-    known = torch.zeros_like(start)
+
+    def from_labels(kernel: Tensor) -> Tensor:
+        return torch.stack([_from_labels(kernel, problem, rows, penalty) for rows in shown])
+
+    start = from_labels(kernel)
+    known, size = torch.zeros_like(start), _spread(start[:, labelled:])
     for own, rows in zip(known, shown, strict=True):
         own[rows] = problem.targets[rows]
-
-    identity = torch.eye(len(kernel)).to(kernel)
-    variance = (kernel.diagonal().mean() - kernel.mean()).clamp_min(1e-12)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(kernel + _PENALTY * variance * identity))
-    to_bias = inverse.sum(0) / inverse.sum()
-    inverse -= inverse.sum(0)[:, None] * to_bias
-    from_others = identity - inverse / inverse.diagonal()[:, None]
-    size = _spread(start[:, labelled:])
-    fits = _Fits(from_others, known, start / size, settings)
+    inverse, to_bias, from_others = _operators(kernel)
+    within = None if sessions is None else _within_sessions(kernel, sessions, start[0])
+    guide, first = (
+        (from_others, start) if within is None else (_operators(within)[2], from_labels(within))
+    )
+    fits = _Fits(guide, known, first / _spread(first[:, labelled:]), settings)
     targets = fits.targets()
     taught = from_others @ targets
-    anchor = 1 - (1 - settings.anchor) * (1 - _CAUTION * fits.unequal)
+    is_common = (fits.shares * start.shape[-1] / _RARE).clamp_max(1) ** 2
+    anchor = 1 - (1 - settings.anchor) * (1 - _CAUTION * fits.unequal) * is_common
     gain = (1 - anchor) * size / _spread(taught)
     scores = gain * taught + anchor * start
     biases = size * fits.biases(scores / size)
@@ -133,7 +172,7 @@ def self_trained(
     if problem.loss(after) > problem.loss(before) * (1 + max(_HARM, _SIGNIFICANT / labelled)):
         return None
     alone = solve_kernel(kernel[:labelled, :labelled], problem, penalty)
-    weight = (gain[0] * inverse @ targets[0]).mT
-    weight[:, :labelled] += anchor[0] * alone.weight
-    bias = gain[0, 0] * to_bias @ targets[0] + biases[0, 0]
+    weight = (inverse @ targets[0] * gain[0]).mT
+    weight[:, :labelled] += anchor[0].mT * alone.weight
+    bias = to_bias @ targets[0] * gain[0, 0] + biases[0, 0]
     return Solution(weight, bias + torch.lerp(problem.mean, alone.bias, anchor[0, 0]), after)

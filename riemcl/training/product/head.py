@@ -98,7 +98,7 @@ def _fit_on_all_samples(
     unlabelled = np.setdiff1d(np.arange(len(targets.values)), index)
     if settings.self_training and problem.has_classes and len(unlabelled):
         taught = with_unlabelled(
-            product, job.rng("self-training").permutation(unlabelled), settings.self_training
+            product, index, job.rng("self-training").permutation(unlabelled), settings.self_training
         )
         learnt["self_trained"] = taught is not None
         product = taught or product

@@ -105,17 +105,17 @@ def _blocks(vectors: Mapping[str, BranchVectors]) -> list[Tensor]:
 
 
 def with_unlabelled(
-    product: Product, unlabelled: np.ndarray, settings: SelfTraining
+    product: Product, known: np.ndarray, unlabelled: np.ndarray, settings: SelfTraining
 ) -> Product | None:
-    """Self-trained on the first of these samples. None where labels are plenty, or speak against it."""
+    """Self-trained on the first `unlabelled` samples. None where labels are plenty, or speak against it."""
     labelled, shares = len(product.problem), list(product.shares.values())
     if 2 * labelled > settings.samples:
         return None
     index = np.sort(unlabelled[: settings.samples - labelled])
     blocks = [torch.cat([own.values, own.of(index).values]) for own in product.vectors.values()]
-    dual = self_trained(
-        solving.mixed_gram(blocks, shares).double(), product.problem, product.penalty, settings
-    )
+    kernel = solving.mixed_gram(blocks, shares).double()
+    sessions = next(iter(product.vectors.values())).learner.feed.domains_of(np.r_[known, index])
+    dual = self_trained(kernel, product.problem, product.penalty, settings, sessions)
     if dual is None:
         return None
     return replace(product, solution=solving.on_features(dual, blocks, shares))
