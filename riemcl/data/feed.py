@@ -47,7 +47,8 @@ class Feed:
             bucket: np.flatnonzero(self._bucket_of == bucket)
             for bucket in np.unique(self._bucket_of)
         }
-        self._is_ragged = len(np.unique(samples.lengths)) > 1
+        # An encoder that takes samples knows no padding, so it gets one length at a time.
+        self._by_length = self._last_stage == "samples" and len(np.unique(samples.lengths)) > 1
         self._cache: dict[tuple[int, Stage], Any] = {}
         self._room = CACHE_BYTES
         if samples.layout == "spd" and not isinstance(samples.recordings[0], np.memmap):
@@ -153,19 +154,23 @@ class Feed:
         return self.domains[index].to(self.device)
 
     def chunks(self, index: np.ndarray | None = None) -> Iterator[np.ndarray]:
-        if index is None:
-            return chunks(self.samples)
-        return (index[part] for part in chunks(self.samples[index]))
+        parts = chunks(self.samples)
+        if index is not None:
+            parts = (index[part] for part in chunks(self.samples[index]))
+        if not self._by_length:
+            return parts
+        lengths = self.samples.lengths
+        return (
+            run for one in parts for run in np.split(one, np.diff(lengths[one]).nonzero()[0] + 1)
+        )
 
     def inputs(self, index: np.ndarray | None = None) -> Iterator[tuple[Any, Tensor]]:
         """The clean input and the domains of these samples, or of all, a chunk at a time."""
         for part in self.chunks(index):
-            if self._last_stage == "samples" and self._is_ragged:  # its encoder knows no padding
-                for run in np.split(part, np.flatnonzero(np.diff(self.samples.lengths[part])) + 1):
-                    x = self._advance(self._compute("raw", run), "samples", run)
-                    yield self._for_encoder((x,), None), self.domains_of(run)
-                continue
-            if len(self._members) == 1:  # the usual case, without the cost of sorting into buckets
+            if self._by_length:
+                x = self._advance(self._compute("raw", part), "samples", part)
+                x = self._for_encoder((x,), None)
+            elif len(self._members) == 1:  # the usual case, which needs no sorting into buckets
                 x = self._for_encoder((self._clean(self._last_stage, part),), None)
             else:
                 x = self.views(part, Views(), torch.Generator())[0]

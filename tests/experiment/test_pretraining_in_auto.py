@@ -154,3 +154,14 @@ def test_many_unlabelled_windows_are_not_kept(monkeypatch):
     monkeypatch.setattr("riemcl.experiment.fit.branches.ENOUGH_FOR_A_MEAN", 100)
     fit = fitted(*table(), "pretrain.epochs=1")
     assert not any(held is not None for feed in fit.feeds.values() for held in feed._cache.values())
+
+
+@pytest.mark.slow
+def test_it_is_exported():
+    runtime = pytest.importorskip("onnxruntime")
+    model = fitted(*table(labelled=3), "pretrain.epochs=1", "recipe.learned_share=0.9").model
+    model.export("m.onnx")
+    X = np.random.default_rng(1).standard_normal((20, WINDOW, 2)).astype(np.float32)
+    session = runtime.InferenceSession("m.onnx")
+    found = session.run(None, {session.get_inputs()[0].name: X})[0]
+    assert np.allclose(found, model.predict_proba(X), atol=1e-3)
