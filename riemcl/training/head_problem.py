@@ -13,6 +13,7 @@ from riemcl.job import Job
 from riemcl.training.epochs.loop import Watcher
 from riemcl.training.learner import Learner
 from riemcl.training.product.head import fit_product
+from riemcl.training.ridge.problem import Weighing
 from riemcl.training.supervised import HeadFit, converge, run_epochs
 from riemcl.training.validation import validation_folds
 
@@ -48,7 +49,7 @@ class BranchesProblem(HeadProblem):
         return validation_folds(self.labels, units, self.job.rng("validation folds"), count)
 
     def ridge(self, **options: Any) -> None:
-        self.found = fit_product(self.learners, self.targets, self.job, **options)
+        self.found = fit_product(self.learners, self.targets, self.job, Weighing(**options))
 
     def logistic(self) -> None:
         self.found = HeadFit(validation_error=converge(list(self.learners.values()), self.targets))

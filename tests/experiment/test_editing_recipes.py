@@ -102,6 +102,18 @@ def test_one_network_takes_the_ridge_solver_and_what_that_offers(signals):
     assert one.score(X[30:], y[30:]) > 0.9
 
 
+def test_the_ridge_solvers_options_reach_its_choices(signals):
+    def fitted(*overrides):
+        return riemcl.SPDClassifier("light", overrides=list(overrides)).fit(*signals).model_
+
+    X, choosy = signals[0], ["train.solver.enough_labels=1", "train.solver.negligible=0.99"]
+    assert len(fitted(*choosy).branches) < len(fitted().branches)
+    np.testing.assert_allclose(
+        fitted("train.solver.penalties=[500]").predict_proba(X),
+        fitted("train.penalty=500").predict_proba(X),
+    )
+
+
 @pytest.mark.slow
 def test_the_shipped_sweep_tunes_auto(signals, workers):
     np.savez("data.npz", X=signals[0][:, :2, :16], y=signals[1], is_train=np.arange(48) < 30)

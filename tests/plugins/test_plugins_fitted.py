@@ -127,9 +127,9 @@ def test_a_descriptors_weights_are_saved(register, signals, cls):
     np.testing.assert_array_equal(riemcl.load("model").predict_proba(X), model.predict_proba(X))
 
 
-def test_what_cannot_be_saved_is_named_before_training(register, signals):
+def test_what_cannot_be_saved_is_refused_before_training(register, signals):
     register("descriptor", Unsavable)
-    with pytest.warns(riemcl.DataWarning, match="descriptor: a saved model will not answer"):
+    with pytest.raises(riemcl.UserError, match="descriptor: a saved model would not answer"):
         riemcl.SPDClassifier(FROZEN, descriptor="mine").fit(*signals)
 
 

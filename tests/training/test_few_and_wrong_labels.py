@@ -110,6 +110,10 @@ def test_wrong_labels_are_counted_and_lose_their_weight():
 
 def test_a_prior_counts_until_there_are_enough_labels():
     validated, prior = np.array([1.0, 0.0]), np.array([1.0, 3.0])
-    assert towards_prior(validated, prior, 50).tolist() == [0.625, 0.375]
-    assert towards_prior(validated, prior, 100).tolist() == [1.0, 0.0]
-    assert towards_prior(validated, np.ones(2), 4).tolist() == [1.0, 0.0]
+
+    def labels(count):
+        return Problem(torch.ones(count, 1), torch.ones(count), torch.arange(count))
+
+    assert towards_prior(validated, prior, labels(50)).tolist() == [0.625, 0.375]
+    assert towards_prior(validated, prior, labels(100)).tolist() == [1.0, 0.0]
+    assert towards_prior(validated, np.ones(2), labels(4)).tolist() == [1.0, 0.0]

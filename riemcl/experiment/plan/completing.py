@@ -80,7 +80,7 @@ def _branches(settings: Settings, samples: Samples) -> tuple[Config, Tried]:
     asked = resolve_config(settings, {})
     folder = asked.pretrain and asked.pretrain.saved
     if settings["recipe"]:
-        survey = survey_of(samples, asked.train and asked.train.labels_per_class)
+        survey = survey_of(samples, asked.train.labels_per_class if asked.train else None)
         if settings.get("pretrain", {}) is None:
             survey = replace(survey, unlabelled_windows=0)
         recipe = build("recipe", settings["recipe"], "recipe")

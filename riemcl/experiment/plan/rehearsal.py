@@ -13,7 +13,7 @@ from riemcl.data.feed import Feed
 from riemcl.data.preprocessing import Preprocessing
 from riemcl.data.samples import Samples
 from riemcl.data.task import Regression, Targets, Task
-from riemcl.errors import UserError, blaming, warn
+from riemcl.errors import UserError, blaming
 from riemcl.experiment.plan.compatibility import check_contrast, check_stage
 from riemcl.experiment.plan.experiment import BranchPlan, Experiment, descriptor_for
 from riemcl.interfaces.descriptor import Descriptor
@@ -56,15 +56,15 @@ def _made_up_labels(samples: Samples, classes: int, a_class: int) -> tuple[Sampl
     return some, Targets(Task(np.arange(classes)), np.arange(count) % classes)
 
 
-def _warn_if_saving_loses(fitted: Descriptor, new: Descriptor, x: torch.Tensor, key: str) -> None:
+def _check_saving(fitted: Descriptor, new: Descriptor, x: torch.Tensor, key: str) -> None:
     try:
         restore(new, *state_of(fitted), _CPU)
         kept = torch.allclose(new.prepare(x), fitted.prepare(x), equal_nan=True)
     except Exception:  # whatever a descriptor raises for lack of its state
         kept = False
     if not kept:
-        warn(
-            f"{key}: a saved model will not answer as this one does. Keep what the descriptor learns or draws in "
+        raise UserError(
+            f"{key}: a saved model would not answer as this one does. Keep what the descriptor learns or draws in "
             "tensors, arrays, numbers, or torch modules that its constructor makes"
         )
 
@@ -89,9 +89,7 @@ def try_descriptor(spec: Spec, samples: Samples, key: str = "") -> TriedDescript
             f"the matrices would be {size}×{size}, but the limit is {MAX_MATRIX_SIZE}{hint}"
         )
     spec = _settled(spec, descriptor)
-    _warn_if_saving_loses(
-        descriptor, descriptor_for(spec, samples, Job(1)), raw.values, f"{key}descriptor"
-    )
+    _check_saving(descriptor, descriptor_for(spec, samples, Job(1)), raw.values, f"{key}descriptor")
     some = samples[np.unique([shortest, samples.lengths.argmax(), 0, len(samples) - 1])]
     return TriedDescriptor(key, spec, size, classes, fitted.with_domains_of(some), some)
 

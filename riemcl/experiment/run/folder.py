@@ -65,8 +65,10 @@ def _over_stored(stored: Any, given: Any) -> Any:
 
 def settings_for(path: Path, settings: dict[str, Any]) -> dict[str, Any]:
     """With `branches` spelt out. A run of an earlier format goes on under the defaults that it stored."""
-    saved = read_json(path / _IDENTITY) if (path / _IDENTITY).exists() else {"format": FORMAT}
-    if saved["format"] == FORMAT:
+    if (
+        not (path / _IDENTITY).exists()
+        or (saved := read_json(path / _IDENTITY))["format"] == FORMAT
+    ):
         return with_branches_settled(settings)
     stored = {"branches": None} | saved["config"]
     if stored["sweep"] and not stored["branches"]:  # each point settles its own sizes

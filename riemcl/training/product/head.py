@@ -23,7 +23,7 @@ from riemcl.training.product.vectors import refitted_without, vectors_of
 from riemcl.training.ridge import solving
 from riemcl.training.ridge.calibration import calibration
 from riemcl.training.ridge.mixing import skill_that_holds, stacking_weights
-from riemcl.training.ridge.problem import Problem, problem_of
+from riemcl.training.ridge.problem import Problem, Weighing, problem_of
 from riemcl.training.supervised import HeadFit, LabelUse
 
 _REFITS = 4
@@ -125,10 +125,12 @@ def _assign(product: Product, factor: float, bias: Tensor) -> None:
 
 
 @torch.no_grad()
-def fit_product(learners: Mapping[str, Learner], targets: Targets, job: Job) -> HeadFit:
+def fit_product(
+    learners: Mapping[str, Learner], targets: Targets, job: Job, weighing: Weighing
+) -> HeadFit:
     """Fits each learner's new head, so that their outputs add up to the model's."""
     feed = next(iter(learners.values())).feed
-    problem = problem_of(targets, feed.samples, job, feed.device)
+    problem = replace(problem_of(targets, feed.samples, job, feed.device), weighing=weighing)
     apart = {k: one for k, one in learners.items() if one.feed.preprocessing.uses_labels}
     together = {name: one for name, one in learners.items() if name not in apart}
     products, learnt = [], LabelUse()

@@ -51,7 +51,7 @@ def _choose(
 ) -> _Choice:
     singly = {name: held_out_of_kernel(kernel, problem) for name, kernel in kernels.items()}
     found = kernel_shares(torch.stack(list(singly.values())), problem)
-    found = largest(towards_prior(found, prior, len(problem)), settings.most_branches)
+    found = largest(towards_prior(found, prior, problem), settings.most_branches)
     shares = {name: float(share) for name, share in zip(kernels, found, strict=True) if share}
     kernel = torch.stack([share * kernels[name] for name, share in shares.items()]).sum(0)
     penalty = None if settings.penalty == "auto" else settings.penalty

@@ -9,15 +9,9 @@ from riemcl.training.ridge.solving import solve_kernel
 
 # Kernels have a mean diagonal of 1, so a penalty is a ratio of noise to signal, whatever N is.
 _PENALTY_ALONE = 0.3
-_PENALTIES = (0.01, 0.04, 0.16, 0.64, 2.56, 10.24, 40.96, 163.84)
 # Validation cannot tell apart errors closer than this over N, and then the lighter penalty stands.
 _TIE = 0.25
 _PAST_THE_BEST = 1.01
-# The share of the weights that follows each kernel's own skill, rather than the best combination.
-_CAUTION = 0.6
-# A kernel with less than this share of an equal weight is not worth computing.
-_NEGLIGIBLE = 0.25
-_ENOUGH_LABELS = 100
 
 
 def _nonnegative(products: np.ndarray, moments: np.ndarray) -> np.ndarray:
@@ -73,16 +67,16 @@ def kernel_shares(held_out: Tensor, problem: Problem) -> np.ndarray:
     cautious /= cautious.sum()
     best = stacking_weights(held_out, problem)
     best = best / best.sum() if best.any() else equal
-    shares = _CAUTION * cautious + (1 - _CAUTION) * best
-    shares[shares < _NEGLIGIBLE * equal] = 0
+    shares = best + problem.weighing.caution * (cautious - best)
+    shares[shares < problem.weighing.negligible * equal] = 0
     return shares / shares.sum()
 
 
-def towards_prior(shares: np.ndarray, prior: np.ndarray, labels: int) -> np.ndarray:
+def towards_prior(shares: np.ndarray, prior: np.ndarray, problem: Problem) -> np.ndarray:
     """Validated shares (B,), drawn towards the prior's as far as the labels are few. An equal prior says nothing."""
     if np.ptp(prior) == 0:
         return shares
-    trust = min(labels / _ENOUGH_LABELS, 1)
+    trust = min(len(problem) / problem.weighing.enough_labels, 1)
     return trust * shares + (1 - trust) * prior / prior.sum()
 
 
@@ -104,7 +98,7 @@ def choose_penalty(
 ) -> tuple[float, Solution]:
     """The penalty that predicts held-out samples best, unless one is given, and its solution."""
     best, chosen = np.inf, None
-    for penalty in [given] if given else _PENALTIES:
+    for penalty in [given] if given else sorted(problem.weighing.penalties):
         solution = solve_kernel(kernel, problem, penalty)
         loss = problem.loss(solution.held_out)
         if chosen is None or loss < best * (1 - _TIE / len(problem)):

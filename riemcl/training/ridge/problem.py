@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,6 +21,16 @@ MOST_SELECTING = 1200
 
 
 @dataclass(frozen=True)
+class Weighing:
+    """How validation chooses the kernels' shares and the penalty. The solver `ridge` explains each."""
+
+    caution: float = 0.6
+    negligible: float = 0.25
+    enough_labels: int = 100
+    penalties: Sequence[float] = (0.01, 0.04, 0.16, 0.64, 2.56, 10.24, 40.96, 163.84)
+
+
+@dataclass(frozen=True)
 class Problem:
     """Minimise Σᵢ weightsᵢ ‖targetsᵢ − W xᵢ − b‖² + penalty ‖W‖², also without each fold in turn."""
 
@@ -27,6 +38,7 @@ class Problem:
     weights: Tensor  # (N,)
     folds: Tensor  # (N,)
     has_classes: bool = True  # then the targets are their indicators
+    weighing: Weighing = Weighing()
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -44,7 +56,7 @@ class Problem:
         counts = classes.bincount().double()
         thinning = counts / classes[rows].bincount(minlength=len(counts)).clamp_min(1)
         weights = (self.weights * thinning[classes])[rows] * (len(rows) / len(self))
-        return Problem(self.targets[rows], weights, self.folds[rows], self.has_classes)
+        return replace(self, targets=self.targets[rows], weights=weights, folds=self.folds[rows])
 
     @cached_property
     def selection(self) -> Tensor:
