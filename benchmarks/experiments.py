@@ -110,7 +110,7 @@ SPDMLR = {
     "SSVEP, TSMNet": _heads("spdmlr_hinss2021", [*DATA["ssvep"], *_TSMNET], spdnet=False),
 }
 
-RECIPES = {
+ONE_NETWORK = {
     "Virus, symcl_plus_virus": Family("symcl_plus_virus", ["data.path=$DATA/virus"]),
     "Virus, images": Family("images", DATA["virus"]),
     "ETH-80, images": Family("images", DATA["eth80"]),
@@ -163,7 +163,7 @@ BASELINES = {
 }
 GROUPS = {
     "symcl": SYMCL,
-    "recipes": RECIPES,
+    "one_network": ONE_NETWORK,
     "images": IMAGES,
     "spdmlr": SPDMLR,
     "auto": AUTO,

@@ -34,7 +34,7 @@ def _by_epoch(results: Results, path: Path) -> None:
 
 
 def _by_labels(results: Results, path: Path) -> None:
-    names = [name for group, name, variant in results if (group, variant) == ("recipes", "all")]
+    names = [name for group, name, variant in results if (group, variant) == ("one_network", "all")]
     if not names:
         return
     figure = Figure(figsize=(4.6 * len(names), 3.6), layout="constrained")
@@ -44,7 +44,7 @@ def _by_labels(results: Results, path: Path) -> None:
         ]
         for offset, method in enumerate(METHODS):
             values = np.array(
-                [accuracies(results["recipes", name, count], method) for count in counts]
+                [accuracies(results["one_network", name, count], method) for count in counts]
             )
             x = np.arange(len(counts)) + 0.05 * (offset - 1.5)
             axes.errorbar(

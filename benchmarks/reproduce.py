@@ -93,7 +93,7 @@ def main() -> None:
         "--only",
         nargs="+",
         default=[""],
-        help="parts of names, such as symcl or recipes/FPHA",
+        help="parts of names, such as symcl or one_network/FPHA",
     )
     parser.add_argument("--workers", type=int, default=os.cpu_count())
     options = parser.parse_args()

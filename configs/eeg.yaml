@@ -1,4 +1,4 @@
-# Our recipe for EEG of any paradigm. Override `data`; arrays also need data.sfreq.
+# Our config for EEG of any paradigm. Override `data`; arrays also need data.sfreq.
 version: 1
 data: {name: arrays, path: data/eeg.npz, layout: channels_time}
 # The default bands cover all frequencies, and their number suits the channels.

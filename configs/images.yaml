@@ -1,4 +1,4 @@
-# Our recipe for image sets and video. Override `data` to run it on yours.
+# Our config for image sets and video. Override `data` to run it on yours.
 version: 1
 data: {name: image_sets, path: data/images, color: false}
 # For textures: local features, with a head that ignores how the frames of one set differ.
@@ -11,7 +11,7 @@ train:
   augmentations:
     subsample: {fraction: 0.01}
   invariance: 1
-# For aligned objects and faces: the second moment of whole frames. Each fold keeps the better recipe.
+# For aligned objects and faces: the second moment of whole frames. Each fold keeps the better variant.
 alternatives:
   - descriptor: {name: covariance, center: false, thumbnail: 20}
     encoder: {name: spdnet, init: principal}

@@ -1,4 +1,4 @@
-# Our recipe for matrices that you already have. Override `data` to run it on yours.
+# Our config for matrices that you already have. Override `data` to run it on yours.
 version: 1
 data: {name: arrays, path: data/matrices.npz}
 descriptor: {name: precomputed}
@@ -6,7 +6,7 @@ descriptor: {name: precomputed}
 pretrain: null
 encoder: {dims: full}
 train: {freeze_encoder: true}
-# A large ridge that the matrices came with hides their small eigenvalues. Each fold keeps the best recipe.
+# A large ridge that the matrices came with hides their small eigenvalues. Each fold keeps the best variant.
 alternatives:
   - descriptor: {name: precomputed, strip_ridge: true, ridge: 5e-3}
   - descriptor: {name: precomputed, strip_ridge: true, normalize: true, ridge: 5e-3}

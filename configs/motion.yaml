@@ -1,4 +1,4 @@
-# Our recipe for motion capture and other multichannel trajectories. Override `data` to run it on yours.
+# Our config for motion capture and other multichannel trajectories. Override `data` to run it on yours.
 version: 1
 data: {name: arrays, path: data/motion.npz, layout: time_channels}
 # Velocities drop the posture and the build of the actor.

@@ -1,4 +1,4 @@
-# SPD-MLR on HDM05, the paper's recipe.
+# SPD-MLR on HDM05, as in the paper.
 version: 1
 data:
   name: matrices

@@ -1,4 +1,4 @@
-# SPD-MLR on Radar, the paper's recipe.
+# SPD-MLR on Radar, as in the paper.
 version: 1
 data:
   name: matrices
@@ -11,7 +11,7 @@ data:
 scale: none
 # The real part of the covariance, without centring. Guess: the ridge.
 descriptor: {name: delay_embedding, window: 20, hop: 10, center: false, ridge: 1e-6}
-# The paper keeps another quarter for validation, which this recipe would not use.
+# The paper keeps another quarter for validation, which this config would not use.
 protocol: {name: per_class, train: 500, test: 250, repeats: 10}
 encoder: {name: spdnet, dims: [20, 16, 8], threshold: 1e-4, final_reeig: false}
 pretrain: null

@@ -1,4 +1,4 @@
-# The EEG recipe for SSVEP at 13, 17 and 21 Hz. Change the bands to your stimuli and their second harmonics.
+# The EEG config for SSVEP at 13, 17 and 21 Hz. Change the bands to your stimuli and their second harmonics.
 version: 1
 data: {name: arrays, path: data/ssvep.npz, layout: channels_time, sfreq: 128}
 descriptor:

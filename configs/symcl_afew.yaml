@@ -1,4 +1,4 @@
-# SymCL on AFEW, the paper's recipe.
+# SymCL on AFEW, as in the paper.
 version: 1
 data:
   name: matrices

@@ -1,4 +1,4 @@
-# SymCL on the Maryland dynamic scenes (MDSD), the paper's recipe.
+# SymCL on the Maryland dynamic scenes (MDSD), as in the paper.
 version: 1
 data:
   name: videos

@@ -1,4 +1,4 @@
-# SymCL on Virus, the paper's recipe.
+# SymCL on Virus, as in the paper.
 version: 1
 data:
   name: image_sets

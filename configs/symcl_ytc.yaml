@@ -1,4 +1,4 @@
-# SymCL on YouTube Celebrities (YTC), the paper's recipe.
+# SymCL on YouTube Celebrities (YTC), as in the paper.
 version: 1
 data:
   name: image_sets
