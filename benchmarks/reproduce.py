@@ -16,6 +16,7 @@ from urllib.parse import quote
 
 import few_labels
 import labelling
+import pretraining
 import sessions
 from experiments import GROUPS
 from figures import draw_all
@@ -40,15 +41,15 @@ def _experiment(group: str, name: str, variant: str, data: Path) -> Experiment:
 
 def _run_fold(group: str, name: str, number: int, data: Path, out: Path) -> dict[str, FoldResult]:
     warnings.simplefilter("ignore")
-    results, pretraining = {}, {}
+    results, held = {}, {}
     for variant in GROUPS[group][name].variants:
         experiment = _experiment(group, name, variant, data)
         path = out / group / quote(f"{name} {variant} {number}.json", safe=" ,()")
         stored = json.loads(path.read_text("utf-8")) if path.exists() else {}
         if stored.get("config") != experiment.config.plain():
-            job = Job(experiment.config.seed, number, Checkpoints(held=pretraining))
+            job = Job(experiment.config.seed, number, Checkpoints(held=held))
             result, _ = evaluate_fold(experiment, folds_of(experiment)[number], job)
-            pretraining = {
+            held = {
                 stage: state for stage, state in job.checkpoints.held.items() if stage == "pretrain"
             }
             write_json(
@@ -73,6 +74,14 @@ def _few_labels(data: Path, options: argparse.Namespace) -> str:
         return ""
     found = few_labels.table(data / "suite", options.out / "few_labels", list(few_labels.VARIANTS))
     return f"\n## few and wrong labels\n\n{found}"
+
+
+def _pretraining(data: Path, options: argparse.Namespace) -> str:
+    if not (any(part in "pretraining" for part in options.only) and (data / "field").exists()):
+        return ""
+    sets, methods = list(pretraining.WINDOWS), list(pretraining.METHODS)
+    found = pretraining.table(data / "field", options.out.absolute() / "pretraining", sets, methods)
+    return f"\n## pretraining\n\n{found}"
 
 
 def _sessions(data: Path, options: argparse.Namespace) -> str:
@@ -120,7 +129,7 @@ def main() -> None:
             for variant in futures[0].result()
         }
     tables = markdown(results) + "".join(
-        part(data, options) for part in (_few_labels, _labelling, _sessions)
+        part(data, options) for part in (_few_labels, _pretraining, _labelling, _sessions)
     )
     write_atomically(options.out / "tables.md", tables)
     draw_all(results, options.out)
