@@ -79,12 +79,10 @@ def real_data():
 
 @pytest.fixture
 def face_folder():
-    """The folders that the README's commands name."""
+    """The folder that the manual's commands name."""
     rng = np.random.default_rng(0)
-    for root, person, clip, frame in product(
-        ("faces", "new_faces"), ("ann", "bob"), range(3), range(4)
-    ):
-        path = Path(root, person, str(clip), f"{frame}.png")
+    for person, clip, frame in product(("ann", "bob"), range(3), range(4)):
+        path = Path("faces", person, str(clip), f"{frame}.png")
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(rng.integers(0, 256, (12, 12), np.uint8)).save(path)
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from PIL import Image
@@ -45,12 +46,22 @@ def test_python_examples_run_and_configs_are_valid(page):
         registry.cache_clear()
 
 
+def write_long_tables():
+    is_walking = np.arange(2400) // 200 % 2
+    signal = np.random.default_rng(0).normal(size=(2400, 3)) * (1 + is_walking[:, None])
+    table = pd.DataFrame(signal, columns=list("xyz")).assign(time=np.arange(2400) / 10)
+    table.to_csv("today.csv", index=False)
+    labels, subjects = np.array(["rest", "walk"])[is_walking], np.repeat(["ann", "bob"], 1200)
+    table.assign(label=labels, subject=subjects).to_csv("walks.csv", index=False)
+
+
 @pages_with("sh")
 @pytest.mark.slow
 def test_commands_run(page, cli, face_folder, signals):
     """Sweeps and installs have tests of their own."""
     X, y = signals
     np.savez("walks.npz", X=X, y=y)
+    write_long_tables()
     for line in "".join(blocks(page, "sh")).splitlines():
         words = shlex.split(line, comments=True)
         if words[:1] == ["riemcl"] and words[1] != "sweep":
