@@ -3,7 +3,7 @@
 from collections import deque
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from riemcl.data.grid import hop_of
 from riemcl.errors import warn
@@ -43,7 +43,7 @@ class RecentWindows:
         figures = neighbourhoods(past, np.zeros(len(past)), ahead=False)[-1:]
         scores = smoother.log_probabilities(figures)[0] + smoother.offsets
         self._leads = advanced(self._leads, self._novelty * scores, smoother.change_cost)
-        return softmax(self._leads + (1 - self._novelty) * scores)
+        return torch.from_numpy(self._leads + (1 - self._novelty) * scores).softmax(0).numpy()
 
 
 def recent_windows(model: ModelParts, step: int) -> RecentWindows | None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 from torch import Tensor
 
 from riemcl.tensors import with_prefix, without_prefix
@@ -59,7 +58,7 @@ class Smoother:
     def log_probabilities(self, figures: np.ndarray) -> np.ndarray:
         """(N, classes), from `neighbourhoods`."""
         outputs = figures.reshape(len(figures), -1) @ self.weight.astype(figures.dtype)
-        return log_softmax(outputs + self.bias, 1)
+        return torch.from_numpy(outputs + self.bias).log_softmax(1).numpy()
 
     def tensors(self) -> dict[str, Tensor]:
         return {

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from riemcl.data.bouts import Bouts
 from riemcl.data.grid import Grid
@@ -44,12 +43,17 @@ def best_paths(
     return paths.T
 
 
+def _above_half(lead: np.ndarray) -> np.ndarray:
+    """By how much the probability of the class that leads another by these logits passes a half."""
+    return (np.tanh(lead / 2) / 2).clip(_TINY)
+
+
 def bouts_along(grid: Grid, path: np.ndarray, scores: np.ndarray) -> Bouts:
     """Between two windows' middles, the class changes where their `scores` (N, classes) cross."""
     after = np.flatnonzero(np.diff(path)) + 1
     old, new = path[after - 1], path[after]
-    falling = (expit(scores[after - 1, old] - scores[after - 1, new]) - 0.5).clip(_TINY)
-    rising = (expit(scores[after, new] - scores[after, old]) - 0.5).clip(_TINY)
+    falling = _above_half(scores[after - 1, old] - scores[after - 1, new])
+    rising = _above_half(scores[after, new] - scores[after, old])
     takeovers = grid.starts + grid.length // 2
     takeovers[after] -= np.round(grid.hop * rising / (falling + rising)).astype(np.int64)
     return grid.bouts(path, takeovers)
