@@ -66,7 +66,7 @@ def test_models_of_earlier_releases_export(name):
     model = stored(name)
     X = strained(20 * np.random.default_rng(0).standard_normal((6, 4, 48)))
     X = (X.astype(float) @ X.mT).astype(np.float32)[:-1] if model.layout == "spd" else X
-    assert_exports(model, X, domain="1")
+    assert_exports(model, X, domain=None if "regression" in name else "1")
 
 
 def fitted(X, y, config, **arrays):
