@@ -55,6 +55,7 @@ class Variation:
     shares: Tensor  # (classes,) in training
     levels: Tensor  # (classes,): the log prior of each class, or the mean target of each range
     sharpness: Tensor  # (): the factor that calibrates the logits
+    caution: Tensor  # (): the share that the pooled model keeps in any session
 
 
 @dataclass(frozen=True, eq=False)

@@ -173,6 +173,7 @@ def correction_for(
     one_class = chances @ [one.is_one_class for one in guesses]
     unclear = one_class**4 * min(1, 2 * (1 - chances.max())) * (labels < 0).mean()
     kept = max(unclear, 1 - (len(scores) + (labels >= 0).sum()) / FEWEST_SAMPLES)
+    kept += (1 - kept) * float(variation.caution)
     if len(pooled.bias) == 1:
         (weight, bias), margin = _regression(means, covariance, shares, levels), 0.0
     else:

@@ -23,6 +23,9 @@ from riemcl.training.validation import validation_folds
 _OF_A_SESSION = 100.0
 _RANGES = 5
 _MOST_JUDGES = 24
+# With fewer samples, in all or for a class, the classes' means hold so much of each sample that validation flatters them.
+_FEWEST, _FEWEST_A_CLASS = 100, 5
+_CAUTIONS = np.linspace(0, 1, 11)
 _FACTORS = np.geomspace(0.02, 50, 49)
 _LEAST_GAIN, _LEAST_TRUST = 0.02, 0.1
 # Few labels can only show that centring does clear harm: by this share, and by the second over N.
@@ -120,8 +123,8 @@ def _doubted(training: Training, held_out: Tensor, problem: Problem) -> np.ndarr
 
 def _calibrated(
     training: Training, fixed: np.ndarray, free: np.ndarray, rows: np.ndarray
-) -> tuple[float, float]:
-    """The factor on `free` that calibrates the logits `fixed + free` of these rows, and their Brier score then."""
+) -> tuple[float, np.ndarray]:
+    """The factor on `free` that calibrates the logits `fixed + free` of these rows, and the logits then."""
     from scipy.special import softmax
 
     assert training.shares is not None
@@ -130,8 +133,31 @@ def _calibrated(
     wanted = (len(rows) * np.eye(count)[values] + 2 * training.shares) / (len(rows) + 2)
     # Under the log-loss, one session that went astray would make all the others timid.
     tried = softmax(fixed + _FACTORS[:, None, None] * free, 2)
-    best = (np.square(tried - wanted).sum(2) @ weights).argmin()
-    return _FACTORS[best], np.square(tried[best] - np.eye(count)[values]).sum(1) @ weights
+    factor = _FACTORS[(np.square(tried - wanted).sum(2) @ weights).argmin()]
+    return factor, fixed + factor * free
+
+
+def _errors(training: Training, outputs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """(candidates, sessions): each session's part of the squared error of outputs (candidates, rows, outputs)."""
+    from scipy.special import softmax
+
+    values = training.values[rows]
+    if training.shares is None:
+        errors = np.square(outputs[..., 0] - values)
+    else:
+        errors = np.square(softmax(outputs, 2) - np.eye(len(training.shares))[values]).sum(2)
+        errors *= training.shares[values] / np.bincount(values)[values]
+    sessions = training.sessions[rows]
+    return errors @ (sessions[:, None] == np.unique(sessions))
+
+
+def _caution(errors: np.ndarray) -> float:
+    """The largest of `_CAUTIONS` that the sessions cannot tell from the best by a standard error."""
+    totals = errors.sum(1)
+    if totals.min() > totals[-1] * (1 - _LEAST_GAIN):
+        return 1.0
+    losses = errors - errors[totals.argmin()]
+    return _CAUTIONS[losses.sum(1) <= losses.std(1) * np.sqrt(losses.shape[1])].max()
 
 
 def _validated(
@@ -151,15 +177,16 @@ def _validated(
         own[members] = scores[members] @ found.of_scores.numpy() + found.bias.numpy()
     kept, own, pooled = kept[rows], own[rows], pooled[rows]
     if training.shares is None:
-        errors = np.square(np.c_[pooled, kept * pooled + own] - training.values[rows, None])
-        (before, after), sharpness = errors.mean(0), 1.0
+        sharpness, adapted = 1.0, kept * pooled + own
     else:
-        factor, before = _calibrated(training, levels, pooled - levels, rows)
-        fixed = levels + kept * factor * (pooled - levels)
-        sharpness, after = _calibrated(training, fixed, own - (1 - kept) * levels, rows)
-    if after > before * (1 - _LEAST_GAIN):
+        _, pooled = _calibrated(training, levels, pooled - levels, rows)
+        fixed = levels + kept * (pooled - levels)
+        sharpness, adapted = _calibrated(training, fixed, own - (1 - kept) * levels, rows)
+    blends = adapted + _CAUTIONS[:, None, None] * (pooled - adapted)
+    if (caution := _caution(_errors(training, blends, rows))) == 1:
         return None
-    return replace(variation, sharpness=torch.tensor(sharpness, dtype=torch.float64))
+    numbers = torch.tensor([sharpness, caution], dtype=torch.float64)
+    return replace(variation, sharpness=numbers[0].clone(), caution=numbers[1].clone())
 
 
 def learn_variation(
@@ -169,6 +196,8 @@ def learn_variation(
     from scipy.linalg import null_space
 
     count, shares = len(training.values), training.shares
+    if len(training.points) < max(_FEWEST, 0 if shares is None else _FEWEST_A_CLASS * len(shares)):
+        return None
     values = (
         training.values if count == len(training.points) else _with_guessed_classes(training, rng)
     )

@@ -70,5 +70,6 @@ def variation_of(
         shares,
         levels,
         1.0,
+        0.0,
     )
     return Variation(*(torch.tensor(part, dtype=torch.float64) for part in parts))
