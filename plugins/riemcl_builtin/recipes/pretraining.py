@@ -49,7 +49,10 @@ class PretrainingRecipe(SignalRecipe):
             "needs": self.enough_windows,
             "views": "both",
             "augmentations": views | ({"rotation": {}} if data.shape[0] % 3 == 0 else {}),
-            "losses": {"infonce": {"negatives": "views"}},
+            "losses": {"infonce": {"negatives": "views", "temperature": 0.3}},
+            # Against other wearers' windows, the network would learn who wears the sensor.
+            "domains_per_batch": 1,
+            "reach": 4.0,
             "steps": 50,
             "batch_size": 64,
             "optimizer": {"lr": 2e-3},

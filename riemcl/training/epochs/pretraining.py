@@ -15,7 +15,7 @@ from riemcl.training.epochs.positives import InTime, Neighbours, OtherBranches, 
 from riemcl.training.schedule import TrainingBranch, build_views, epochs_for
 
 # Under `epochs: auto`. Neighbours in time give far more pairs than there are samples.
-_STEPS, _STEPS_IN_TIME = 300, 1000
+_STEPS, _STEPS_IN_TIME = 300, 500
 
 
 def _pairs(

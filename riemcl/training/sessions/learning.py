@@ -23,7 +23,7 @@ from riemcl.training.validation import validation_folds
 _OF_A_SESSION = 100.0
 _RANGES = 5
 _MOST_JUDGES = 24
-# With fewer samples, in all or for a class, the classes' means hold so much of each sample that validation flatters them.
+# With fewer, in all or for a class, each sample weighs so much in its class's mean that validation flatters it.
 _FEWEST, _FEWEST_A_CLASS = 100, 5
 _CAUTIONS = np.linspace(0, 1, 11)
 _FACTORS = np.geomspace(0.02, 50, 49)
