@@ -16,11 +16,11 @@ from riemcl.training.ridge.problem import Problem, Solution
 from riemcl.training.ridge.solving import solve_kernel
 
 _FOLDS, _SCALING_STEPS = 4, 10
-_PENALTY = 0.15
-_SHARP = 0.3  # the temperature at which classes are counted; scores have a spread of 1 over them
+_PENALTY = 0.05
+_SHARP = 0.15  # the temperature at which classes are counted; scores have a spread of 1 over them
 # The mean of all samples' scores is 0 if the classes are equally common. With two labels a class,
 # noise alone gives it the first length. From the second on, they are as unequal as they are counted.
-_NOISE, _REAL = 0.35, 0.7
+_NOISE, _REAL = 0.35, 0.6
 # Where they are, biases go this far towards those shares, and the labels alone get more of a say.
 _TOWARDS_SHARES, _CAUTION = 0.6, 0.3
 # Under this part of an equal share, a class's guesses are mostly other samples' doubts.
