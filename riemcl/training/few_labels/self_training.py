@@ -16,7 +16,7 @@ from riemcl.training.ridge.problem import Problem, Solution
 from riemcl.training.ridge.solving import solve_kernel
 
 _FOLDS, _SCALING_STEPS = 4, 10
-_PENALTY = 0.05
+_PENALTY = 0.15
 _SHARP = 0.15  # the temperature at which classes are counted; scores have a spread of 1 over them
 # The mean of all samples' scores is 0 if the classes are equally common. With two labels a class,
 # noise alone gives it the first length. From the second on, they are as unequal as they are counted.
