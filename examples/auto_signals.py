@@ -26,13 +26,14 @@ with tempfile.TemporaryDirectory() as folder:
     result = riemcl.run(config, out=Path(folder, "run"))
 
 branches = result["folds"][0]["branches"]
-figure, (alone, weight) = plt.subplots(1, 2, sharey=True, figsize=(7, 3.5), layout="constrained")
+figure, (alone, weight) = plt.subplots(1, 2, sharey=True, figsize=(7, 6), layout="constrained")
 alone.barh(list(branches), [branch["score"] for branch in branches.values()])
 alone.axvline(1 / 3, color="grey", linestyle=":")
 alone.set(xlabel="held-out accuracy alone", xlim=(0, 1))
 alone.invert_yaxis()
 weight.barh(list(branches), [branch["weight"] for branch in branches.values()], color="C1")
 weight.set(xlabel="weight in the model")
+weight.locator_params(axis="x", nbins=4)
 auto, tangent = (result.scores[method]["accuracy"]["mean"] for method in ("model", "tangent"))
 figure.suptitle(f"Test accuracy: auto {auto:.0%}, one covariance {tangent:.0%}")
 figure.savefig("auto_signals.png", dpi=100)
