@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Mapping
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TypeVar, cast
@@ -33,8 +33,7 @@ from riemcl.spd.parallel import one_thread
 
 Feeds = Mapping[str, Feed]
 
-# Signals of up to this many numbers in all, such as one window, are faster on one thread.
-_FEW_NUMBERS = 8192
+_FEW_SAMPLES, _FEW_CHANNELS, _FEW_NUMBERS = 1000, 64, 2**19
 
 
 @dataclass(eq=False, repr=False)
@@ -172,14 +171,17 @@ def answers_of(
 
         return read_all(model.branches[name].encoder, feed, None, read)
 
-    with one_thread() if _is_little_work(samples) else nullcontext():
+    with threads_for(samples):
         outputs = torch.stack([outputs_of(name) for name in model.branches]).sum(0)
         return model.task.answers(outputs).cpu().numpy()
 
 
-def _is_little_work(samples: Samples) -> bool:
+def threads_for(samples: Samples) -> AbstractContextManager[None]:
+    """One thread for few signals, whose many small steps take longer when they are shared out."""
     is_signal = samples.layout in ("channels_time", "time_channels")
-    return is_signal and samples.lengths.sum() * samples.shape[0] <= _FEW_NUMBERS
+    are_few = len(samples) <= _FEW_SAMPLES and samples.shape[0] <= _FEW_CHANNELS
+    are_short = samples.lengths.sum() * samples.shape[0] <= _FEW_NUMBERS
+    return one_thread() if is_signal and are_few and are_short else nullcontext()
 
 
 def features_of(model: ModelParts, samples: Samples) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,7 +21,7 @@ from riemcl.inference.distance import with_training_record
 from riemcl.inference.model import Model, load
 from riemcl.job import Checkpoints, History, Job
 from riemcl.model.encoding import calibrate
-from riemcl.model.parts import Feeds, copy_of, with_new_head
+from riemcl.model.parts import Feeds, copy_of, threads_for, with_new_head
 from riemcl.plugins.registry import build, pinned
 from riemcl.training.adaptation import refit_head
 from riemcl.training.epochs.loop import Watcher
@@ -162,7 +163,9 @@ def fit_model(
     task = task_for(experiment.config, samples)
     # Labels are hidden or made wrong first, so that no part of the model sees the true ones.
     targets = training_targets(task, samples, experiment.config.train, job)
-    return _fit_best(experiment, samples, targets, job, monitor)
+    is_frozen = not any(branch.trainable for branch in experiment.branches.values())
+    with threads_for(samples) if is_frozen else nullcontext():
+        return _fit_best(experiment, samples, targets, job, monitor)
 
 
 def pretraining_of(fitted: Fitted) -> dict[str, bytes]:

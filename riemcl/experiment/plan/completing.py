@@ -38,7 +38,7 @@ from riemcl.experiment.plan.saved_network import check_suits, saved_networks
 from riemcl.experiment.plan.solver_choice import with_solver
 from riemcl.inference.model import Model, load
 from riemcl.job import ONLY_BRANCH
-from riemcl.model.parts import device_of
+from riemcl.model.parts import device_of, threads_for
 from riemcl.plugins.options import Signature
 from riemcl.plugins.registry import build, pinned
 
@@ -203,7 +203,8 @@ def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> E
 def complete(settings: Settings, samples: Samples) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
     warn_about_labels(samples)
-    main = _variant(settings, samples)
+    with threads_for(samples[:1]):  # it tries the plugins on only a few
+        main = _variant(settings, samples)
     changes = main.config.alternatives
     if changes and not _is_validated(main):
         warn(
