@@ -35,8 +35,6 @@ class Variant:
 VARIANTS = {
     "2 labels": Variant(FEW),
     "unlabelled deleted": Variant(FEW, deleted=True),
-    "no contrast": Variant(FEW | {"contrast": {}}),
-    "no self-training": Variant(FEW | {"self_training": False}),
     "1 to 5": Variant(FEW, unbalanced=True),
     "1 to 5, deleted": Variant(FEW, deleted=True, unbalanced=True),
     "all labels": Variant({}),
