@@ -203,7 +203,8 @@ def _alternative(config: Config, changes: dict[str, Any], samples: Samples) -> E
 def complete(settings: Settings, samples: Samples) -> Experiment:
     """Fills in the defaults for these samples, and refuses whatever could not run."""
     warn_about_labels(samples)
-    with threads_for(samples[:1]):  # it tries the plugins on only a few
+    longest = samples[samples.lengths.argmax(0, keepdims=True)]
+    with threads_for(longest):  # the plugins are tried on only a few samples
         main = _variant(settings, samples)
     changes = main.config.alternatives
     if changes and not _is_validated(main):
