@@ -121,6 +121,11 @@ def _doubted(training: Training, held_out: Tensor, problem: Problem) -> np.ndarr
     return (wrong.discounted(held_out, problem).weights < _LEAST_TRUST * problem.weights).numpy()
 
 
+def _weights(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """(N,): under which the classes of these samples have the given shares."""
+    return shares[values] / np.bincount(values)[values]
+
+
 def _calibrated(
     training: Training, fixed: np.ndarray, free: np.ndarray, rows: np.ndarray
 ) -> tuple[float, np.ndarray]:
@@ -129,7 +134,7 @@ def _calibrated(
 
     assert training.shares is not None
     values, count = training.values[rows], len(training.shares)
-    weights = training.shares[values] / np.bincount(values)[values]
+    weights = _weights(values, training.shares)
     wanted = (len(rows) * np.eye(count)[values] + 2 * training.shares) / (len(rows) + 2)
     # Under the log-loss, one session that went astray would make all the others timid.
     tried = softmax(fixed + _FACTORS[:, None, None] * free, 2)
@@ -146,7 +151,7 @@ def _errors(training: Training, outputs: np.ndarray, rows: np.ndarray) -> np.nda
         errors = np.square(outputs[..., 0] - values)
     else:
         errors = np.square(softmax(outputs, 2) - np.eye(len(training.shares))[values]).sum(2)
-        errors *= training.shares[values] / np.bincount(values)[values]
+        errors *= _weights(values, training.shares)
     sessions = training.sessions[rows]
     return errors @ (sessions[:, None] == np.unique(sessions))
 
@@ -185,8 +190,11 @@ def _validated(
     blends = adapted + _CAUTIONS[:, None, None] * (pooled - adapted)
     if (caution := _caution(_errors(training, blends, rows))) == 1:
         return None
-    numbers = torch.tensor([sharpness, caution], dtype=torch.float64)
-    return replace(variation, sharpness=numbers[0].clone(), caution=numbers[1].clone())
+    return replace(
+        variation,
+        sharpness=torch.tensor(sharpness, dtype=torch.float64),
+        caution=torch.tensor(caution, dtype=torch.float64),
+    )
 
 
 def learn_variation(
